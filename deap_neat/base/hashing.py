@@ -1,0 +1,54 @@
+"""Bit mixing, for the kernels' hash tables and random numbers (SplitMix64)."""
+
+from typing import Any, Protocol
+
+import numpy as np
+
+from deap_neat.base.jit import Array, helper
+
+GOLDEN = 0x9E3779B97F4A7C15 - 2**64
+
+
+class Rng(Protocol):
+    """Python's `random` module, or an instance of `random.Random`."""
+
+    def getrandbits(self, k: int, /) -> int: ...
+
+
+def new_stream(rng: Rng) -> Array:
+    """The state of a kernel's random stream, seeded by one draw from `rng`."""
+    return np.array([rng.getrandbits(63)], np.int64)
+
+
+def table_size(n_keys: int) -> int:
+    """A power of two that leaves a hash table at least half empty."""
+    return 2 << int(n_keys).bit_length()
+
+
+@helper
+def mix(key: Any) -> Any:
+    """A well-spread, non-negative function of a 64-bit key."""
+    z = np.uint64(key)
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return np.int64((z ^ (z >> np.uint64(31))) >> np.uint64(1))
+
+
+@helper
+def combine(seed: Any, key: Any) -> Any:
+    """One cheap step of a running hash; finish it with `mix`."""
+    z = (np.uint64(seed) ^ np.uint64(key)) * np.uint64(GOLDEN)
+    return np.int64(z ^ (z >> np.uint64(32)))
+
+
+@helper
+def uniform(stream: Array) -> float:
+    """The stream's next number in [0, 1)."""
+    stream[0] = np.int64(np.uint64(stream[0]) + np.uint64(GOLDEN))
+    return float((mix(stream[0]) >> 10) * 2.0**-53)
+
+
+@helper
+def below(stream: Array, n: int) -> int:
+    """The stream's next integer in [0, n)."""
+    return int(uniform(stream) * n)

@@ -1,0 +1,46 @@
+"""How kernels are compiled: lazily, cached on disk, and without the GIL unless they need it."""
+
+import functools
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy.typing as npt
+
+Array = npt.NDArray[Any]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@functools.cache
+def _source_stamp(folder: Path) -> int:
+    return zlib.crc32(b"".join(path.read_bytes() for path in sorted(folder.rglob("*.py"))))
+
+
+def _compile(function: Function, **options: Any) -> Function:
+    # numba checks only a kernel's own file, but kernels inline code from their layer and from
+    # this one. Naming the cache entry after both keeps an update from running stale code.
+    base = Path(__file__).parent
+    folders = base, base.parent / function.__module__.split(".")[1]
+    function.__qualname__ += "_" + "".join(f"{_source_stamp(folder):x}" for folder in folders)
+    options |= {"error_model": "numpy", "no_cfunc_wrapper": True}
+    try:
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # neither the package nor the user's cache folder is writable
+        return cast(Function, numba.njit(**options)(function))
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function over arrays. The caller allocates them, and checks their sizes."""
+    return _compile(function, nogil=True, _nrt=False)
+
+
+def helper(function: Function) -> Function:
+    """Compile a function that only kernels call."""
+    return _compile(function, _nrt=False, no_cpython_wrapper=True, forceinline=True)
+
+
+def gil_kernel(function: Function) -> Function:
+    """Compile a kernel that touches Python objects, and so keeps the GIL."""
+    return _compile(function, _nrt=False)
