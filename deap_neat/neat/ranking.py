@@ -1,0 +1,54 @@
+"""From DEAP fitnesses to the paper's error, and the orders in which individuals are preferred."""
+
+import numpy as np
+
+from deap_neat.base.jit import Array
+
+
+def errors_of(costs: Array) -> Array:
+    """The non-negative error to minimise that Equation 3 and the budgets assume.
+
+    It is the cost itself where none is negative. Otherwise, as when `hits` are maximised, the
+    ideal is unknown: errors are measured from a point that lies beyond the best cost by the
+    population's mean gap to it, so that even the best still feel the size of their species.
+    """
+    finite = costs[np.isfinite(costs)]
+    if len(finite) and (best := finite.min()) < 0:
+        with np.errstate(over="ignore"):
+            costs = costs - best + (mean(finite - best) or 1.0)
+    return np.where(np.isnan(costs), np.inf, np.maximum(costs, 0))
+
+
+def mean(values: Array) -> float:
+    """A mean that does not overflow."""
+    with np.errstate(over="ignore"):
+        total = values.sum()
+    return float(total / len(values) if np.isfinite(total) else (values / len(values)).sum())
+
+
+class Ranking:
+    """`costs` has a row for each individual: its weighted fitness values, negated, so that lower
+    is better. Rows compare as DEAP compares fitnesses, objective by objective. A row with a NaN
+    comes last. Ties go to the smaller tree, then to the earlier one."""
+
+    def __init__(self, costs: Array, sizes: Array) -> None:
+        broken = np.isnan(costs).any(axis=1)
+        self._first = np.where(broken, np.nan, costs[:, 0])
+        self._tiebreakers = sizes, *costs.T[:0:-1], broken
+
+    def errors(self) -> Array:
+        return errors_of(self._first)
+
+    def order(self, by: Array | None = None) -> Array:
+        """Indices from best to worst: by fitness, or by a stand-in for its first objective."""
+        return np.lexsort((*self._tiebreakers, self._first if by is None else by))
+
+    def best(self) -> int:
+        return int(self.order()[0])
+
+
+def ranks_of(order: Array) -> Array:
+    """Each index's position in `order`."""
+    ranks = np.empty_like(order)
+    ranks[order] = np.arange(len(order))
+    return ranks

@@ -1,0 +1,31 @@
+"""Fitness sharing (Equation 3)."""
+
+import numpy as np
+
+from deap_neat.base.jit import Array, kernel
+from deap_neat.neat.ranking import Ranking
+
+
+def species_standing(species: Array, order: Array) -> tuple[Array, Array]:
+    """For each individual, its place within its species by `order`, and that species' size."""
+    if len(species) and species.max() > 64 * len(species):  # ids only grow during a run
+        species = np.unique(species, return_inverse=True)[1]
+    places, species_sizes = np.empty_like(order), np.zeros(species.max(initial=0) + 1, np.int64)
+    _count_off(species, order, places, species_sizes)
+    return places, species_sizes[species]
+
+
+@kernel
+def _count_off(species: Array, order: Array, places: Array, species_sizes: Array) -> None:
+    for i in order:
+        places[i] = species_sizes[species[i]]
+        species_sizes[species[i]] += 1
+
+
+def share(ranking: Ranking, species: Array, sharing: bool = True) -> Array:
+    """Equation 3: error times species size, except for each species' best."""
+    if not sharing:
+        return ranking.errors()
+    places, species_sizes = species_standing(species, ranking.order())
+    with np.errstate(over="ignore"):
+        return ranking.errors() * np.where(places == 0, 1, species_sizes)

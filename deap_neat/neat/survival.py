@@ -1,0 +1,31 @@
+"""Who lives on: the dynamic depth limit, and replacement of the worst parents."""
+
+import numpy as np
+
+from deap_neat.base.jit import Array
+from deap_neat.neat.ranking import Ranking, ranks_of
+
+
+def dynamic_depth(depths: Array, costs: Array, n_parents: int, limit: int) -> tuple[Array, int]:
+    """The limit of Silva and Costa (2009), for parents followed by their children.
+
+    Children are judged in order of birth. One that is deeper than the limit raises it if it is
+    strictly fitter than all before it, and is rejected otherwise. Returns the rejected children's
+    indices among the children, and the new limit.
+    """
+    ranks = ranks_of(Ranking(costs, np.zeros(len(costs))).order())
+    is_record = (ranks == np.minimum.accumulate(ranks))[n_parents:]
+    depths = depths[n_parents:]
+    limits = np.maximum.accumulate(np.where(is_record, np.maximum(depths, limit), limit))
+    return np.flatnonzero(depths > limits), int(limits.max(initial=limit))
+
+
+def survivors(ranking: Ranking, shared: Array, n_parents: int, p_worst: float) -> Array:
+    """The next population, as ascending indices into parents followed by children: the worst
+    parents by shared fitness give way to the best children. The fittest of all always stays."""
+    best, order = ranking.best(), ranking.order(shared)
+    order = np.append(best, order[order != best])
+    parents, children = order[order < n_parents], order[order >= n_parents]
+    n_new = min(int(p_worst * n_parents), len(children))
+    n_new = max(n_new, 1) if best >= n_parents else min(n_new, n_parents - 1)
+    return np.sort(np.concatenate((parents[: n_parents - n_new], children[:n_new])))
