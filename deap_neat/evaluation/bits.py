@@ -1,0 +1,147 @@
+"""Sub-machine-code evaluation of Boolean trees: each bit of a vector is one fitness case."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from deap_neat.base.forest import Forest
+from deap_neat.base.jit import Array
+from deap_neat.base.vocabulary import Entry, Pset
+from deap_neat.evaluation.evaluator import Evaluator, Translation, as_matrix, check_metric
+from deap_neat.evaluation.gates import gate_recipe, is_bit, learn_gate
+from deap_neat.evaluation.machine.columns import BLOCK_BYTES, Column, Columns, padded_bytes
+from deap_neat.evaluation.machine.interpreter import Programs
+from deap_neat.evaluation.machine.tail import Tail
+from deap_neat.tables.bitvectors import ALL_ONES, count_ones, input_words, pack_bits, unpack_bits
+from deap_neat.tables.truth_table import TruthTable
+
+_BLOCK_INPUTS = (8 * BLOCK_BYTES).bit_length() - 1  # a block holds every case of so many inputs
+
+
+class BitSlicedEvaluator(Evaluator):
+    """Counts a Boolean program's wrong or right outputs (Poli and Langdon 1999, section 13.5).
+
+    :param pset: Its functions may be any pure Boolean functions of up to 8 inputs.
+    :param inputs: Cases x arguments of 0 and 1; or a `TruthTable`, without `targets`.
+    :param targets: 0 or 1 for each case, or cases x outputs.
+    :param metric: "errors", to minimise, or "hits", to maximise.
+    :param care: Like `targets`, with 0 where the output does not matter. Those count neither as
+        errors nor as hits.
+    :param threads: The most threads to use. By default, the cores available to the process.
+    :param check_direction: Refuse individuals whose fitness weight contradicts the metric.
+    """
+
+    def __init__(
+        self,
+        pset: Pset,
+        inputs: Any,
+        targets: Any = None,
+        *,
+        metric: str = "errors",
+        care: Any = None,
+        threads: int | None = None,
+        check_direction: bool = True,
+    ) -> None:
+        check_metric(metric, ("errors", "hits"))
+        super().__init__(
+            pset,
+            metric=metric,
+            maximised=metric == "hits",
+            n_outputs=1,
+            threads=threads,
+            check_direction=check_direction,
+        )
+        if isinstance(inputs, TruthTable) != (targets is None) or (
+            targets is None and care is not None
+        ):
+            raise ValueError("pass either a TruthTable alone, or inputs and targets")
+        columns, self.n_cases = self._inputs(inputs)
+        if not self.n_cases:
+            raise ValueError("there are no cases")
+        if targets is None:
+            wanted, cared = inputs.words, inputs.care_words
+        else:
+            wanted = pack_bits(as_matrix(targets, "targets", n_rows=self.n_cases), "targets")
+            cared = None
+            if care is not None:
+                cared = pack_bits(as_matrix(care, "care", len(wanted), self.n_cases), "care")
+        self.n_outputs = len(wanted)
+        if cared is None and self.n_cases % 64:
+            cared = pack_bits(np.ones((self.n_cases, self.n_outputs), bool), "care")
+        #: The hits of a perfect program.
+        self.max_hits = self.n_cases * self.n_outputs if cared is None else count_ones(cared)
+        extras = [_column(words) for words in (*wanted, *(() if cared is None else cared))]
+        self.columns = Columns(columns, extras, wanted.shape[1], np.uint64)
+        self.compiled()
+
+    def _inputs(self, inputs: Any) -> tuple[list[Column], int]:
+        if not isinstance(inputs, TruthTable):
+            matrix = as_matrix(inputs, "inputs", self.n_inputs)
+            return [_column(words) for words in pack_bits(matrix, "inputs")], len(matrix)
+        if inputs.n_inputs != self.n_inputs:
+            raise ValueError(
+                f"the table has {inputs.n_inputs} inputs, but the primitive set takes {self.n_inputs}"
+            )
+        # A low input is the same in every block; a high one is all 0 or all 1 within each.
+        n_words = BLOCK_BYTES // 8
+        steady = Column.of(np.repeat(np.array([0, ALL_ONES], np.uint64), n_words), np.uint64)
+        return [
+            Column.of(input_words(k, 0, n_words), np.uint64)._replace(mask=0)
+            if k < _BLOCK_INPUTS
+            else steady._replace(shift=k - _BLOCK_INPUTS, mask=1)
+            for k in range(self.n_inputs)
+        ], inputs.n_cases
+
+    def encode(self, constants: list[Any]) -> Array:
+        for constant in constants:
+            if not is_bit(constant):
+                raise ValueError(f"a Boolean tree's constants must be 0 or 1, not {constant!r}")
+        return -np.array(constants, np.int64)
+
+    def _translate(self, code: int, entry: Entry) -> Translation:
+        table = learn_gate(entry.name, entry.meaning, len(entry.args))
+        recipe = gate_recipe(table)
+        steps = ", ".join(step.op for step in recipe.needed(recipe.result).values()) or "a wire"
+        return Translation(
+            recipe, f"bit-sliced as {steps} (truth table {''.join(map(str, table))})"
+        )
+
+    def _comparisons(self, tail: Tail) -> list[tuple[int, ...]]:
+        """For each output: its result, its target and, if there is one, its care mask."""
+        return [
+            (result, *tail.extras[k :: self.n_outputs]) for k, result in enumerate(tail.results)
+        ]
+
+    @functools.cached_property
+    def _counting(self) -> Tail:
+        tail = self.new_tail(len(self.columns.extras))
+        for operands in self._comparisons(tail):
+            tail.total("count_differing" if len(operands) == 2 else "count_differing_in", *operands)
+        return tail
+
+    def _score(self, programs: Programs, forest: Forest) -> Array:
+        errors = self.run(programs, self._counting, self.columns).totals.sum(axis=1)
+        return self.max_hits - errors if self.maximised else errors  # type: ignore[no-any-return]
+
+    def _predict(self, program: Programs, inputs: Any) -> Array:
+        columns, n_cases = self.columns, self.n_cases
+        if inputs is not None:
+            others, n_cases = self._inputs(inputs)
+            columns = Columns(others, [], -(-n_cases // 64), np.uint64)
+        return unpack_bits(self.outputs(program, columns)[0], n_cases)
+
+    def _case_errors(self, programs: Programs) -> Array:
+        tail = self.new_tail(len(self.columns.extras))
+        for result, target, *care in self._comparisons(tail):
+            wrong = tail.emit("xor", result, target)
+            tail.store(tail.emit("and", wrong, *care) if care else wrong)
+        errors = unpack_bits(self.run(programs, tail, self.columns).stores, self.n_cases)
+        return errors[:, 0] if self.n_outputs == 1 else errors.sum(axis=1, dtype=np.int32)
+
+
+def _column(words: Array) -> Column:
+    """A table's words never change, so a large column is used where it lies."""
+    if not words.flags.writeable and words.nbytes == padded_bytes(len(words), np.uint64) > 2**20:
+        return Column(words)
+    return Column.of(words, np.uint64)

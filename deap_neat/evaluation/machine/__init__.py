@@ -1,0 +1,1 @@
+"""A vector interpreter for straight-line programs, over words or floats."""

@@ -1,0 +1,82 @@
+"""The machine's instructions on floats. They follow IEEE 754 and never raise. True is 1 and False
+is 0; as in Python, anything but 0 counts as true."""
+
+import math
+
+from llvmlite import ir
+
+from deap_neat.evaluation.machine import elementary
+from deap_neat.evaluation.machine.vector import Operation, Vec, where
+
+LIBM_UNARY = "asin acos atan sinh cosh asinh acosh atanh expm1 log1p cbrt erf erfc".split()  # noqa: SIM905
+LIBM_BINARY = ["pow", "atan2", "hypot", "fmod"]
+
+
+def _flag(mask: Vec, model: Vec) -> Vec:
+    return where(mask, model.like(1), 0)
+
+
+def _is_inf(x: Vec) -> Vec:
+    return abs(x).equals(math.inf)  # type: ignore[no-any-return]
+
+
+def _is_finite(x: Vec) -> Vec:
+    return abs(x) < math.inf  # type: ignore[no-any-return]
+
+
+def _bitwise(name: str) -> Operation:
+    def formula(a: Vec, b: Vec) -> Vec:
+        x, y = (where(abs(v) < 2.0**63, v, 0).convert("fptosi", ir.IntType(64)) for v in (a, b))
+        return getattr(x, name)(y).convert("sitofp", a.value.type.element)  # type: ignore[no-any-return]
+
+    return Operation(formula, 0)
+
+
+def _squared_error(a: Vec, b: Vec) -> Vec:
+    error = (a - b).widened()
+    return error * error  # type: ignore[no-any-return]
+
+
+FLOAT_OPERATIONS = {
+    "copy": Operation(lambda a: a),
+    "neg": Operation(lambda a: -a),
+    "abs": Operation(lambda a: abs(a)),
+    "add": Operation(lambda a, b: a + b),
+    "sub": Operation(lambda a, b: a - b),
+    "mul": Operation(lambda a, b: a * b),
+    "div": Operation(lambda a, b: a / b, 128),
+    "div_or": Operation(lambda a, b, at_zero: where(b.equals(0), at_zero, a / b), 128),
+    "sqrt": Operation(lambda a: a.call("sqrt"), 128),
+    "copysign": Operation(lambda a, b: a.call("copysign", b), 64),
+    "lt": Operation(lambda a, b: _flag(a < b, a), 128),
+    "le": Operation(lambda a, b: _flag(a <= b, a), 128),
+    "eq": Operation(lambda a, b: _flag(a.equals(b), a), 128),
+    "ne": Operation(lambda a, b: _flag(a.differs(b), a), 128),
+    "and": Operation(lambda a, b: _flag(a.differs(0) & b.differs(0), a), 64),
+    "or": Operation(lambda a, b: _flag(a.differs(0) | b.differs(0), a), 64),
+    "select": Operation(lambda s, a, b: where(s.equals(0), b, a), 128),
+    "sin": Operation(elementary.sin, 128),
+    "cos": Operation(elementary.cos, 128),
+    "exp": Operation(elementary.exp, 128),
+    "log": Operation(lambda a: elementary.log(a), 64),
+    "log_abs": Operation(lambda a: elementary.log(abs(a), at_zero=0), 64),
+    "tanh": Operation(elementary.tanh, 64),
+    **{
+        name: Operation(lambda a, n=name: a.call(n), 64)
+        for name in ("floor", "ceil", "trunc", "rint")
+    },
+    **{name: Operation(lambda a, n=name: a.libm(n), 0) for name in LIBM_UNARY},
+    **{name: Operation(lambda a, b, n=name: a.libm(n, b), 0) for name in LIBM_BINARY},
+    **{f"bit_{name}": _bitwise(f"__{name}__") for name in ("and", "or", "xor")},
+    # Where Python would have raised, a flag is set. It turns the program's result into NaN.
+    "fail_if": Operation(lambda failed, a: where(a.equals(0), failed, 1), 128),
+    "fail_if_zero": Operation(lambda failed, a: where(a.equals(0), 1, failed), 128),
+    "fail_if_inf": Operation(lambda failed, a: where(_is_inf(a), 1, failed), 128),
+    "poison": Operation(lambda a, failed: where(failed.equals(0), a, math.nan), 128),
+    "is_inf": Operation(lambda a: _flag(_is_inf(a), a), 64),
+    "overflowed": Operation(lambda result, a: _flag(_is_inf(result) & _is_finite(a), a), 64),
+    # Totals are kept in double precision.
+    "sum": Operation(lambda a: a.widened(), 64, reduces=True),
+    "sum_product": Operation(lambda a, b: a.widened() * b.widened(), 64, reduces=True),
+    "sum_squared_error": Operation(_squared_error, 128, reduces=True),
+}

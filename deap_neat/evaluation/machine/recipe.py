@@ -1,0 +1,58 @@
+"""Short straight-line programs: how to compute a primitive, or a metric, with the machine."""
+
+from typing import Any, NamedTuple
+
+Ref = int  # a recipe's failure flag (0), one of its arguments (from 1), or one of its steps
+
+
+class Step(NamedTuple):
+    op: str
+    operands: tuple[Ref, ...] = ()
+    value: Any = None  # of a "constant", or which function a "python_call" calls
+
+
+class Recipe:
+    """Built by `emit`, which never repeats a step. `result` is the value; `failed` is non-zero
+    where Python would have raised, here or earlier in the tree."""
+
+    def __init__(self, n_args: int) -> None:
+        self.args = list(range(1, n_args + 1))
+        self.steps: dict[Ref, Step] = {}
+        self.result: Ref = 0
+        self.failed: Ref = 0
+        self._refs: dict[Any, Ref] = {}
+
+    def emit(self, op: str, *operands: Ref, value: Any = None) -> Ref:
+        key = op, operands, repr(value)  # repr tells 0.0 from -0.0, and equates NaNs
+        if key not in self._refs:
+            self._refs[key] = 1 + len(self.args) + len(self.steps)
+            self.steps[self._refs[key]] = Step(op, operands, value)
+        return self._refs[key]
+
+    def constant(self, value: Any) -> Ref:
+        return self.emit("constant", value=value)
+
+    def step(self, ref: Ref) -> Step:
+        return self.steps.get(ref, Step("argument"))
+
+    def include(self, other: "Recipe", *args: Ref) -> Ref:
+        """Emit another recipe's steps on these arguments, and return its result."""
+        refs = dict(enumerate((self.failed, *args)))
+        for ref, (op, operands, value) in other.needed(other.result, other.failed).items():
+            refs[ref] = self.emit(op, *(refs[o] for o in operands), value=value)
+        self.failed = refs[other.failed]
+        return refs[other.result]
+
+    def needed(self, *roots: Ref) -> dict[Ref, Step]:
+        """The steps that the roots depend on, in order."""
+        live = set(roots)
+        for ref in reversed(self.steps):
+            if ref in live:
+                live.update(self.steps[ref].operands)
+        return {ref: step for ref, step in self.steps.items() if ref in live}
+
+    @classmethod
+    def of_constant(cls, value: Any) -> "Recipe":
+        recipe = cls(0)
+        recipe.result = recipe.constant(value)
+        return recipe

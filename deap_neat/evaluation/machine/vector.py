@@ -1,0 +1,161 @@
+"""Writing LLVM vector code with Python's operators.
+
+The vectors are wider than any register, and LLVM splits them into whatever the CPU has. No
+fast-math flag is set, so NaN, infinities and rounding behave as IEEE 754 says.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from llvmlite import ir
+from numba.core import cgutils
+
+CHUNK_BYTES = 256  # columns are padded to a multiple of this
+Operand = Any  # a Vec, or a Python number that stands for a vector of it
+
+
+def _arithmetic(on_floats: str, on_words: str, *, reflected: bool = False) -> Any:
+    def method(self: "Vec", other: Operand) -> "Vec":
+        a, b = self.value, self.like(other).value
+        emit = getattr(self.builder, on_floats if self.is_float else on_words)
+        return self.wrap(emit(b, a) if reflected else emit(a, b))
+
+    return method
+
+
+def _comparison(symbol: str) -> Any:
+    def method(self: "Vec", other: Operand) -> "Vec":
+        on_floats = self.builder.fcmp_unordered if symbol == "!=" else self.builder.fcmp_ordered
+        emit = on_floats if self.is_float else self.builder.icmp_unsigned
+        return self.wrap(emit(symbol, self.value, self.like(other).value))
+
+    return method
+
+
+@dataclass(eq=False)
+class Vec:
+    """A vector of floats, of unsigned words, or (from a comparison) of single bits."""
+
+    builder: Any
+    value: Any
+
+    __add__ = __radd__ = _arithmetic("fadd", "add")
+    __mul__ = __rmul__ = _arithmetic("fmul", "mul")
+    __sub__, __rsub__ = _arithmetic("fsub", "sub"), _arithmetic("fsub", "sub", reflected=True)
+    __truediv__, __mod__ = _arithmetic("fdiv", "udiv"), _arithmetic("frem", "urem")
+    __and__, __or__, __xor__ = (_arithmetic("", name) for name in ("and_", "or_", "xor"))
+    __lshift__, __rshift__ = _arithmetic("", "shl"), _arithmetic("", "lshr")
+    __lt__, __le__, __gt__, __ge__ = map(_comparison, ("<", "<=", ">", ">="))
+    equals, differs = _comparison("=="), _comparison("!=")
+
+    def __neg__(self) -> "Vec":
+        return self.wrap(self.builder.fneg(self.value))
+
+    def __invert__(self) -> "Vec":
+        return self.wrap(self.builder.xor(self.value, self.like(-1).value))
+
+    def __abs__(self) -> "Vec":
+        return self.call("fabs")
+
+    @property
+    def is_float(self) -> bool:
+        return not isinstance(self.value.type.element, ir.IntType)
+
+    @property
+    def bits(self) -> int:
+        element = self.value.type.element
+        return int(getattr(element, "width", 32 if element == ir.FloatType() else 64))
+
+    @property
+    def lanes(self) -> int:
+        return int(self.value.type.count)
+
+    def wrap(self, value: Any) -> "Vec":
+        return Vec(self.builder, value)
+
+    def like(self, other: Operand) -> "Vec":
+        if isinstance(other, Vec):
+            return other
+        element = ir.Constant(self.value.type.element, float(other) if self.is_float else other)
+        return self.wrap(ir.Constant(self.value.type, [element] * self.lanes))
+
+    def convert(self, how: str, element: Any, lanes: int | None = None) -> "Vec":
+        """Apply one of LLVM's casts, such as "bitcast" or "fpext"."""
+        type_ = ir.VectorType(element, lanes or self.lanes)
+        return self.wrap(getattr(self.builder, how)(self.value, type_))
+
+    def as_words(self) -> "Vec":
+        return self.convert("bitcast", ir.IntType(self.bits))
+
+    def as_floats(self) -> "Vec":
+        return self.convert("bitcast", ir.FloatType() if self.bits == 32 else ir.DoubleType())
+
+    def widened(self) -> "Vec":
+        return self.convert("fpext", ir.DoubleType())
+
+    def call(self, intrinsic: str, *others: Operand) -> "Vec":
+        """An elementwise LLVM intrinsic."""
+        name = f"llvm.{intrinsic}.v{self.lanes}{'f' if self.is_float else 'i'}{self.bits}"
+        values = [self.value, *(self.like(other).value for other in others)]
+        return self.wrap(_call(self.builder, name, values))
+
+    def libm(self, name: str, *others: "Vec") -> "Vec":
+        """A function of the C library, lane by lane."""
+        result = self.value
+        for lane in map(ir.IntType(32), range(self.lanes)):
+            values = [self.builder.extract_element(v.value, lane) for v in (self, *others)]
+            value = _call(self.builder, name + "f" * (self.bits == 32), values)
+            result = self.builder.insert_element(result, value, lane)
+        return self.wrap(result)
+
+    def total(self) -> Any:
+        """The sum of the lanes, pairwise, as an LLVM scalar."""
+        vector = self
+        while (half := vector.lanes // 2) > 0:
+            vector = vector.pick(range(half)) + vector.pick(range(half, 2 * half))
+        return self.builder.extract_element(vector.value, ir.IntType(32)(0))
+
+    def pick(self, lanes: Any) -> "Vec":
+        mask = ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), list(lanes))
+        return self.wrap(self.builder.shuffle_vector(self.value, self.value, mask))
+
+
+def _call(builder: Any, name: str, values: list[Any]) -> Any:
+    signature = ir.FunctionType(values[0].type, [value.type for value in values])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), values)
+
+
+def splat(builder: Any, scalar: Any, lanes: int) -> Vec:
+    empty = ir.Constant(ir.VectorType(scalar.type, 1), ir.Undefined)
+    return Vec(builder, builder.insert_element(empty, scalar, ir.IntType(32)(0))).pick([0] * lanes)
+
+
+def where(mask: Vec, yes: Operand, no: Operand) -> Vec:
+    model = yes if isinstance(yes, Vec) else no
+    return mask.wrap(mask.builder.select(mask.value, model.like(yes).value, model.like(no).value))
+
+
+def rarely_where(mask: Vec, compute: Callable[[], Vec], usual: Vec) -> Vec:
+    """`where`, computing the first alternative only if some lane needs it."""
+    builder = mask.builder
+    result = cgutils.alloca_once_value(builder, usual.value)
+    lanes = builder.bitcast(mask.value, ir.IntType(mask.lanes))
+    with builder.if_then(builder.icmp_unsigned("!=", lanes, lanes.type(0)), likely=False):
+        builder.store(where(mask, compute(), usual).value, result)
+    return usual.wrap(builder.load(result))
+
+
+class Operation(NamedTuple):
+    """A machine instruction. A reduction adds the lanes of its result to a total, and must give
+    0 where its operands are 0. `step` is the bytes handled at a time: fewer for long formulas,
+    which would run out of registers, and 0 for one lane."""
+
+    formula: Callable[..., Vec]
+    step: int = CHUNK_BYTES
+    reduces: bool = False
+
+    @property
+    def arity(self) -> int:
+        code = self.formula.__code__
+        return code.co_argcount - len(self.formula.__defaults__ or ())

@@ -1,0 +1,1 @@
+"""Truth tables, and the files that they come in."""

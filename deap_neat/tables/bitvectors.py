@@ -1,0 +1,46 @@
+"""Columns of 0 and 1, packed so that case i is bit i % 64 of word i // 64."""
+
+import numpy as np
+
+from deap_neat.base.jit import Array
+
+ALL_ONES = np.uint64(2**64 - 1)
+_LOW_INPUTS = [sum(1 << case for case in range(64) if case >> k & 1) for k in range(6)]
+
+
+def n_words(n_cases: int) -> int:
+    return -(-n_cases // 64)
+
+
+def input_words(k: int, start: int, stop: int) -> Array:
+    """Words start to stop of input k in a full table, where it is bit k of the case's number."""
+    if k < 6:
+        return np.full(stop - start, _LOW_INPUTS[k], np.uint64)
+    return (-(np.arange(start, stop) >> (k - 6) & 1)).view(np.uint64)
+
+
+def pack_bits(matrix: Array, name: str) -> Array:
+    """Cases x columns of 0 and 1, as columns x words."""
+    if matrix.dtype != bool:
+        ones = matrix == 1
+        if not (valid := ones | (matrix == 0)).all():
+            row, column = np.argwhere(~valid)[0]
+            raise ValueError(
+                f"{name} must hold only 0 and 1, but row {row}, column {column} holds "
+                f"{matrix[row].tolist()[column]!r}"
+            )
+        matrix = ones
+    packed = np.zeros((matrix.shape[1], 8 * n_words(len(matrix))), np.uint8)
+    columns = np.ascontiguousarray(matrix.T)
+    packed[:, : -(-len(matrix) // 8)] = np.packbits(columns, axis=1, bitorder="little")
+    return packed.view("<u8").astype(np.uint64, copy=False)
+
+
+def unpack_bits(words: Array, n_cases: int) -> Array:
+    """The reverse of `pack_bits` along the last axis, without the transposition."""
+    octets = np.ascontiguousarray(words, "<u8").view(np.uint8)
+    return np.unpackbits(octets, axis=-1, count=n_cases, bitorder="little")
+
+
+def count_ones(words: Array) -> int:
+    return int(np.bitwise_count(words).sum(dtype=np.int64))
