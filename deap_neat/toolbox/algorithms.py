@@ -1,0 +1,99 @@
+"""Whole runs, in the shape of `deap.algorithms.eaSimple`."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from deap import tools
+from tqdm import tqdm
+
+from deap_neat.base.vocabulary import Individual
+from deap_neat.neat import generation
+from deap_neat.neat.selection import mutation_rate
+from deap_neat.toolbox import individuals as marks
+
+
+def eaNeat(
+    population: list[Individual],
+    toolbox: Any,
+    cxpb: float,
+    mutpb: float,
+    ngen: int,
+    stats: Any = None,
+    halloffame: Any = None,
+    verbose: bool = __debug__,
+    *,
+    target: float | Sequence[float] | None = None,
+    time_limit: float | None = None,
+    progress: bool = False,
+) -> tuple[list[Individual], Any]:
+    """Run neat-GP on a toolbox that went through `register`. The population is updated in place,
+    and returned with a logbook of `gen`, `nevals`, `nspecies` and the statistics.
+
+    :param cxpb: With `mutpb`, the odds of crossover to mutation; each child has exactly one.
+    :param target: Stop once an individual's fitness is at least this good. A number applies to
+        the first objective, a sequence to each.
+    :param time_limit: Start no generation after this many seconds.
+    :param progress: Show a progress bar on standard error.
+    """
+    started = time.monotonic()
+    mutation_rate(cxpb, mutpb)
+    if not hasattr(toolbox, "selectParents"):
+        raise ValueError("the toolbox has no neat-GP operators; call deap_neat.register first")
+    if not population:
+        raise ValueError("the population is empty")
+    logbook = tools.Logbook()
+    logbook.header = ["gen", "nevals", "nspecies", *(stats.fields if stats else [])]
+    nevals = 0
+
+    def evaluate(individuals: list[Individual]) -> None:
+        nonlocal nevals
+        nevals = evaluate_invalid(individuals, toolbox)
+
+    def record(gen: int, newcomers: list[Individual]) -> None:
+        if halloffame is not None:
+            halloffame.update(without_nan(newcomers))
+        nspecies = len({individual.species for individual in population})
+        figures = stats.compile(population) if stats else {}
+        logbook.record(gen=gen, nevals=nevals, nspecies=nspecies, **figures)
+        if verbose:
+            (tqdm.write if progress else print)(logbook.stream)
+
+    evaluate(population)
+    generation.prepare(population, toolbox)
+    record(0, population)
+    generations = range(1, ngen + 1)
+    for gen in tqdm(generations, unit="gen") if progress else generations:
+        if target is not None and reached(population, target):
+            break
+        if time_limit is not None and time.monotonic() - started >= time_limit:
+            break
+        population[:], offspring = generation.next_generation(
+            population, toolbox, cxpb, mutpb, evaluate
+        )
+        record(gen, offspring)
+    return population, logbook
+
+
+def evaluate_invalid(individuals: Sequence[Individual], toolbox: Any) -> int:
+    """Evaluate the individuals that have no fitness, and count them."""
+    invalid = [individual for individual in individuals if not individual.fitness.valid]
+    for individual, values in zip(invalid, toolbox.map(toolbox.evaluate, invalid), strict=True):
+        individual.fitness.values = values
+    return len(invalid)
+
+
+def without_nan(individuals: list[Individual]) -> list[Individual]:
+    """DEAP counts a NaN as better than anything, so its archives must never see one."""
+    sound = ~np.isnan(marks.costs_of(individuals)).any(axis=1)
+    return [individuals[i] for i in np.flatnonzero(sound).tolist()]
+
+
+def reached(population: Sequence[Individual], target: float | Sequence[float]) -> bool:
+    goals, weights = np.atleast_1d(target), population[0].fitness.weights
+    if len(goals) > len(weights):
+        raise ValueError(f"target has {len(goals)} values, but the fitness has {len(weights)}")
+    costs = marks.costs_of(population)
+    good_enough = (costs[:, : len(goals)] <= -goals * weights[: len(goals)]).all(axis=1)
+    return bool((good_enough & ~np.isnan(costs).any(axis=1)).any())

@@ -1,0 +1,124 @@
+"""What the operators keep on individuals, and how they make new ones."""
+
+import copy
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from deap import gp
+
+from deap_neat.base.jit import Array
+from deap_neat.base.packing import trees_of
+from deap_neat.base.vocabulary import Individual
+from deap_neat.neat.ranking import Ranking
+from deap_neat.neat.speciation import NO_SPECIES
+
+MARKS = ("species", "shared_fitness", "depth_limit", "_parent")
+_PLAIN = {"fitness", *MARKS}
+
+
+class Species(int):
+    """A species id. A clone gets None in its place, so offspring never inherit one."""
+
+    __slots__ = ()
+
+    def __deepcopy__(self, memo: object) -> None:
+        return None
+
+
+class Parent:
+    """A child's link to its first parent, which neither clones nor pickles take along."""
+
+    def __init__(self, individual: Individual) -> None:
+        self.individual = individual
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(None), ()
+
+    def __deepcopy__(self, memo: object) -> None:
+        return None
+
+
+def costs_of(individuals: Sequence[Individual]) -> Array:
+    """The weighted fitness values, negated: a row for each individual."""
+    rows = [individual.fitness.wvalues for individual in individuals]
+    if not all(rows):
+        raise ValueError(f"individual {rows.index(())} has no fitness; evaluate it first")
+    costs = -np.fromiter(itertools.chain.from_iterable(rows), float)
+    return costs.reshape(len(rows), len(rows[0]) if rows else 1)
+
+
+def ranking_of(individuals: Sequence[Individual]) -> Ranking:
+    if individuals and trees_of(individuals[0]) is individuals[0]:
+        sizes = [sum(map(len, individual)) for individual in individuals]
+    else:
+        sizes = list(map(len, individuals))
+    return Ranking(costs_of(individuals), np.array(sizes, np.int64))
+
+
+def known_species(individuals: Sequence[Individual]) -> Array:
+    ids = [getattr(individual, "species", None) for individual in individuals]
+    return np.array([NO_SPECIES if id_ is None else id_ for id_ in ids], np.int64)
+
+
+def species_of(individuals: Sequence[Individual]) -> Array:
+    species = known_species(individuals)
+    if len(species) and species.min() < 0:
+        raise ValueError(f"individual {species.argmin()} has no species; call speciate first")
+    return species
+
+
+def shared_of(individuals: Sequence[Individual]) -> Array:
+    try:
+        return np.array([individual.shared_fitness for individual in individuals], float)
+    except AttributeError:
+        raise ValueError("an individual has no shared fitness; call share first") from None
+
+
+def forget(individual: Individual) -> None:
+    """Make an individual a newborn: no fitness, no species."""
+    del individual.fitness.values
+    for mark in MARKS:
+        vars(individual).pop(mark, None)
+
+
+def blanks(parents: Sequence[Individual], clone: Callable[..., Any]) -> list[Individual]:
+    """A newborn with empty trees for each parent, in every other way its clone."""
+    is_deepcopy = getattr(clone, "func", clone) is copy.deepcopy
+    children = []
+    for parent in parents:
+        if (
+            is_deepcopy
+            and parent.__dict__.keys() <= _PLAIN
+            and isinstance(parent, gp.PrimitiveTree)
+        ):
+            child: Any = list.__new__(type(parent))
+            child.fitness = type(parent.fitness)()
+        else:
+            child = clone(parent)
+            forget(child)
+            for tree in trees_of(child):
+                tree.clear()
+        children.append(child)
+    return children
+
+
+def trees_like(blank_ones: Sequence[Individual], model: Individual) -> list[Any]:
+    """All the trees of some blanks; `model` tells whether individuals are lists of trees."""
+    if trees_of(model) is model:
+        return [tree for individual in blank_ones for tree in individual]
+    return list(blank_ones)
+
+
+def newborns(parents: Sequence[Individual], clone: Callable[..., Any]) -> list[Individual]:
+    """A newborn copy of each parent, sharing its nodes as DEAP's clones do."""
+    children = blanks(parents, clone)
+    for child, parent in zip(children, parents, strict=True):
+        for tree, source in zip(trees_like([child], parent), trees_of(parent), strict=True):
+            tree.extend(source)
+    return children
+
+
+def inherit_fitness(child: Individual, parent: Individual) -> None:
+    child.fitness = parent.fitness.__deepcopy__({})
