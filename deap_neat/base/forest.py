@@ -13,6 +13,10 @@ from deap_neat.base.jit import Array, helper, kernel
 NODE = np.dtype([("code", "i4"), ("arity", "i4"), ("span", "i4"), ("level", "i4"), ("value", "i8")])
 _WORDS = 3  # a node as 64-bit words, of which the middle one depends on shape alone
 
+# glibc hands freed memory back to the system, and faults it in again, in pieces larger than the
+# largest it has seen freed. Showing it a large one halves the cost of a generation's buffers.
+np.empty(24 << 20, np.uint8)
+
 
 @dataclass(frozen=True, slots=True)
 class Forest:

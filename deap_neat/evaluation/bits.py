@@ -10,13 +10,12 @@ from deap_neat.base.jit import Array
 from deap_neat.base.vocabulary import Entry, Pset
 from deap_neat.evaluation.evaluator import Evaluator, Translation, as_matrix, check_metric
 from deap_neat.evaluation.gates import gate_recipe, is_bit, learn_gate
-from deap_neat.evaluation.machine.columns import BLOCK_BYTES, Column, Columns, padded_bytes
+from deap_neat.evaluation.machine.columns import MAX_TILE_BYTES, Column, Columns, padded_bytes
 from deap_neat.evaluation.machine.interpreter import Programs
 from deap_neat.evaluation.machine.tail import Tail
-from deap_neat.tables.bitvectors import ALL_ONES, count_ones, input_words, pack_bits, unpack_bits
+from deap_neat.evaluation.machine.vector import BLOCK_BYTES
+from deap_neat.tables.bitvectors import count_ones, input_words, pack_bits, unpack_bits
 from deap_neat.tables.truth_table import TruthTable
-
-_BLOCK_INPUTS = (8 * BLOCK_BYTES).bit_length() - 1  # a block holds every case of so many inputs
 
 
 class BitSlicedEvaluator(Evaluator):
@@ -83,15 +82,7 @@ class BitSlicedEvaluator(Evaluator):
             raise ValueError(
                 f"the table has {inputs.n_inputs} inputs, but the primitive set takes {self.n_inputs}"
             )
-        # A low input is the same in every block; a high one is all 0 or all 1 within each.
-        n_words = BLOCK_BYTES // 8
-        steady = Column.of(np.repeat(np.array([0, ALL_ONES], np.uint64), n_words), np.uint64)
-        return [
-            Column.of(input_words(k, 0, n_words), np.uint64)._replace(mask=0)
-            if k < _BLOCK_INPUTS
-            else steady._replace(shift=k - _BLOCK_INPUTS, mask=1)
-            for k in range(self.n_inputs)
-        ], inputs.n_cases
+        return [_counting_column(k) for k in range(self.n_inputs)], inputs.n_cases
 
     def encode(self, constants: list[Any]) -> Array:
         for constant in constants:
@@ -145,3 +136,13 @@ def _column(words: Array) -> Column:
     if not words.flags.writeable and words.nbytes == padded_bytes(len(words), np.uint64) > 2**20:
         return Column(words)
     return Column.of(words, np.uint64)
+
+
+def _counting_column(k: int) -> Column:
+    """Input k of a full table: the same in every block, or runs of all 0 and all 1 blocks."""
+    run = 2**k // 8  # bytes
+    if run < BLOCK_BYTES:
+        return Column.of(input_words(k, 0, BLOCK_BYTES // 8), np.uint64, mask=0)
+    shift = (run // BLOCK_BYTES).bit_length() - 1 if run >= MAX_TILE_BYTES else 0
+    words = input_words(k - shift, 0, ((run >> shift) + BLOCK_BYTES) // 8)
+    return Column.of(words, np.uint64, shift, mask=run >> shift)

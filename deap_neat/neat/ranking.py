@@ -9,13 +9,14 @@ def errors_of(costs: Array) -> Array:
     """The non-negative error to minimise that Equation 3 and the budgets assume.
 
     It is the cost itself where none is negative. Otherwise, as when `hits` are maximised, the
-    ideal is unknown: errors are measured from a point that lies beyond the best cost by the
-    population's mean gap to it, so that even the best still feel the size of their species.
+    ideal is unknown: errors are measured from a point that lies beyond the best cost by the others'
+    median gap to it, so that even the best still feel the size of their species.
     """
     finite = costs[np.isfinite(costs)]
-    if len(finite) and (best := finite.min()) < 0:
-        with np.errstate(over="ignore"):
-            costs = costs - best + (mean(finite - best) or 1.0)
+    if len(finite) and (best := finite.min() / 4) < 0:  # a quarter, so that nothing overflows
+        gaps = np.sort(finite / 4 - best)
+        middle = (np.searchsorted(gaps, 0, "right") + len(gaps) - 1) // 2
+        costs = costs / 4 - best + (gaps[middle] or 1.0)
     return np.where(np.isnan(costs), np.inf, np.maximum(costs, 0))
 
 

@@ -4,7 +4,6 @@ import numpy as np
 
 from deap_neat.base.jit import Array
 
-ALL_ONES = np.uint64(2**64 - 1)
 _LOW_INPUTS = [sum(1 << case for case in range(64) if case >> k & 1) for k in range(6)]
 
 

@@ -1,6 +1,8 @@
 """What the operators keep on individuals, and how they make new ones."""
 
+import array
 import copy
+import functools
 import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -58,8 +60,11 @@ def ranking_of(individuals: Sequence[Individual]) -> Ranking:
 
 
 def known_species(individuals: Sequence[Individual]) -> Array:
-    ids = [getattr(individual, "species", None) for individual in individuals]
-    return np.array([NO_SPECIES if id_ is None else id_ for id_ in ids], np.int64)
+    ids = [getattr(individual, "species", NO_SPECIES) for individual in individuals]
+    try:
+        return np.frombuffer(array.array("q", ids), np.int64)
+    except TypeError:  # clones hold None
+        return np.array([NO_SPECIES if id_ is None else id_ for id_ in ids], np.int64)
 
 
 def species_of(individuals: Sequence[Individual]) -> Array:
@@ -83,18 +88,28 @@ def forget(individual: Individual) -> None:
         vars(individual).pop(mark, None)
 
 
+@functools.lru_cache(maxsize=64)
+def _is_bare(fitness_class: type) -> bool:
+    """Whether new instances have no state, so that the slow __init__ can be passed over."""
+    return not vars(fitness_class())
+
+
 def blanks(parents: Sequence[Individual], clone: Callable[..., Any]) -> list[Individual]:
     """A newborn with empty trees for each parent, in every other way its clone."""
     is_deepcopy = getattr(clone, "func", clone) is copy.deepcopy
-    children = []
+    plain = {
+        key
+        for key, parent in dict(zip(map(id, parents), parents, strict=True)).items()
+        if is_deepcopy
+        and isinstance(parent, gp.PrimitiveTree)
+        and parent.__dict__.keys() <= _PLAIN
+        and _is_bare(type(parent.fitness))  # type: ignore[arg-type]
+    }
+    children, new_list, new_object = [], list.__new__, object.__new__
     for parent in parents:
-        if (
-            is_deepcopy
-            and parent.__dict__.keys() <= _PLAIN
-            and isinstance(parent, gp.PrimitiveTree)
-        ):
-            child: Any = list.__new__(type(parent))
-            child.fitness = type(parent.fitness)()
+        if id(parent) in plain:
+            child: Any = new_list(type(parent))
+            child.fitness = new_object(type(parent.fitness))
         else:
             child = clone(parent)
             forget(child)
@@ -111,14 +126,22 @@ def trees_like(blank_ones: Sequence[Individual], model: Individual) -> list[Any]
     return list(blank_ones)
 
 
+def copy_nodes(blank: Individual, parent: Individual) -> None:
+    """Give a blank its parent's nodes, shared as DEAP's clones share them."""
+    for tree, source in zip(trees_like([blank], parent), trees_of(parent), strict=True):
+        tree.extend(source)
+
+
 def newborns(parents: Sequence[Individual], clone: Callable[..., Any]) -> list[Individual]:
-    """A newborn copy of each parent, sharing its nodes as DEAP's clones do."""
+    """A newborn copy of each parent."""
     children = blanks(parents, clone)
     for child, parent in zip(children, parents, strict=True):
-        for tree, source in zip(trees_like([child], parent), trees_of(parent), strict=True):
-            tree.extend(source)
+        copy_nodes(child, parent)
     return children
 
 
 def inherit_fitness(child: Individual, parent: Individual) -> None:
-    child.fitness = parent.fitness.__deepcopy__({})
+    if _is_bare(type(parent.fitness)):  # type: ignore[arg-type]
+        child.fitness.wvalues = parent.fitness.wvalues
+    else:
+        child.fitness = copy.deepcopy(parent.fitness)

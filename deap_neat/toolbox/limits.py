@@ -47,7 +47,9 @@ class Limit(NamedTuple):
 
 def is_deaps(function: Operator) -> bool:
     """DEAP's own operators take single trees, and never edit a node in place."""
-    return getattr(function, "__module__", None) == gp.__name__ and _closure(function) == {}
+    return getattr(function, "__module__", None) == gp.__name__ and not getattr(
+        function, "__closure__", None
+    )
 
 
 def _closure(function: Operator) -> dict[str, Any]:

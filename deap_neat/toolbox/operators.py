@@ -39,8 +39,9 @@ def speciate(individuals: Sequence[Individual], *, pset: Pset, settings: Setting
     if len(unassigned):
         forest = packing.read(vocabulary_of(pset), individuals)
         after = speciation.speciate(forest, before, settings.threshold, settings.beta)
-        for i, species in zip(unassigned.tolist(), after[unassigned].tolist(), strict=True):
-            individuals[i].species = marks.Species(species)
+        new_ids = map(marks.Species, after[unassigned].tolist())
+        for i, species in zip(unassigned.tolist(), new_ids, strict=True):
+            individuals[i].species = species
 
 
 def share(individuals: Sequence[Individual], *, settings: Settings) -> None:

@@ -63,8 +63,12 @@ def vary(
     is_copy[is_packed] = originals[len(before) :] == originals[ours.first]
 
     for i in np.flatnonzero(~is_packed).tolist():
-        couple = [firsts[i]] if is_mutant[i] else [firsts[i], pool[matings.second[i]]]
-        children[i] = _call(mutate if is_mutant[i] else mate, couple, toolbox, pset)
+        marks.copy_nodes(children[i], firsts[i])
+        if is_mutant[i]:
+            children[i] = _call(mutate, [children[i]], pset)
+        else:
+            [other] = marks.newborns([pool[matings.second[i]]], toolbox.clone)
+            children[i] = _call(mate, [children[i], other], pset)
 
     after = born if is_packed.all() else packing.read(vocabulary, children)
     rejected = after.depths > settings.max_depth
@@ -85,11 +89,8 @@ def _is(operator: "functools.partial[Any]", ours: Any, pset: Pset) -> bool:
     return operator.func is ours and operator.keywords.get("pset") is pset
 
 
-def _call(
-    operator: "functools.partial[Any]", parents: list[Individual], toolbox: Any, pset: Pset
-) -> Individual:
+def _call(operator: "functools.partial[Any]", clones: list[Individual], pset: Pset) -> Individual:
     """The first child that a user's operator makes of clones."""
-    clones = marks.newborns(parents, toolbox.clone)
     if not is_deaps(operator.func):
         # Clones share their nodes, so editing a constant in place would change the parent too.
         for tree in (tree for clone in clones for tree in packing.trees_of(clone)):
@@ -100,7 +101,8 @@ def _call(
     result = operator(*clones)
     if not isinstance(result, tuple | list) or isinstance(result, type(clones[0])):
         raise TypeError("mate and mutate must return a tuple of individuals, as DEAP's own do")
-    marks.forget(result[0])
+    if result[0] is not clones[0] or result[0].fitness.valid:
+        marks.forget(result[0])
     return result[0]
 
 

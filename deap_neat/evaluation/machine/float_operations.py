@@ -6,7 +6,7 @@ import math
 from llvmlite import ir
 
 from deap_neat.evaluation.machine import elementary
-from deap_neat.evaluation.machine.vector import Operation, Vec, where
+from deap_neat.evaluation.machine.vector import Effect, Operation, Vec, where
 
 LIBM_UNARY = "asin acos atan sinh cosh asinh acosh atanh expm1 log1p cbrt erf erfc".split()  # noqa: SIM905
 LIBM_BINARY = ["pow", "atan2", "hypot", "fmod"]
@@ -38,23 +38,24 @@ def _squared_error(a: Vec, b: Vec) -> Vec:
 
 
 FLOAT_OPERATIONS = {
-    "copy": Operation(lambda a: a),
+    "store": Operation(lambda a: a, effect=Effect.STORE),
     "neg": Operation(lambda a: -a),
     "abs": Operation(lambda a: abs(a)),
     "add": Operation(lambda a, b: a + b),
     "sub": Operation(lambda a, b: a - b),
     "mul": Operation(lambda a, b: a * b),
-    "div": Operation(lambda a, b: a / b, 128),
-    "div_or": Operation(lambda a, b, at_zero: where(b.equals(0), at_zero, a / b), 128),
-    "sqrt": Operation(lambda a: a.call("sqrt"), 128),
+    "div": Operation(lambda a, b: a / b),
+    "div_or": Operation(lambda a, b, at_zero: where(b.equals(0), at_zero, a / b)),
+    "div_or_keep": Operation(lambda a, b: a / where(b.equals(0), 1, b)),
+    "sqrt": Operation(lambda a: a.call("sqrt")),
     "copysign": Operation(lambda a, b: a.call("copysign", b), 64),
-    "lt": Operation(lambda a, b: _flag(a < b, a), 128),
-    "le": Operation(lambda a, b: _flag(a <= b, a), 128),
-    "eq": Operation(lambda a, b: _flag(a.equals(b), a), 128),
-    "ne": Operation(lambda a, b: _flag(a.differs(b), a), 128),
+    "lt": Operation(lambda a, b: _flag(a < b, a)),
+    "le": Operation(lambda a, b: _flag(a <= b, a)),
+    "eq": Operation(lambda a, b: _flag(a.equals(b), a)),
+    "ne": Operation(lambda a, b: _flag(a.differs(b), a)),
     "and": Operation(lambda a, b: _flag(a.differs(0) & b.differs(0), a), 64),
     "or": Operation(lambda a, b: _flag(a.differs(0) | b.differs(0), a), 64),
-    "select": Operation(lambda s, a, b: where(s.equals(0), b, a), 128),
+    "select": Operation(lambda s, a, b: where(s.equals(0), b, a)),
     "sin": Operation(elementary.sin, 128),
     "cos": Operation(elementary.cos, 128),
     "exp": Operation(elementary.exp, 128),
@@ -69,14 +70,14 @@ FLOAT_OPERATIONS = {
     **{name: Operation(lambda a, b, n=name: a.libm(n, b), 0) for name in LIBM_BINARY},
     **{f"bit_{name}": _bitwise(f"__{name}__") for name in ("and", "or", "xor")},
     # Where Python would have raised, a flag is set. It turns the program's result into NaN.
-    "fail_if": Operation(lambda failed, a: where(a.equals(0), failed, 1), 128),
-    "fail_if_zero": Operation(lambda failed, a: where(a.equals(0), 1, failed), 128),
-    "fail_if_inf": Operation(lambda failed, a: where(_is_inf(a), 1, failed), 128),
-    "poison": Operation(lambda a, failed: where(failed.equals(0), a, math.nan), 128),
+    "fail_if": Operation(lambda failed, a: where(a.equals(0), failed, 1)),
+    "fail_if_zero": Operation(lambda failed, a: where(a.equals(0), 1, failed)),
+    "fail_if_inf": Operation(lambda failed, a: where(_is_inf(a), 1, failed)),
+    "poison": Operation(lambda a, failed: where(failed.equals(0), a, math.nan)),
     "is_inf": Operation(lambda a: _flag(_is_inf(a), a), 64),
     "overflowed": Operation(lambda result, a: _flag(_is_inf(result) & _is_finite(a), a), 64),
     # Totals are kept in double precision.
-    "sum": Operation(lambda a: a.widened(), 64, reduces=True),
-    "sum_product": Operation(lambda a, b: a.widened() * b.widened(), 64, reduces=True),
-    "sum_squared_error": Operation(_squared_error, 128, reduces=True),
+    "sum": Operation(lambda a: a.widened(), effect=Effect.TOTAL),
+    "sum_product": Operation(lambda a, b: a.widened() * b.widened(), effect=Effect.TOTAL),
+    "sum_squared_error": Operation(_squared_error, effect=Effect.TOTAL),
 }

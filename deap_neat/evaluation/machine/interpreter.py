@@ -1,27 +1,41 @@
-"""Running programs over columns, block by block, on several threads where that pays.
+"""Running programs over columns, on several threads where that pays.
 
-An instruction works on a whole block, so the cost of decoding it is spread over thousands of
-cases. A program runs over a tile of blocks before the next one starts: the CPU learns its
-branches, and the tile stays in the L2 cache for the others.
+A program runs over a whole tile of blocks before the next one starts: it is decoded once, the CPU
+learns its jumps, and the tile stays in the L2 cache for the other programs.
 """
 
 import collections
-import contextlib
+import itertools
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from deap_neat.base.jit import Array, helper, kernel
-from deap_neat.evaluation.machine.columns import ALIGNMENT, BLOCK_BYTES, Columns, padded_bytes
-from deap_neat.evaluation.machine.instructions import CONSTANT, carry_out
+from deap_neat.evaluation.machine import threaded
+from deap_neat.evaluation.machine.columns import Columns
+from deap_neat.evaluation.machine.instructions import CONSTANT
 from deap_neat.evaluation.machine.tail import Tail
+from deap_neat.evaluation.machine.threaded import (
+    END,
+    FROM_MEMORY,
+    LABEL,
+    MAKES_VALUE,
+    N_SHORTCUTS,
+    SPILL,
+    STEP_WORDS,
+    TARGET,
+    TOTAL_LANES,
+    A,
+    B,
+    C,
+)
+from deap_neat.evaluation.machine.vector import BLOCK_BYTES
 
-_TILE = 32  # blocks
-_SEGMENT = 256  # blocks. Totals are summed segment by segment, whatever the number of threads.
-_JOB = 200_000  # instructions x blocks: some milliseconds, so that Ctrl-C is soon noticed
-_WORTH_A_THREAD = 40_000
-_NO_PARAMETERS = np.zeros((0, 0), np.int64)
+_SEGMENT = 2**18  # bytes. Totals are summed segment by segment, whatever the number of threads.
+_JOB = 2**29  # instructions x bytes: some milliseconds, so that Ctrl-C is soon noticed
+_WORTH_A_THREAD = 2**25
+_NO_PARAMETERS = np.zeros((0, 0))
 
 START, BODY, STOP = range(3)
 
@@ -34,14 +48,11 @@ class Programs(NamedTuple):
     spans: Array
     results: Array
     n_slots: int
+    longest: int
     n_operations: int
 
     def take(self, chosen: Array) -> "Programs":
         return self._replace(spans=self.spans[chosen], results=self.results[chosen])
-
-    @property
-    def lengths(self) -> Array:
-        return self.spans[:, STOP] - self.spans[:, BODY]
 
 
 class Outcome(NamedTuple):
@@ -57,29 +68,30 @@ def run(
     parameters: Array = _NO_PARAMETERS,
 ) -> Outcome:
     """Run each program and then the tail. `parameters` has a row of doubles for each program."""
-    n, n_blocks, dtype = len(programs.spans), columns.n_blocks, columns.dtype
+    n, dtype, is_float = len(programs.spans), columns.dtype, columns.dtype.kind == "f"
     if programs.results.shape[1] != len(tail.results) or len(tail.extras) > len(columns.extras):
         raise ValueError("the tail does not fit the programs and their data")
-    totals = np.zeros((-(-n_blocks // _SEGMENT) or 1, n, len(tail.totals)))
-    stores = np.empty(
-        (n, len(tail.stores), padded_bytes(columns.n_lanes, dtype) // dtype.itemsize), dtype
-    )
+    shape = -(-columns.n_bytes // _SEGMENT), n, len(tail.totals), TOTAL_LANES
+    totals = np.zeros(shape, np.int64)
+    stores = np.empty((n, len(tail.stores), columns.padded_bytes // dtype.itemsize), dtype)
     data = columns.layout[len(columns.extras) - len(tail.extras) :]
-    origin = len(tail.args) + len(tail.code)
-    jobs, threads = _jobs(programs, len(tail.code), n_blocks, threads)
+    origin = len(tail.args) + len(tail.code) + 1
+    jobs, threads = _jobs(programs, len(tail.code), columns.n_bytes, threads)
 
     def work() -> None:
         layout = np.empty((origin + programs.n_slots, 3), np.int64)
-        scratch = np.empty(len(layout) * BLOCK_BYTES + ALIGNMENT, np.uint8)
+        scratch = np.empty((len(layout) + 2) * BLOCK_BYTES, np.uint8)
+        steps = np.empty((programs.longest + len(tail.code) + 1, STEP_WORDS), np.int64)
         try:
-            with contextlib.suppress(IndexError):  # from the queue, once it is empty
-                while True:
-                    segment, first, last = jobs.popleft()
-                    _run(
-                        *(programs.code, programs.spans, programs.results, first, last, tail.code),
-                        *(data, len(tail.extras), columns.n_lanes, segment, layout, origin),
-                        *(scratch, parameters.view(np.int64), totals[segment], stores),
-                    )
+            while job := _next(jobs):
+                segment, first, last = job
+                start, stop = segment * _SEGMENT, min((segment + 1) * _SEGMENT, columns.n_bytes)
+                _run(
+                    *(programs.code, programs.spans, programs.results, first, last, tail.code),
+                    *(data, len(tail.extras), start, stop, columns.tile_bytes),
+                    *(threaded.variants(is_float), layout, origin, scratch, steps),
+                    *(parameters.view(np.int64), totals[segment], stores),
+                )
         finally:
             jobs.clear()  # after an interrupt, the other threads stop too
 
@@ -91,37 +103,68 @@ def run(
             work()
         for other in others:
             other.result()
-    return Outcome(
-        totals[0] if len(totals) == 1 else totals.sum(axis=0), stores[..., : columns.n_lanes]
-    )
+    sums = np.zeros(shape[1:3])
+    _add_up(totals.view(np.float64) if is_float else totals, sums)
+    return Outcome(sums, stores[..., : columns.n_lanes])
 
 
-def _jobs(
-    programs: Programs, overhead: int, n_blocks: int, threads: int
-) -> tuple[collections.deque[tuple[int, int, int]], int]:
-    """Triples of a segment and a range of programs, and the number of threads that pay."""
-    n = len(programs.spans)
-    if (len(programs.code) + n * overhead) * n_blocks < _WORTH_A_THREAD and n_blocks <= _SEGMENT:
-        return collections.deque([(0, 0, n)]), 1
-    costs = np.cumsum(programs.lengths + overhead)
-    work = int(costs.max(initial=0)) * n_blocks
+Jobs = collections.deque[tuple[int, int, int]]  # a segment, and a range of programs
+
+
+def _next(jobs: Jobs) -> tuple[int, int, int] | None:
+    try:
+        return jobs.popleft()
+    except IndexError:
+        return None
+
+
+def _jobs(programs: Programs, overhead: int, n_bytes: int, threads: int) -> tuple[Jobs, int]:
+    """The jobs, and the number of threads that pay."""
+    n, segments = len(programs.spans), range(-(-n_bytes // _SEGMENT))
+    if (programs.n_operations + n * overhead) * n_bytes < _WORTH_A_THREAD:
+        return Jobs((segment, 0, n) for segment in segments), 1
+    costs = np.cumsum(programs.spans[:, STOP] - programs.spans[:, BODY] + overhead)
+    work = int(costs.max(initial=0)) * n_bytes
     threads = max(1, min(threads, 2 * work // _WORTH_A_THREAD))
-    job = _JOB if threads == 1 else min(_JOB, work // (8 * threads))
-    groups = costs * min(n_blocks, _SEGMENT) // job
-    bounds = [0, *(np.flatnonzero(np.diff(groups)) + 1).tolist(), n]
-    segments, ranges = range(-(-n_blocks // _SEGMENT)), list(zip(bounds, bounds[1:], strict=False))
-    return collections.deque((s, first, last) for s in segments for first, last in ranges), threads
+    job = _JOB if threads == 1 else min(_JOB, work // (16 * threads))
+    groups = costs * min(n_bytes, _SEGMENT) // job
+    ranges = list(itertools.pairwise([0, *(np.flatnonzero(np.diff(groups)) + 1).tolist(), n]))
+    return Jobs((segment, *programs) for segment in segments for programs in ranges), threads
+
+
+@kernel
+def _add_up(totals: Array, sums: Array) -> None:
+    """In a fixed order, so that a program's result does not depend on its batch."""
+    for segment in range(totals.shape[0]):
+        for program in range(totals.shape[1]):
+            for k in range(totals.shape[2]):
+                for lane in range(TOTAL_LANES):
+                    sums[program, k] += totals[segment, program, k, lane]
 
 
 @helper
-def _point(layout: Array, slot: int, base: int, shift: int, mask: int) -> None:
-    layout[slot, 0], layout[slot, 1], layout[slot, 2] = base, shift, mask
-
-
-@helper
-def _address(layout: Array, slot: int, block: int) -> Any:
+def _point(layout: Array, slot: int, base: Any, mask: int, identity: int) -> None:
     row = np.uint64(slot)
-    return layout[row, 0] + ((block >> layout[row, 1]) & layout[row, 2]) * BLOCK_BYTES
+    layout[row, 0], layout[row, 1], layout[row, 2] = base, mask, identity
+
+
+@helper
+def _decode(row: Any, variants: Array, layout: Array, origin: int, held: int, step: Array) -> Any:
+    """Fill in a step, given the slot that the accumulator holds. Returns the one it then holds."""
+    a, b = np.uint64(origin + row.a), np.uint64(origin + row.b)
+    c, target = np.uint64(origin + row.c), np.uint64(origin + row.target)
+    step[A], step[A + 1] = layout[a, 0], layout[a, 1]
+    step[B], step[B + 1] = layout[b, 0], layout[b, 1]
+    step[C], step[C + 1] = layout[c, 0], layout[c, 1]
+    step[TARGET], step[TARGET + 1] = layout[target, 0], layout[target, 1]
+    step[SPILL] = layout[np.uint64(held), 0]
+    op = np.uint64(row.op)
+    # The accumulator may stand in for one operand, if its value is not needed again.
+    uses = (layout[a, 2] == held) + 2 * (layout[b, 2] == held) + 4 * (layout[c, 2] == held)
+    uses &= (1 << variants[op, N_SHORTCUTS]) - 1
+    fits = (uses & (uses - 1) == 0) & (uses & row.last_uses != 0)
+    step[LABEL] = variants[op, FROM_MEMORY] + (min(uses, 3) if fits else 0)
+    return origin + row.target if variants[op, MAKES_VALUE] else 0
 
 
 @kernel
@@ -134,52 +177,45 @@ def _run(
     tail: Any,
     data: Array,
     n_extras: int,
-    n_lanes: int,
-    segment: int,
+    start: int,
+    stop: int,
+    tile_bytes: int,
+    variants: Array,
     layout: Array,
     origin: int,
     scratch: Array,
+    steps: Array,
     parameters: Array,
     totals: Array,
     stores: Array,
 ) -> None:
-    block_lanes = BLOCK_BYTES // stores.itemsize
-    end = min((segment + 1) * _SEGMENT, (n_lanes + block_lanes - 1) // block_lanes)
-    memory = (np.int64(scratch.ctypes.data) + ALIGNMENT - 1) & -ALIGNMENT
+    """layout[origin + slot] is a slot's base and mask, and the slot that it is an alias of."""
+    memory = (np.int64(scratch.ctypes.data) + 63) & -64
     for slot in range(len(layout)):
-        _point(layout, slot, memory + slot * BLOCK_BYTES, 0, 0)  # type: ignore[arg-type]
-    for k in range(len(data)):
-        _point(layout, origin - n_extras + k, data[k, 0], data[k, 1], data[k, 2])
-    for tile in range(segment * _SEGMENT, end, _TILE):
+        _point(layout, slot, memory + slot * BLOCK_BYTES, 0, slot)
+    for tile in range(start, stop, tile_bytes):
+        for k in range(len(data)):
+            slot, shift, mask = origin - n_extras + k, data[k, 1], data[k, 2]
+            _point(layout, slot, data[k, 0] + ((tile >> shift) & mask), 0 if shift else mask, slot)
         for program in range(first, last):
             slot = origin - n_extras
             for k in range(results.shape[1]):
                 slot, source = slot - 1, origin + results[program, k]
-                _point(layout, slot, layout[source, 0], layout[source, 1], layout[source, 2])
+                _point(layout, slot, layout[source, 0], layout[source, 1], source)
             for k in range(totals.shape[1]):
                 slot -= 1
-                _point(layout, slot, np.int64(totals[program, k:].ctypes.data), 0, 0)  # type: ignore[arg-type]
+                _point(layout, slot, np.int64(totals[program, k].ctypes.data), 0, slot)
             for k in range(stores.shape[1]):
                 slot -= 1
-                _point(layout, slot, np.int64(stores[program, k].ctypes.data), 0, -1)  # type: ignore[arg-type]
-            start, stop = spans[program, START], spans[program, STOP]
-            for block in range(tile, min(tile + _TILE, end)):
-                lanes = min(block_lanes, n_lanes - block * block_lanes)
-                for i in range(start, stop + len(tail)):
-                    row = code[np.uint64(i)] if i < stop else tail[np.uint64(i - stop)]
-                    op, bits = row.op, row.bits
-                    if op < 0:
-                        op, bits = CONSTANT, parameters[program, -1 - op]
-                    target = _address(layout, origin + row.target, block)
-                    a = _address(layout, origin + row.a, block)
-                    b = _address(layout, origin + row.b, block)
-                    c = _address(layout, origin + row.c, block)
-                    carry_out(stores, op, target, a, b, c, bits, lanes)
-                start = spans[program, BODY]  # the constants stay in place for the other blocks
-
-
-@kernel
-def apply(op: int, target: Array, a: Array, b: Array, c: Array) -> None:
-    """One instruction on whole, padded columns."""
-    x, y, z = a.ctypes.data, b.ctypes.data, c.ctypes.data
-    carry_out(target, op, target.ctypes.data, x, y, z, 0, len(target))
+                _point(layout, slot, np.int64(stores[program, k].ctypes.data) + tile, -1, slot)
+            n_steps, held, end = 0, 0, spans[program, STOP]  # nothing else uses row 0 of the layout
+            for i in range(spans[program, START], end + len(tail)):
+                row = code[np.uint64(i)] if i < end else tail[np.uint64(i - end)]
+                if row.op <= CONSTANT:
+                    bits = row.bits if row.op == CONSTANT else parameters[program, -1 - row.op]
+                    threaded.fill(stores, layout[origin + row.target, 0], bits)
+                else:
+                    held = _decode(row, variants, layout, origin, held, steps[np.uint64(n_steps)])
+                    n_steps += 1
+            steps[n_steps, LABEL] = END
+            threaded.execute(stores, steps.ctypes.data, n_steps + 1, min(tile_bytes, stop - tile))

@@ -12,7 +12,13 @@ from deap_neat.base.forest import Forest
 from deap_neat.base.hashing import combine, table_size
 from deap_neat.base.jit import Array, helper, kernel
 from deap_neat.base.vocabulary import Kind, Vocabulary
-from deap_neat.evaluation.machine.instructions import CONSTANT, INSTRUCTION, UNUSED, opcodes
+from deap_neat.evaluation.machine.instructions import (
+    CONSTANT,
+    INSTRUCTION,
+    UNUSED,
+    instruction,
+    opcodes,
+)
 from deap_neat.evaluation.machine.interpreter import BODY, START, STOP, Programs
 from deap_neat.evaluation.machine.recipe import Recipe
 from deap_neat.evaluation.machine.tail import Encode
@@ -50,8 +56,8 @@ class Cookbook(NamedTuple):
                 width = max(width, len(refs))
                 for name, operands, value in steps.values():
                     bits = encode([value]).view(np.int64)[0] if name == "constant" else value or 0
-                    a, b, c = [*map(refs.get, operands), UNUSED, UNUSED, UNUSED][:3]
-                    rows.append((opcodes(is_float)[name], 0, a, b, c, bits))
+                    op = opcodes(is_float)[name]
+                    rows.append(instruction(op, 0, [refs[o] for o in operands], bits))
         poison = opcodes(is_float).get("poison", CONSTANT)
         return cls(entries, np.array(rows, INSTRUCTION), width, poison)
 
@@ -117,8 +123,10 @@ def allocate(graphs: Graphs) -> Programs:
     )
     results = graphs.results.copy()
     work = np.empty((2, graphs.longest + 1), np.int64)
-    counts = _allocate(graphs.rows, graphs.bounds, graphs.n_inputs, work, code, spans, results)
-    return Programs(code, spans, results, *counts)
+    n_slots, n_operations = _allocate(
+        graphs.rows, graphs.bounds, graphs.n_inputs, work, code, spans, results
+    )
+    return Programs(code, spans, results, n_slots, graphs.longest, n_operations)
 
 
 @kernel
@@ -273,6 +281,11 @@ def _expand(
 
 
 @helper
+def _is_last_use(operand: int, n_inputs: int, work: Array) -> Any:
+    return work[0, np.uint64(max(operand - n_inputs, 0))] < 0
+
+
+@helper
 def _slot(operand: int, rows: Any, first: int, n_inputs: int, work: Array, counts: Any) -> Any:
     """An operand's slot, taken at its last use. `counts` is (slots in all, free ones)."""
     n_slots, n_free = counts
@@ -313,6 +326,11 @@ def _allocate(
                 at -= 1
                 out = code[np.uint64(at)]
                 out.op, out.target, out.bits = row.op, target, row.bits
+                out.last_uses = (
+                    _is_last_use(row.a, n_inputs, work)
+                    + 2 * _is_last_use(row.b, n_inputs, work)
+                    + 4 * _is_last_use(row.c, n_inputs, work)
+                )
                 out.a, counts = _slot(np.int64(row.a), rows, first, n_inputs, work, counts)  # type: ignore[arg-type]
                 out.b, counts = _slot(np.int64(row.b), rows, first, n_inputs, work, counts)  # type: ignore[arg-type]
                 out.c, counts = _slot(np.int64(row.c), rows, first, n_inputs, work, counts)  # type: ignore[arg-type]

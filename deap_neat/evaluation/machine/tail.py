@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from deap_neat.base.jit import Array
-from deap_neat.evaluation.machine.instructions import INSTRUCTION, UNUSED, opcodes
+from deap_neat.evaluation.machine.instructions import INSTRUCTION, instruction, opcodes
 from deap_neat.evaluation.machine.recipe import Recipe, Ref
 
 Encode = Callable[[list[Any]], Array]  # constants, as the 64-bit values that instructions hold
@@ -27,7 +27,7 @@ class Tail(Recipe):
         self.totals.append(self.emit(reduction, *operands, value=len(self.totals)))
 
     def store(self, ref: Ref) -> None:
-        self.stores.append(self.emit("copy", ref, value=len(self.stores)))
+        self.stores.append(self.emit("store", ref, value=len(self.stores)))
 
     def parameter(self, index: int) -> Ref:
         """A number that `run` is given for each program."""
@@ -43,5 +43,11 @@ class Tail(Recipe):
         for i, (ref, (name, operands, value)) in enumerate(steps.items()):
             op = -1 - value if name == "parameter" else opcodes(self._is_float)[name]
             bits = self._encode([value]).view(np.int64)[0] if name == "constant" else 0
-            code[i] = op, slots[ref], *[*map(slots.get, operands), UNUSED, UNUSED, UNUSED][:3], bits
+            code[i] = instruction(op, slots[ref], [slots[o] for o in operands], bits)
+        # Several results may be one slot, so none is known to be finished with before the end.
+        needed_later = set(self.results) if len(self.results) > 1 else set()
+        for i, (_, operands, _) in reversed(list(enumerate(steps.values()))):
+            is_last = [ref not in needed_later or i == len(code) - 1 for ref in operands]
+            code["last_uses"][i] = sum(last << k for k, last in enumerate(is_last))
+            needed_later.update(operands)
         return code

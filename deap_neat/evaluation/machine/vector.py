@@ -4,14 +4,16 @@ The vectors are wider than any register, and LLVM splits them into whatever the 
 fast-math flag is set, so NaN, infinities and rounding behave as IEEE 754 says.
 """
 
+import enum
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from llvmlite import ir
-from numba.core import cgutils
+from numba.core import cgutils, codegen, config
 
-CHUNK_BYTES = 256  # columns are padded to a multiple of this
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+BLOCK_BYTES = 512 if "+avx512f" in _FEATURES else 256  # the lanes of eight vector registers
 Operand = Any  # a Vec, or a Python number that stands for a vector of it
 
 
@@ -109,12 +111,12 @@ class Vec:
             result = self.builder.insert_element(result, value, lane)
         return self.wrap(result)
 
-    def total(self) -> Any:
-        """The sum of the lanes, pairwise, as an LLVM scalar."""
+    def folded(self, lanes: int) -> "Vec":
+        """Fewer lanes with the same sum."""
         vector = self
-        while (half := vector.lanes // 2) > 0:
+        while (half := vector.lanes // 2) >= lanes:
             vector = vector.pick(range(half)) + vector.pick(range(half, 2 * half))
-        return self.builder.extract_element(vector.value, ir.IntType(32)(0))
+        return vector
 
     def pick(self, lanes: Any) -> "Vec":
         mask = ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), list(lanes))
@@ -146,16 +148,25 @@ def rarely_where(mask: Vec, compute: Callable[[], Vec], usual: Vec) -> Vec:
     return usual.wrap(builder.load(result))
 
 
+class Effect(enum.Enum):
+    VALUE = enum.auto()
+    STORE = enum.auto()  # the result goes to an output column
+    TOTAL = enum.auto()  # its 64-bit lanes are added to a total; it must be 0 for operands of 0
+
+
 class Operation(NamedTuple):
-    """A machine instruction. A reduction adds the lanes of its result to a total, and must give
-    0 where its operands are 0. `step` is the bytes handled at a time: fewer for long formulas,
-    which would run out of registers, and 0 for one lane."""
+    """A machine instruction. A formula that would run out of registers on a whole block has a
+    `step`: the bytes to handle at a time, or 0 for one lane."""
 
     formula: Callable[..., Vec]
-    step: int = CHUNK_BYTES
-    reduces: bool = False
+    step: int | None = None
+    effect: Effect = Effect.VALUE
 
     @property
     def arity(self) -> int:
-        code = self.formula.__code__
-        return code.co_argcount - len(self.formula.__defaults__ or ())
+        return self.formula.__code__.co_argcount - len(self.formula.__defaults__ or ())
+
+    @property
+    def n_shortcuts(self) -> int:
+        """How many of the operands, from the first, may come from the accumulator."""
+        return self.arity if self.step is None else 0

@@ -2,7 +2,7 @@
 
 from llvmlite import ir
 
-from deap_neat.evaluation.machine.vector import Operation, Vec, where
+from deap_neat.evaluation.machine.vector import Effect, Operation, Vec, where
 
 
 def _count(bits: Vec) -> Vec:
@@ -14,7 +14,7 @@ def _flag(mask: Vec, model: Vec) -> Vec:
 
 
 WORD_OPERATIONS = {
-    "copy": Operation(lambda a: a),
+    "store": Operation(lambda a: a, effect=Effect.STORE),
     "not": Operation(lambda a: ~a),
     "and": Operation(lambda a, b: a & b),
     "or": Operation(lambda a, b: a | b),
@@ -33,6 +33,6 @@ WORD_OPERATIONS = {
     "lt": Operation(lambda a, b: _flag(a < b, a), 64),
     "eq": Operation(lambda a, b: _flag(a.equals(b), a), 64),
     "select": Operation(lambda s, a, b: where(s.equals(0), b, a), 64),
-    "count_differing": Operation(lambda a, b: _count(a ^ b), 128, reduces=True),
-    "count_differing_in": Operation(lambda a, b, care: _count((a ^ b) & care), 128, reduces=True),
+    "count_differing": Operation(lambda a, b: _count(a ^ b), effect=Effect.TOTAL),
+    "count_differing_in": Operation(lambda a, b, care: _count((a ^ b) & care), effect=Effect.TOTAL),
 }
