@@ -1,0 +1,56 @@
+"""Evolve even parity: the output is 1 where an even number of the inputs are."""
+
+import argparse
+import operator
+import random
+
+from deap import base, creator, gp, tools
+
+import deap_neat as dn
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--inputs", type=int, default=8)
+parser.add_argument("--population", type=int, default=2000)
+parser.add_argument("--generations", type=int, default=1000)
+parser.add_argument("--seed", type=int, default=1)
+args = parser.parse_args()
+random.seed(args.seed)
+
+table = dn.problems.even_parity(args.inputs)
+
+pset = gp.PrimitiveSet("MAIN", table.n_inputs, prefix="x")
+pset.addPrimitive(operator.and_, 2)
+pset.addPrimitive(operator.or_, 2)
+pset.addPrimitive(operator.xor, 2)
+pset.addPrimitive(operator.not_, 1)
+
+creator.create("FitnessMax", base.Fitness, weights=(1.0,))
+creator.create("Individual", gp.PrimitiveTree, fitness=creator.FitnessMax)
+
+# A tree that misses an input gets exactly half the cases right, so the search must cross a
+# plateau. The dynamic depth limit would stop it, and stays off.
+toolbox = base.Toolbox()
+dn.register(toolbox, pset, crossover="subtree")
+toolbox.register("evaluate", dn.BitSlicedEvaluator(pset, table, metric="hits"))
+toolbox.register("map", dn.batch_map)
+
+population = [creator.Individual(gp.genFull(pset, 2, 2)) for _ in range(args.population)]
+best = tools.HallOfFame(1)
+_, log = dn.eaNeat(
+    population,
+    toolbox,
+    cxpb=0.7,
+    mutpb=0.3,
+    ngen=args.generations,
+    halloffame=best,
+    verbose=False,
+    target=table.n_cases,
+    progress=True,
+)
+
+hits = best[0].fitness.values[0]
+print(best[0])
+print(
+    f"{'Solved' if hits == table.n_cases else 'Not solved'} at generation {log[-1]['gen']}: "
+    f"{len(best[0])} nodes, {hits:.0f} of {table.n_cases} cases right"
+)

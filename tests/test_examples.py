@@ -1,0 +1,22 @@
+"""Every example runs from another folder, at a small size, and prints what it found."""
+
+import pytest
+from support import ROOT, python
+
+SMALL = "--population 200 --generations 5"
+RUNS = {
+    "multiplexer.py": ("--address-bits 2 --population 500", "Solved"),
+    "parity.py": ("--inputs 4 --population 500", "Solved"),
+    "existing_toolbox.py": (SMALL, "of 32 cases right"),
+}
+
+
+def test_no_example_is_left_out():
+    assert {path.name for path in (ROOT / "examples").glob("*.py")} == set(RUNS)
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_example(name, tmp_path):
+    arguments, expected = RUNS[name]
+    done = python(ROOT / "examples" / name, "--seed", 2, *arguments.split(), cwd=tmp_path)
+    assert expected in done.stdout
