@@ -1,10 +1,11 @@
 """Bloat control (neat-GP) and vectorised evaluation for genetic programming with DEAP."""
 
-from deap_neat import problems
+from deap_neat import primitives, problems
+from deap_neat.evaluation.numeric import NumericEvaluator
 from deap_neat.evaluation.bits import BitSlicedEvaluator
 from deap_neat.tables.truth_table import TruthTable
 from deap_neat.toolbox.algorithms import eaNeat
-from deap_neat.toolbox.genetic import cxNeat, cxSubtree, distance, mutSubtree
+from deap_neat.toolbox.genetic import cxNeat, cxSubtree, distance, genNeat, mutSubtree
 from deap_neat.toolbox.maps import batch_map
 from deap_neat.toolbox.operators import limitDepth
 from deap_neat.toolbox.register import register
@@ -20,5 +21,8 @@ __all__ = [
     "limitDepth",
     "mutSubtree",
     "problems",
+    "primitives",
+    "genNeat",
+    "NumericEvaluator",
     "register",
 ]

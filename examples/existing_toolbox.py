@@ -1,4 +1,4 @@
-"""A plain DEAP script that evolves a majority vote. The marked lines are all that deap_neat adds."""
+"""A plain DEAP script that evolves a majority vote. The lines for deap_neat are marked."""
 
 import argparse
 import itertools

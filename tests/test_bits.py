@@ -146,7 +146,7 @@ def test_impure_primitives_are_refused_by_name(function, arity, message):
         (([[0, 1]], [0, 1]), "2 rows, but there are 1"),
         ((np.empty((0, 2)), []), "no cases"),
         (([[0, 1]],), "inputs and targets"),
-        ((dn.problems.even_parity(3),), "3 inputs, but the primitive set takes 2"),
+        ((dn.problems.even_parity(3),), "3 inputs, but the pset takes 2"),
     ],
 )
 def test_bad_data(arguments, message):

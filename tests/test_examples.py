@@ -5,6 +5,8 @@ from support import ROOT, python
 
 SMALL = "--population 200 --generations 5"
 RUNS = {
+    "symbolic_regression.py": (SMALL, "Test RMSE"),
+    "classification.py": (SMALL, "Test accuracy"),
     "multiplexer.py": ("--address-bits 2 --population 500", "Solved"),
     "parity.py": ("--inputs 4 --population 500", "Solved"),
     "existing_toolbox.py": (SMALL, "of 32 cases right"),

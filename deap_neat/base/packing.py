@@ -6,6 +6,7 @@ that was *packed* carries the constants' values, and stands by itself.
 """
 
 import functools
+import itertools
 import operator
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
@@ -163,4 +164,4 @@ def unpack(vocabulary: Vocabulary, forest: Forest, decode: Callable[[Array], Any
     ):
         flat[position] = vocabulary.node(code, value)
     offsets = forest.tree_offsets().tolist()
-    return [gp.PrimitiveTree(flat[a:b]) for a, b in zip(offsets, offsets[1:], strict=False)]
+    return [gp.PrimitiveTree(flat[a:b]) for a, b in itertools.pairwise(offsets)]

@@ -8,7 +8,8 @@ import numpy as np
 from deap_neat.base.forest import Forest
 from deap_neat.base.jit import Array
 from deap_neat.base.vocabulary import Entry, Pset
-from deap_neat.evaluation.evaluator import Evaluator, Translation, as_matrix, check_metric
+from deap_neat.evaluation.evaluator import Evaluator, Translation, check_metric
+from deap_neat.evaluation.data import as_matrix
 from deap_neat.evaluation.gates import gate_recipe, is_bit, learn_gate
 from deap_neat.evaluation.machine.columns import MAX_TILE_BYTES, Column, Columns, padded_bytes
 from deap_neat.evaluation.machine.interpreter import Programs
@@ -80,7 +81,7 @@ class BitSlicedEvaluator(Evaluator):
             return [_column(words) for words in pack_bits(matrix, "inputs")], len(matrix)
         if inputs.n_inputs != self.n_inputs:
             raise ValueError(
-                f"the table has {inputs.n_inputs} inputs, but the primitive set takes {self.n_inputs}"
+                f"the table has {inputs.n_inputs} inputs, but the pset takes {self.n_inputs}"
             )
         return [_counting_column(k) for k in range(self.n_inputs)], inputs.n_cases
 
@@ -93,9 +94,8 @@ class BitSlicedEvaluator(Evaluator):
     def _translate(self, code: int, entry: Entry) -> Translation:
         table = learn_gate(entry.name, entry.meaning, len(entry.args))
         recipe = gate_recipe(table)
-        steps = ", ".join(step.op for step in recipe.needed(recipe.result).values()) or "a wire"
         return Translation(
-            recipe, f"bit-sliced as {steps} (truth table {''.join(map(str, table))})"
+            recipe, f"bit-sliced as {recipe} (truth table {''.join(map(str, table))})"
         )
 
     def _comparisons(self, tail: Tail) -> list[tuple[int, ...]]:

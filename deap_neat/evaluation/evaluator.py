@@ -3,7 +3,7 @@
 import abc
 import os
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ from deap_neat.base import packing
 from deap_neat.base.forest import Forest
 from deap_neat.base.jit import Array
 from deap_neat.base.vocabulary import Entry, Individual, Kind, Pset, Vocabulary, vocabulary_of
-from deap_neat.evaluation.machine import interpreter, lowering
+from deap_neat.evaluation.machine import interpreter, lowering, stepwise
 from deap_neat.evaluation.machine.columns import Columns
 from deap_neat.evaluation.machine.interpreter import Outcome, Programs
 from deap_neat.evaluation.machine.recipe import Recipe
@@ -26,6 +26,7 @@ class Translation(NamedTuple):
     recipe: Recipe
     explanation: str
     is_current: Callable[[], bool] | None = None
+    call: stepwise.PythonCall | None = None
 
 
 @dataclass
@@ -44,6 +45,7 @@ class Compiled(NamedTuple):
     translations: dict[int, Translation]  # by code
     cookbook: lowering.Cookbook
     checks: list[Callable[[], bool]]
+    calls: dict[int, stepwise.PythonCall]
 
 
 def available_threads() -> int:
@@ -92,7 +94,7 @@ class Evaluator(abc.ABC):
 
     def evaluate_many(self, individuals: Iterable[Individual]) -> list[tuple[float]]:
         """The fitness of each individual."""
-        return list(zip(self.score(self.pack_checked(individuals)).tolist(), strict=True))
+        return self.fitnesses(list(individuals), self.score)
 
     def predict(self, individual: Individual, inputs: Any = None) -> Array:
         """The individual's output for each case, or for each row of `inputs`. With several
@@ -119,19 +121,24 @@ class Evaluator(abc.ABC):
         """The individuals as flat arrays, for `score`."""
         return packing.pack(vocabulary_of(self.pset), list(individuals), self.encode)
 
-    def pack_checked(self, individuals: Iterable[Individual]) -> Forest:
-        """`pack`, for individuals whose fitness is about to be set from the metric."""
-        individuals = list(individuals)
+    def fitnesses(
+        self, individuals: list[Individual], score: Callable[[Forest], Array]
+    ) -> list[tuple[float]]:
+        """`evaluate_many`, with `score` standing in for this evaluator's own."""
         fitness = getattr(individuals[0], "fitness", None) if individuals else None
-        weights = getattr(fitness, "weights", ())
-        applies = self.check_direction and self.maximised is not None and len(weights) == 1
-        if applies and (weights[0] > 0) != self.maximised:
+        weights = getattr(fitness, "weights", None) or (0,)
+        is_checked = self.check_direction and self.maximised is not None and len(weights) == 1
+        if is_checked and weights[0] and (weights[0] > 0) != self.maximised:
             raise ValueError(
-                f"the metric {self.metric!r} is to be {'maximised' if self.maximised else 'minimised'}"
-                f", but the fitness weights are {weights}. Change one of the two; or, if your own "
-                "function transforms the result, pass check_direction=False"
+                f"the metric {self.metric!r} is to be "
+                f"{'maximised' if self.maximised else 'minimised'}, but the fitness weights are "
+                f"{weights}. Change one of the two; or, if your own function transforms the "
+                "result, pass check_direction=False"
             )
-        return self.pack(individuals)
+        scores = score(self.pack(individuals))
+        if self.maximised is None:
+            scores[~np.isfinite(scores)] = -np.inf if weights[0] > 0 else np.inf
+        return list(zip(scores.tolist(), strict=True))
 
     def score(self, forest: Forest) -> Array:
         """The metric for each packed individual. Equal individuals are run once."""
@@ -188,7 +195,8 @@ class Evaluator(abc.ABC):
             vocabulary
         )
         checks = [t.is_current for t in translations.values() if t.is_current]
-        return Compiled(vocabulary, translations, cookbook, checks)
+        calls = {code: t.call for code, t in translations.items() if t.call}
+        return Compiled(vocabulary, translations, cookbook, checks, calls)
 
     def _translation(self, vocabulary: Vocabulary, code: int, entry: Entry) -> Translation:
         if entry.kind == Kind.FUNCTION:
@@ -219,6 +227,8 @@ class Evaluator(abc.ABC):
 
     def run(self, programs: Programs, tail: Tail, columns: Columns, *parameters: Array) -> Outcome:
         threads = self.threads or available_threads()
+        if calls := (self._compiled or self.compiled()).calls:
+            return stepwise.run(programs, calls, tail, columns, threads, *parameters)
         return interpreter.run(programs, tail, columns, threads, *parameters)
 
     def new_tail(self, n_extras: int = 0) -> Tail:
@@ -262,25 +272,6 @@ def _as_words(values: list[Any]) -> Array:
     return np.array([value % 2**64 for value in values], np.uint64)
 
 
-def check_metric(metric: Any, known: Sequence[str]) -> None:
+def check_metric(metric: Any, known: Collection[str]) -> None:
     if not isinstance(metric, str) or metric not in known:
         raise ValueError(f"metric must be one of {', '.join(known)}, not {metric!r}")
-
-
-def as_matrix(
-    values: Any, name: str, n_columns: int | None = None, n_rows: int | None = None
-) -> Array:
-    """Cases x columns. A flat sequence is one column."""
-    try:
-        matrix = np.asarray(values)
-    except ValueError:
-        raise ValueError(f"{name} has rows of different lengths") from None
-    matrix = matrix[:, None] if matrix.ndim == 1 else matrix
-    if matrix.ndim != 2 or n_columns not in (None, matrix.shape[1]):
-        columns = "" if n_columns is None else f" and {n_columns} columns"
-        raise ValueError(
-            f"{name} needs a row for each case{columns}, but has the shape {np.shape(values)}"
-        )
-    if n_rows not in (None, len(matrix)):
-        raise ValueError(f"{name} has {len(matrix)} rows, but there are {n_rows} cases")
-    return matrix

@@ -11,7 +11,7 @@ from deap_neat.base.vocabulary import Individual, Node, Pset, vocabulary_of
 from deap_neat.neat.distance import tree_distance
 from deap_neat.neat.selection import NO_MATE, Matings
 from deap_neat.neat.settings import Settings
-from deap_neat.neat.variation import breed, cross_pair
+from deap_neat.neat.variation import breed, cross_pair, random_trees
 
 
 class Addresses(list[Node]):
@@ -65,6 +65,14 @@ def mutSubtree(individual: Individual, pset: Pset) -> tuple[Individual]:
     parent = packing.read(vocabulary, [individual])
     _refill([individual], breed(vocabulary, parent, alone, False, new_nodes, random))
     return (individual,)
+
+
+def genNeat(pset: Pset, depth: int = 3) -> list[Node]:
+    """The nodes of a full tree of `depth` levels, as neat-GP starts with. Unlike `gp.genFull`, it
+    copes with types that have only terminals or only functions."""
+    new_nodes, tree = Addresses(), list[Node]()
+    packing.write(random_trees(vocabulary_of(pset), 1, depth, True, new_nodes, random), [tree])
+    return tree
 
 
 def distance(ind1: Individual, ind2: Individual, beta: float = 0.5) -> float:

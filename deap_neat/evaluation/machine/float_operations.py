@@ -8,7 +8,10 @@ from llvmlite import ir
 from deap_neat.evaluation.machine import elementary
 from deap_neat.evaluation.machine.vector import Effect, Operation, Vec, where
 
-LIBM_UNARY = "asin acos atan sinh cosh asinh acosh atanh expm1 log1p cbrt erf erfc".split()  # noqa: SIM905
+LIBM_UNARY = [
+    *("asin", "acos", "atan", "sinh", "cosh", "asinh", "acosh", "atanh"),
+    *("exp2", "expm1", "log2", "log10", "log1p", "cbrt", "erf", "erfc"),
+]
 LIBM_BINARY = ["pow", "atan2", "hypot", "fmod"]
 
 
@@ -79,5 +82,8 @@ FLOAT_OPERATIONS = {
     # Totals are kept in double precision.
     "sum": Operation(lambda a: a.widened(), effect=Effect.TOTAL),
     "sum_product": Operation(lambda a, b: a.widened() * b.widened(), effect=Effect.TOTAL),
+    "sum_weighted_product": Operation(
+        lambda a, b, w: a.widened() * b.widened() * w.widened(), effect=Effect.TOTAL
+    ),
     "sum_squared_error": Operation(_squared_error, effect=Effect.TOTAL),
 }

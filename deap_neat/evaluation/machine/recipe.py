@@ -51,6 +51,10 @@ class Recipe:
                 live.update(self.steps[ref].operands)
         return {ref: step for ref, step in self.steps.items() if ref in live}
 
+    def __str__(self) -> str:
+        steps = self.needed(self.result, self.failed).values()
+        return ", ".join(step.op for step in steps if step.op != "constant") or "no instruction"
+
     @classmethod
     def of_constant(cls, value: Any) -> "Recipe":
         recipe = cls(0)
