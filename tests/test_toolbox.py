@@ -64,6 +64,31 @@ def test_the_operators_in_a_users_loop_are_eaNeat():
     assert population == multiplexer_run(1)[0]
 
 
+@pytest.mark.parametrize("archive", [functools.partial(tools.HallOfFame, 9), tools.ParetoFront])
+@pytest.mark.parametrize("options", [{}, {"dynamic_depth": True, "crossover": "subtree"}])
+def test_the_map_changes_nothing(archive, options):
+    """With batch_map, most offspring never become objects."""
+    pset, runs = arithmetic_pset(1), []
+    for map_ in map, dn.batch_map:
+        random.seed(3)
+        evaluator = dn.NumericEvaluator(pset, range(9), [x**3 - 4 for x in range(9)], metric="r2")
+        toolbox, best = neat_toolbox(pset, evaluator, max_depth=6, **options), archive()
+        toolbox.register("map", map_)
+        toolbox.register("mutate", gp.mutInsert, pset=pset)
+        toolbox.decorate("mutate", gp.staticLimit(lambda tree: len(str(tree)), 120))
+        population, log = evolve(toolbox, trees(pset, 60, 1, 2, Max), 20, halloffame=best)
+        marks = [(str(each), sorted(vars(each).items())) for each in population]
+        runs.append((marks, log, [(str(each), each.fitness) for each in best]))
+    assert runs[0] == runs[1]
+
+
+def test_a_replaced_operator_is_used():
+    toolbox, sizes = neat_toolbox(PSET, dn.BitSlicedEvaluator(PSET, TABLE)), []
+    toolbox.decorate("share", lambda f: lambda pop, **kw: (sizes.append(len(pop)), f(pop, **kw)))
+    evolve(toolbox, trees(PSET, 10), 1)
+    assert sizes == [10, 20, 10]
+
+
 def test_maximising_hits_searches_as_well_as_minimising_errors():
     def errors(metric, seed):
         best = tools.selBest(multiplexer_run(seed, metric, 30)[0], 1)[0].fitness.values[0]

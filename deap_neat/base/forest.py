@@ -1,6 +1,6 @@
 """A population as flat arrays: every node in prefix order, one individual after another."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -60,11 +60,11 @@ class Forest:
         _gather(self.nodes.view(np.int64), self.offsets[:-1][indices], offsets, words)
         return Forest(words.view(NODE), offsets, self.depths[indices], self.n_trees)
 
-    def with_values(self, positions: Array, values: Array) -> "Forest":
-        """A copy in which the nodes at `positions` carry `values`, of any 64-bit type."""
-        nodes = self.nodes.view(np.int64).copy().view(NODE)
-        nodes["value"][positions] = values.view(np.int64)
-        return replace(self, nodes=nodes)
+    def equals(self, other: "Forest", indices: Array) -> Array:
+        """Whether each individual equals its counterpart in `other.take(indices)`."""
+        same = self.sizes == other.sizes[indices]
+        _compare(self.nodes, self.offsets, other.nodes, other.offsets[indices], same)
+        return same  # type: ignore[no-any-return]
 
     def tree_offsets(self) -> Array:
         """Like `offsets`, with an entry for every tree."""
@@ -135,6 +135,16 @@ def _gather(words: Array, starts: Array, offsets: Array, out: Array) -> None:
         source, target = starts[i] * _WORDS, offsets[i] * _WORDS
         for k in range((offsets[i + 1] - offsets[i]) * _WORDS):
             out[np.uint64(target + k)] = words[np.uint64(source + k)]
+
+
+@kernel
+def _compare(nodes: Any, offsets: Array, others: Any, starts: Array, same: Array) -> None:
+    for i in range(len(same)):
+        for k in range(same[i] * (offsets[i + 1] - offsets[i])):
+            a, b = nodes[np.uint64(offsets[i] + k)], others[np.uint64(starts[i] + k)]
+            if a.code != b.code or a.value != b.value:
+                same[i] = False
+                break
 
 
 @kernel

@@ -17,7 +17,11 @@ _type = types.ExternalFunction("PyObject_Type", _word(_word))
 _release = types.ExternalFunction("Py_DecRef", types.void(_word))
 
 SCOPE_SHIFT = 52  # an address and its scope make one key
-KEY, CODE, ARITY, REPORT = range(4)  # the columns of an address table
+KEY, CODE, ARITY = range(3)  # the columns of an address table
+
+
+def key(thing: object, scope: int, for_instances: bool) -> int:
+    return id(thing) + (scope << SCOPE_SHIFT) + for_instances
 
 
 @helper
@@ -34,22 +38,20 @@ def _place(table: Array, key: int) -> Any:
 def fill_table(rows: Array, table: Array) -> None:
     for row in range(len(rows)):
         place = _place(table, rows[row, KEY])
-        for column in range(4):
+        for column in range(3):
             table[place, column] = rows[row, column]
 
 
 @gil_kernel
-def read_lists(
-    trees: int, scopes: Array, table: Array, nodes: Any, reported: int, positions: Array
-) -> int:
-    """Look up each node of each tree in `table`, by its address or else its class's. Unknown
-    nodes, and those marked REPORT, are appended to `reported`. Returns the number of nodes."""
-    at = n_reported = 0
+def read_lists(trees: int, scopes: Array, table: Array, nodes: Any) -> tuple[int, int]:
+    """Look up each node of each tree in `table`, by its address or else its class's. Returns the
+    number of nodes, and of unknown ones, which get an empty row's code."""
+    at = n_unknown = 0
     for t in range(_size(trees)):
         tree, scope = _item(trees, t), scopes[t % len(scopes)] << SCOPE_SHIFT
         size = _size(tree)
         if at + size > len(nodes):
-            return -1
+            return -1, 0
         for i in range(size):
             address = _item(tree, i)
             place = _place(table, address + scope)
@@ -57,23 +59,19 @@ def read_lists(
                 class_ = _type(address)
                 _release(class_)
                 place = _place(table, class_ + scope + 1)
+                n_unknown += table[place, KEY] == 0
             node = nodes[np.uint64(at)]
             node.code, node.arity, node.value = table[place, CODE], table[place, ARITY], address
-            if table[place, REPORT]:
-                if _append(reported, address):
-                    return -1
-                positions[n_reported] = at
-                n_reported += 1
             at += 1
-    return at
+    return at, n_unknown
 
 
 @gil_kernel
-def append_nodes(trees: int, nodes: Any, offsets: Array) -> bool:
-    """Append to each list the objects whose addresses its nodes carry. False if memory ran out."""
+def append_objects(targets: int, addresses: Array, offsets: Array) -> bool:
+    """Append to each list its run of objects. False if memory ran out."""
     for t in range(len(offsets) - 1):
-        tree = _item(trees, t)
+        target = _item(targets, t)
         for i in range(offsets[t], offsets[t + 1]):
-            if _append(tree, nodes[np.uint64(i)].value):
+            if _append(target, addresses[np.uint64(i)]):
                 return False
     return True

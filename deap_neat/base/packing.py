@@ -57,50 +57,47 @@ def _forest(nodes: Array, offsets: Array, n_trees: int) -> Forest:
 
 
 @functools.lru_cache(maxsize=64)
-def _address_table(vocabulary: Vocabulary, report_values: bool) -> tuple[Array, Array]:
+def _address_table(vocabulary: Vocabulary) -> tuple[Array, Array]:
     rows = [
-        (
-            id(entry.node) + (entry.scope << lists.SCOPE_SHIFT) + (entry.kind == Kind.EPHEMERAL),
-            code,
-            len(entry.args),
-            report_values and entry.kind >= Kind.LITERAL,
-        )
+        (lists.key(entry.node, entry.scope, entry.kind == Kind.EPHEMERAL), code, len(entry.args))
         for code, entry in enumerate(vocabulary.entries)
         if entry.node is not None
     ]
-    table = np.tile([0, -1, 0, 1], (table_size(8 * len(rows)), 1))
-    lists.fill_table(np.array(rows, np.int64).reshape(-1, 4), table)
+    table = np.tile([0, -1, 0], (table_size(8 * len(rows)), 1))
+    lists.fill_table(np.array(rows, np.int64).reshape(-1, 3), table)
     return table, np.array(vocabulary.scopes)
-
-
-def _read(
-    vocabulary: Vocabulary, individuals: Sequence[Individual], report_values: bool
-) -> tuple[Forest, Array, list[Node]]:
-    """The forest and, if asked for, the positions and objects of the nodes that hold a value."""
-    trees, offsets, n_trees = _all_trees(individuals)
-    table, scopes = _address_table(vocabulary, report_values)
-    if trees and len(scopes) not in (1, n_trees):
-        raise ValueError(f"individuals have {n_trees} trees, for {len(scopes)} primitive sets")
-    nodes, positions = np.empty(offsets[-1], NODE), np.empty(offsets[-1], np.int64)
-    reported: list[Node] = []
-    if lists.read_lists(id(trees), scopes, table, nodes, id(reported), positions) != len(nodes):
-        raise RuntimeError("a tree changed size while it was being read")
-    positions = positions[: len(reported)]
-    if reported and (codes := nodes["code"][positions]).min() < 0:
-        unknown = np.flatnonzero(codes < 0)
-        owners = np.searchsorted(offsets, positions[unknown], "right") - 1
-        code_of = functools.cache(lambda _, scope: vocabulary.code_of(reported[i], scope))
-        for i, scope in zip(unknown.tolist(), scopes[owners % len(scopes)].tolist(), strict=True):
-            codes[i] = code_of(id(reported[i]), scope)
-        nodes["code"][positions], nodes["arity"][positions] = codes, vocabulary.arities[codes]
-        holders = np.flatnonzero(vocabulary.holds_value[codes])
-        positions, reported = positions[holders], [reported[i] for i in holders.tolist()]
-    return _forest(nodes, offsets, n_trees), positions, reported
 
 
 def read(vocabulary: Vocabulary, individuals: Sequence[Individual]) -> Forest:
     """A forest whose values are the addresses of the individuals' nodes."""
-    return _read(vocabulary, individuals, False)[0]
+    trees, offsets, n_trees = _all_trees(individuals)
+    table, scopes = _address_table(vocabulary)
+    if trees and len(scopes) not in (1, n_trees):
+        raise ValueError(f"individuals have {n_trees} trees, for {len(scopes)} primitive sets")
+    nodes = np.empty(offsets[-1], NODE)
+    n_read, n_unknown = lists.read_lists(id(trees), scopes, table, nodes)
+    if n_read != len(nodes):
+        raise RuntimeError("a tree changed size while it was being read")
+    if n_unknown:
+        positions = np.flatnonzero(nodes["code"] < 0)
+        owners = scopes[(np.searchsorted(offsets, positions, "right") - 1) % len(scopes)]
+        keys = nodes["value"][positions] + (owners << lists.SCOPE_SHIFT)
+        _, firsts, inverse = np.unique(keys, return_index=True, return_inverse=True)
+        distinct = _objects(nodes, positions[firsts]), owners[firsts].tolist()
+        codes = np.array(list(map(vocabulary.code_of, *distinct)))[inverse]
+        nodes["code"][positions], nodes["arity"][positions] = codes, vocabulary.arities[codes]
+    return _forest(nodes, offsets, n_trees)
+
+
+def _objects(nodes: Array, positions: Array) -> list[Node]:
+    found: list[list[Node]] = [[]]
+    _append(found, nodes["value"][positions], np.array([0, len(positions)]))
+    return found[0]
+
+
+def _append(trees: list[Any], addresses: Array, offsets: Array) -> None:
+    if not lists.append_objects(id(trees), addresses, offsets):
+        raise MemoryError
 
 
 def read_labelled(
@@ -123,20 +120,25 @@ def write(forest: Forest, trees: list[Any]) -> None:
         issubclass(c, list) for c in set(map(type, trees))
     ):
         raise TypeError("expected one list for each tree")
-    if not lists.append_nodes(id(trees), forest.nodes, offsets):
-        raise MemoryError
+    _append(trees, forest.nodes["value"].copy(), offsets)
 
 
-def pack(
-    vocabulary: Vocabulary, individuals: Sequence[Individual], encode: Callable[[list[Any]], Array]
-) -> Forest:
-    """A forest whose values are its constants, as `encode` puts them into 64 bits."""
-    forest, positions, holders = _read(vocabulary, individuals, True)
+def valued(vocabulary: Vocabulary, forest: Forest, encode: Callable[[list[Any]], Array]) -> Forest:
+    """Turn a forest's addresses, in place, into its constants, as `encode` puts them in 64 bits."""
+    positions = np.flatnonzero(vocabulary.holds_value.take(forest.nodes["code"]))
+    holders = _objects(forest.nodes, positions) if len(positions) else []
     values = forest.nodes["value"]
     values[:] = 0
     if holders:
         values[positions] = encode(list(map(_value, holders))).view(np.int64)
     return forest
+
+
+def pack(
+    vocabulary: Vocabulary, individuals: Sequence[Individual], encode: Callable[[list[Any]], Array]
+) -> Forest:
+    """A forest whose values are its constants."""
+    return valued(vocabulary, read(vocabulary, individuals), encode)
 
 
 def pack_objects(

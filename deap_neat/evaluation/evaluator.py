@@ -3,7 +3,7 @@
 import abc
 import os
 import sys
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -31,13 +31,13 @@ class Translation(NamedTuple):
 
 @dataclass
 class Work:
-    """Counts since the evaluator was made. `operations` are the machine instructions executed for
-    each case: fewer than the function nodes where trees or subtrees repeat."""
+    """Counts since the evaluator was made. `operations` are the trees' instructions executed, per
+    case: fewer than their function nodes where they repeat each other, or fail early."""
 
     individuals: int = 0
     duplicates: int = 0
     nodes: int = 0
-    operations: int = 0
+    operations: float = 0
 
 
 class Compiled(NamedTuple):
@@ -127,6 +127,11 @@ class Evaluator(abc.ABC):
         """`evaluate_many`, with `score` standing in for this evaluator's own."""
         fitness = getattr(individuals[0], "fitness", None) if individuals else None
         weights = getattr(fitness, "weights", None) or (0,)
+        scores = self.oriented(score(self.pack(individuals)), weights)
+        return list(zip(scores.tolist(), strict=True))
+
+    def oriented(self, scores: Array, weights: Sequence[float]) -> Array:
+        """Scores for a fitness with these weights, of which the first is 0 if it is unknown."""
         is_checked = self.check_direction and self.maximised is not None and len(weights) == 1
         if is_checked and weights[0] and (weights[0] > 0) != self.maximised:
             raise ValueError(
@@ -135,10 +140,9 @@ class Evaluator(abc.ABC):
                 f"{weights}. Change one of the two; or, if your own function transforms the "
                 "result, pass check_direction=False"
             )
-        scores = score(self.pack(individuals))
         if self.maximised is None:
             scores[~np.isfinite(scores)] = -np.inf if weights[0] > 0 else np.inf
-        return list(zip(scores.tolist(), strict=True))
+        return scores
 
     def score(self, forest: Forest) -> Array:
         """The metric for each packed individual. Equal individuals are run once."""
@@ -155,7 +159,6 @@ class Evaluator(abc.ABC):
         self.work.individuals += len(forest)
         self.work.duplicates += len(forest) - len(distinct)
         self.work.nodes += len(forest.nodes)
-        self.work.operations += programs.n_operations
         scores = self._score(programs, distinct)
         return scores if copies is None else scores[copies]
 
@@ -228,8 +231,11 @@ class Evaluator(abc.ABC):
     def run(self, programs: Programs, tail: Tail, columns: Columns, *parameters: Array) -> Outcome:
         threads = self.threads or available_threads()
         if calls := (self._compiled or self.compiled()).calls:
-            return stepwise.run(programs, calls, tail, columns, threads, *parameters)
-        return interpreter.run(programs, tail, columns, threads, *parameters)
+            outcome = stepwise.run(programs, calls, tail, columns, threads, *parameters)
+        else:
+            outcome = interpreter.run(programs, tail, columns, threads, *parameters)
+        self.work.operations += outcome.n_executed
+        return outcome
 
     def new_tail(self, n_extras: int = 0) -> Tail:
         return Tail(self.n_outputs, n_extras, self.is_float, self.encode_step)

@@ -49,7 +49,7 @@ def fit_lines(
         variance[again], covariance[again] = square[again] - shift * shift, product - shift * means
     is_constant = variance <= (4 * eps * mean) ** 2  # all that varies is rounding error
     slopes = np.where(is_constant, 0, covariance / variance)
-    slopes[~np.isfinite(square)] = np.nan
+    slopes[~np.isfinite(mean + square + product).all(axis=1)] = np.nan  # such a run stops early
     mse = variances - slopes * covariance
     is_accurate &= mse > _CANCELLATION * (variances + _CANCELLATION * means * means)
     mse = np.where(is_accurate | is_constant, mse, np.nan)

@@ -1,5 +1,7 @@
 """From DEAP fitnesses to the paper's error, and the orders in which individuals are preferred."""
 
+import functools
+
 import numpy as np
 
 from deap_neat.base.jit import Array
@@ -12,6 +14,8 @@ def errors_of(costs: Array) -> Array:
     ideal is unknown: errors are measured from a point that lies beyond the best cost by the others'
     median gap to it, so that even the best still feel the size of their species.
     """
+    if costs.min(initial=0) == 0:  # so none is NaN either
+        return costs
     finite = costs[np.isfinite(costs)]
     if len(finite) and (best := finite.min() / 4) < 0:  # a quarter, so that nothing overflows
         gaps = np.sort(finite / 4 - best)
@@ -33,19 +37,31 @@ class Ranking:
     comes last. Ties go to the smaller tree, then to the earlier one."""
 
     def __init__(self, costs: Array, sizes: Array) -> None:
-        broken = np.isnan(costs).any(axis=1)
-        self._first = np.where(broken, np.nan, costs[:, 0])
-        self._tiebreakers = sizes, *costs.T[:0:-1], broken
+        self._first, self._tiebreakers = costs[:, 0], [sizes, *costs.T[:0:-1]]
+        if np.isnan(costs).any():
+            broken = np.isnan(costs).any(axis=1)
+            self._first = np.where(broken, np.nan, self._first)
+            self._tiebreakers.append(broken)
 
+    @functools.cached_property
     def errors(self) -> Array:
         return errors_of(self._first)
 
-    def order(self, by: Array | None = None) -> Array:
-        """Indices from best to worst: by fitness, or by a stand-in for its first objective."""
-        return np.lexsort((*self._tiebreakers, self._first if by is None else by))
+    @functools.cached_property
+    def _ties(self) -> Array:
+        keys = self._tiebreakers
+        if len(keys) == 1 and keys[0].max(initial=0) < 2**16:
+            return keys[0].astype(np.uint16).argsort(kind="stable")  # by radix
+        return np.lexsort(keys)
 
-    def best(self) -> int:
-        return int(self.order()[0])
+    def order_by(self, stand_in: Array) -> Array:
+        """Indices from best to worst, with a stand-in for the first objective."""
+        return self._ties[stand_in[self._ties].argsort(kind="stable")]
+
+    @functools.cached_property
+    def order(self) -> Array:
+        """Indices from best to worst."""
+        return self.order_by(self._first)
 
 
 def ranks_of(order: Array) -> Array:

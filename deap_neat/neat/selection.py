@@ -24,7 +24,7 @@ def select_parents(
     ranking: Ranking, species: Array, shared: Array, settings: Settings, rng: Rng
 ) -> tuple[Array, Array]:
     """Algorithm 2: the parents' indices, best first by shared fitness, and their budgets."""
-    order = ranking.order(shared)
+    order = ranking.order_by(shared)
     if settings.selection == "tournament":
         winners = tournaments(order, len(order), settings.tournsize, rng)
         parents = order[np.sort(ranks_of(order)[winners])]
@@ -32,7 +32,7 @@ def select_parents(
         places, sizes = species_standing(species, order)
         kept = places < np.maximum(sizes - np.floor(settings.p_worst * sizes), 1)
         parents = order[kept[order]]
-    return parents, budgets(ranking.errors())[parents]
+    return parents, budgets(ranking.errors)[parents]
 
 
 def budgets(errors: Array) -> Array:

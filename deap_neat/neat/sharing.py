@@ -25,7 +25,7 @@ def _count_off(species: Array, order: Array, places: Array, species_sizes: Array
 def share(ranking: Ranking, species: Array, sharing: bool = True) -> Array:
     """Equation 3: error times species size, except for each species' best."""
     if not sharing:
-        return ranking.errors()
-    places, species_sizes = species_standing(species, ranking.order())
+        return ranking.errors
+    places, species_sizes = species_standing(species, ranking.order)
     with np.errstate(over="ignore"):
-        return ranking.errors() * np.where(places == 0, 1, species_sizes)
+        return ranking.errors * np.where(places == 0, 1, species_sizes)

@@ -11,9 +11,10 @@ def dynamic_depth(depths: Array, costs: Array, n_parents: int, limit: int) -> tu
 
     Children are judged in order of birth. One that is deeper than the limit raises it if it is
     strictly fitter than all before it, and is rejected otherwise. Returns the rejected children's
-    indices among the children, and the new limit.
+    indices among the children, and the new limit. A limit of 0 starts at the parents' depth.
     """
-    ranks = ranks_of(Ranking(costs, np.zeros(len(costs))).order())
+    limit = limit or int(depths[:n_parents].max(initial=1))
+    ranks = ranks_of(Ranking(costs, np.zeros(len(costs))).order)
     is_record = (ranks == np.minimum.accumulate(ranks))[n_parents:]
     depths = depths[n_parents:]
     limits = np.maximum.accumulate(np.where(is_record, np.maximum(depths, limit), limit))
@@ -23,7 +24,7 @@ def dynamic_depth(depths: Array, costs: Array, n_parents: int, limit: int) -> tu
 def survivors(ranking: Ranking, shared: Array, n_parents: int, p_worst: float) -> Array:
     """The next population, as ascending indices into parents followed by children: the worst
     parents by shared fitness give way to the best children. The fittest of all always stays."""
-    best, order = ranking.best(), ranking.order(shared)
+    best, order = ranking.order[0], ranking.order_by(shared)
     order = np.append(best, order[order != best])
     parents, children = order[order < n_parents], order[order >= n_parents]
     n_new = min(int(p_worst * n_parents), len(children))

@@ -12,6 +12,7 @@ from deap_neat.base.vocabulary import Individual
 from deap_neat.neat import generation
 from deap_neat.neat.selection import mutation_rate
 from deap_neat.toolbox import individuals as marks
+from deap_neat.toolbox.stepping import evaluate_invalid, stepper, update_archive
 
 
 def eaNeat(
@@ -45,49 +46,26 @@ def eaNeat(
         raise ValueError("the population is empty")
     logbook = tools.Logbook()
     logbook.header = ["gen", "nevals", "nspecies", *(stats.fields if stats else [])]
-    nevals = 0
 
-    def evaluate(individuals: list[Individual]) -> None:
-        nonlocal nevals
-        nevals = evaluate_invalid(individuals, toolbox)
-
-    def record(gen: int, newcomers: list[Individual]) -> None:
-        if halloffame is not None:
-            halloffame.update(without_nan(newcomers))
+    def record(gen: int, nevals: int) -> None:
         nspecies = len({individual.species for individual in population})
         figures = stats.compile(population) if stats else {}
         logbook.record(gen=gen, nevals=nevals, nspecies=nspecies, **figures)
         if verbose:
             (tqdm.write if progress else print)(logbook.stream)
 
-    evaluate(population)
+    nevals = evaluate_invalid(population, toolbox)
     generation.prepare(population, toolbox)
-    record(0, population)
-    generations = range(1, ngen + 1)
+    update_archive(halloffame, population)
+    record(0, nevals)
+    step, generations = stepper(population, toolbox), range(1, ngen + 1)
     for gen in tqdm(generations, unit="gen") if progress else generations:
         if target is not None and reached(population, target):
             break
         if time_limit is not None and time.monotonic() - started >= time_limit:
             break
-        population[:], offspring = generation.next_generation(
-            population, toolbox, cxpb, mutpb, evaluate
-        )
-        record(gen, offspring)
+        record(gen, step(cxpb, mutpb, halloffame))
     return population, logbook
-
-
-def evaluate_invalid(individuals: Sequence[Individual], toolbox: Any) -> int:
-    """Evaluate the individuals that have no fitness, and count them."""
-    invalid = [individual for individual in individuals if not individual.fitness.valid]
-    for individual, values in zip(invalid, toolbox.map(toolbox.evaluate, invalid), strict=True):
-        individual.fitness.values = values
-    return len(invalid)
-
-
-def without_nan(individuals: list[Individual]) -> list[Individual]:
-    """DEAP counts a NaN as better than anything, so its archives must never see one."""
-    sound = ~np.isnan(marks.costs_of(individuals)).any(axis=1)
-    return [individuals[i] for i in np.flatnonzero(sound).tolist()]
 
 
 def reached(population: Sequence[Individual], target: float | Sequence[float]) -> bool:

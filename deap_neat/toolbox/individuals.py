@@ -1,10 +1,11 @@
 """What the operators keep on individuals, and how they make new ones."""
 
 import array
+import collections
 import copy
 import functools
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -81,15 +82,27 @@ def shared_of(individuals: Sequence[Individual]) -> Array:
         raise ValueError("an individual has no shared fitness; call share first") from None
 
 
+def depth_limit_of(individuals: Sequence[Individual]) -> int:
+    return max((getattr(individual, "depth_limit", 0) for individual in individuals), default=0)
+
+
+def set_all(individuals: Iterable[Individual], name: str, values: Iterable[Any]) -> None:
+    collections.deque(map(setattr, individuals, itertools.repeat(name), values), 0)
+
+
+def set_species(individuals: Iterable[Individual], species: Array) -> None:
+    set_all(individuals, "species", map(Species, species.tolist()))
+
+
 def forget(individual: Individual) -> None:
     """Make an individual a newborn: no fitness, no species."""
     del individual.fitness.values
     for mark in MARKS:
-        vars(individual).pop(mark, None)
+        individual.__dict__.pop(mark, None)
 
 
 @functools.lru_cache(maxsize=64)
-def _is_bare(fitness_class: type) -> bool:
+def is_bare(fitness_class: type) -> bool:
     """Whether new instances have no state, so that the slow __init__ can be passed over."""
     return not vars(fitness_class())
 
@@ -103,7 +116,7 @@ def blanks(parents: Sequence[Individual], clone: Callable[..., Any]) -> list[Ind
         if is_deepcopy
         and isinstance(parent, gp.PrimitiveTree)
         and parent.__dict__.keys() <= _PLAIN
-        and _is_bare(type(parent.fitness))  # type: ignore[arg-type]
+        and is_bare(type(parent.fitness))  # type: ignore[arg-type]
     }
     children, new_list, new_object = [], list.__new__, object.__new__
     for parent in parents:
@@ -126,22 +139,18 @@ def trees_like(blank_ones: Sequence[Individual], model: Individual) -> list[Any]
     return list(blank_ones)
 
 
-def copy_nodes(blank: Individual, parent: Individual) -> None:
-    """Give a blank its parent's nodes, shared as DEAP's clones share them."""
-    for tree, source in zip(trees_like([blank], parent), trees_of(parent), strict=True):
-        tree.extend(source)
-
-
 def newborns(parents: Sequence[Individual], clone: Callable[..., Any]) -> list[Individual]:
-    """A newborn copy of each parent."""
+    """A newborn copy of each parent, sharing its nodes as DEAP's clones do."""
     children = blanks(parents, clone)
-    for child, parent in zip(children, parents, strict=True):
-        copy_nodes(child, parent)
+    for tree, source in zip(
+        *(trees_like(each, parents[0]) for each in (children, parents) if each), strict=True
+    ):
+        tree.extend(source)
     return children
 
 
 def inherit_fitness(child: Individual, parent: Individual) -> None:
-    if _is_bare(type(parent.fitness)):  # type: ignore[arg-type]
+    if is_bare(type(parent.fitness)):  # type: ignore[arg-type]
         child.fitness.wvalues = parent.fitness.wvalues
     else:
         child.fitness = copy.deepcopy(parent.fitness)

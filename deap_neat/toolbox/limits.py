@@ -4,7 +4,7 @@ import functools
 import inspect
 import operator
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -36,13 +36,15 @@ class Limit(NamedTuple):
     key: Callable[[Any], Any]
     max_value: Any
 
-    def exceeded(self, forest: Forest, individuals: Sequence[Individual]) -> Array:
+    def exceeded(self, forest: Forest, individuals: Callable[[], list[Individual]]) -> Array:
         key = self.key.key if isinstance(self.key, EachTree) else self.key
         if repr(key) == _HEIGHT:
             return np.asarray(forest.depths - 1 > self.max_value)
         if key is len and forest.n_trees == 1:
             return np.asarray(forest.sizes > self.max_value)
-        return np.array([self.key(individual) > self.max_value for individual in individuals], bool)
+        return np.array(
+            [self.key(individual) > self.max_value for individual in individuals()], bool
+        )
 
 
 def is_deaps(function: Operator) -> bool:

@@ -28,8 +28,8 @@ class Parents(list[Individual]):
         if isinstance(individuals, cls) and len(individuals) == len(individuals.budgets):
             return individuals
         ranking = marks.ranking_of(individuals)
-        order = ranking.order()
-        return cls([individuals[i] for i in order], selection.budgets(ranking.errors())[order])
+        order = ranking.order
+        return cls([individuals[i] for i in order], selection.budgets(ranking.errors)[order])
 
 
 def speciate(individuals: Sequence[Individual], *, pset: Pset, settings: Settings) -> None:
@@ -39,17 +39,14 @@ def speciate(individuals: Sequence[Individual], *, pset: Pset, settings: Setting
     if len(unassigned):
         forest = packing.read(vocabulary_of(pset), individuals)
         after = speciation.speciate(forest, before, settings.threshold, settings.beta)
-        new_ids = map(marks.Species, after[unassigned].tolist())
-        for i, species in zip(unassigned.tolist(), new_ids, strict=True):
-            individuals[i].species = species
+        marks.set_species([individuals[i] for i in unassigned.tolist()], after[unassigned])
 
 
 def share(individuals: Sequence[Individual], *, settings: Settings) -> None:
     """Equation 3: set `shared_fitness`, an error to minimise. `fitness` is left as it is."""
     ranking, species = marks.ranking_of(individuals), marks.species_of(individuals)
     shared = sharing.share(ranking, species, settings.sharing)
-    for individual, value in zip(individuals, shared.tolist(), strict=True):
-        individual.shared_fitness = value
+    marks.set_all(individuals, "shared_fitness", shared.tolist())
 
 
 def selectParents(population: Sequence[Individual], *, settings: Settings) -> Parents:
@@ -82,18 +79,17 @@ def limitDepth(
     far. Any other child beyond it becomes a copy of its parent: `parents[i]` for `offspring[i]`,
     which `vary` supplies by itself. The limit is kept on the individuals, as `depth_limit`.
     """
-    links = [vars(child).pop("_parent", None) for child in offspring]
+    links = [child.__dict__.pop("_parent", None) for child in offspring]
     if parents is None and not all(links):
         raise ValueError("the dynamic depth limit needs `parents`, for offspring not from `vary`")
     everyone = [*population, *offspring]
     depths = packing.read(vocabulary_of(pset), everyone).depths
-    limit = max((getattr(each, "depth_limit", 0) for each in population), default=0)
-    limit = limit or int(depths[: len(population)].max(initial=1))
+    limit = marks.depth_limit_of(population)
     rejected, limit = survival.dynamic_depth(
         depths, marks.costs_of(everyone), len(population), limit
     )
     for i in rejected.tolist():
-        parent = links[i].individual if parents is None else parents[i]  # type: ignore[union-attr]
+        parent = links[i].individual if parents is None else parents[i]
         [offspring[i]] = marks.newborns([parent], clone)
         marks.inherit_fitness(offspring[i], parent)
     for individual in (*population, *offspring):

@@ -13,6 +13,8 @@ from deap_neat.toolbox.genetic import cxNeat, cxSubtree, mutSubtree
 from deap_neat.toolbox.limits import limits_to_keep
 from deap_neat.toolbox.variation import vary
 
+_COMPANIONS = "speciate", "share", "selectParents", "survive", "replaceWorst", "limitDepth"
+
 
 def register(
     toolbox: Any,
@@ -72,6 +74,17 @@ def register(
         toolbox.register("limitDepth", operators.limitDepth, pset=pset, clone=toolbox.clone)
     else:
         toolbox.register("limitDepth", operators.keepDepth)
+    toolbox.vary.companions = {name: getattr(toolbox, name) for name in _COMPANIONS}
+
+
+def has_stock_operators(toolbox: Any) -> bool:
+    """Whether the neat-GP operators are still as one call of `register` left them."""
+    return (
+        getattr(toolbox.vary, "func", None) is vary
+        and toolbox.vary.keywords["toolbox"] is toolbox
+        and getattr(toolbox.vary, "companions", None)
+        == {name: getattr(toolbox, name, None) for name in _COMPANIONS}
+    )
 
 
 def survive(

@@ -41,6 +41,7 @@ def _squared_error(a: Vec, b: Vec) -> Vec:
 
 
 FLOAT_OPERATIONS = {
+    "copy": Operation(lambda a: a),
     "store": Operation(lambda a: a, effect=Effect.STORE),
     "neg": Operation(lambda a: -a),
     "abs": Operation(lambda a: abs(a)),
@@ -59,12 +60,12 @@ FLOAT_OPERATIONS = {
     "and": Operation(lambda a, b: _flag(a.differs(0) & b.differs(0), a), 64),
     "or": Operation(lambda a, b: _flag(a.differs(0) | b.differs(0), a), 64),
     "select": Operation(lambda s, a, b: where(s.equals(0), b, a)),
-    "sin": Operation(elementary.sin, 128),
-    "cos": Operation(elementary.cos, 128),
-    "exp": Operation(elementary.exp, 128),
-    "log": Operation(lambda a: elementary.log(a), 64),
-    "log_abs": Operation(lambda a: elementary.log(abs(a), at_zero=0), 64),
-    "tanh": Operation(elementary.tanh, 64),
+    "sin": elementary.SIN,
+    "cos": elementary.COS,
+    "exp": elementary.EXP,
+    "log": elementary.LOG,
+    "log_abs": elementary.LOG_ABS,
+    "tanh": Operation(elementary.tanh, 128),
     **{
         name: Operation(lambda a, n=name: a.call(n), 64)
         for name in ("floor", "ceil", "trunc", "rint")

@@ -1,7 +1,8 @@
 """Running programs over columns, on several threads where that pays.
 
 A program runs over a whole tile of blocks before the next one starts: it is decoded once, the CPU
-learns its jumps, and the tile stays in the L2 cache for the other programs.
+learns its jumps, and the tile stays in the L2 cache for the other programs. A costly function of an
+input, such as sin(x), is kept for them too.
 """
 
 import collections
@@ -14,11 +15,12 @@ import numpy as np
 from deap_neat.base.jit import Array, helper, kernel
 from deap_neat.evaluation.machine import threaded
 from deap_neat.evaluation.machine.columns import Columns
-from deap_neat.evaluation.machine.instructions import CONSTANT
+from deap_neat.evaluation.machine.instructions import CONSTANT, UNUSED, opcodes
 from deap_neat.evaluation.machine.tail import Tail
 from deap_neat.evaluation.machine.threaded import (
     END,
     FROM_MEMORY,
+    IS_COSTLY,
     LABEL,
     MAKES_VALUE,
     N_SHORTCUTS,
@@ -35,6 +37,8 @@ from deap_neat.evaluation.machine.vector import BLOCK_BYTES
 _SEGMENT = 2**18  # bytes. Totals are summed segment by segment, whatever the number of threads.
 _JOB = 2**29  # instructions x bytes: some milliseconds, so that Ctrl-C is soon noticed
 _WORTH_A_THREAD = 2**25
+_MEMO_BYTES, _MAX_MEMOS = 2**20, 64
+_COPY, _STORE = (opcodes(True)[name] for name in ("copy", "store"))
 _NO_PARAMETERS = np.zeros((0, 0))
 
 START, BODY, STOP = range(3)
@@ -58,6 +62,7 @@ class Programs(NamedTuple):
 class Outcome(NamedTuple):
     totals: Array  # programs x totals
     stores: Array  # programs x stores x lanes
+    n_executed: float  # the programs' instructions, per lane
 
 
 def run(
@@ -78,20 +83,29 @@ def run(
     origin = len(tail.args) + len(tail.code) + 1
     jobs, threads = _jobs(programs, len(tail.code), columns.n_bytes, threads)
 
+    tile_bytes = min(columns.tile_bytes, columns.padded_bytes)
+    is_worth_memos = is_float and n > 1 and tile_bytes > 2 * BLOCK_BYTES
+    n_memos = min(_MEMO_BYTES // tile_bytes, _MAX_MEMOS) if is_worth_memos else 0
+    executed = []
+
     def work() -> None:
-        layout = np.empty((origin + programs.n_slots, 3), np.int64)
-        scratch = np.empty((len(layout) + 2) * BLOCK_BYTES, np.uint8)
-        steps = np.empty((programs.longest + len(tail.code) + 1, STEP_WORDS), np.int64)
+        layout = np.empty((origin + programs.n_slots + n_memos, 3), np.int64)
+        scratch = np.empty((len(layout) + 2) * BLOCK_BYTES + n_memos * tile_bytes, np.uint8)
+        steps = np.empty(
+            (programs.longest + len(tail.code) + 2 * n_memos + 1, STEP_WORDS), np.int64
+        )
+        memos = np.empty(n_memos, np.int64)
         try:
             while job := _next(jobs):
                 segment, first, last = job
                 start, stop = segment * _SEGMENT, min((segment + 1) * _SEGMENT, columns.n_bytes)
-                _run(
+                done = _run(
                     *(programs.code, programs.spans, programs.results, first, last, tail.code),
-                    *(data, len(tail.extras), start, stop, columns.tile_bytes),
-                    *(threaded.variants(is_float), layout, origin, scratch, steps),
+                    *(data, len(tail.extras), start, stop, tile_bytes),
+                    *(threaded.variants(is_float), layout, origin, scratch, steps, memos),
                     *(parameters.view(np.int64), totals[segment], stores),
                 )
+                executed.append(done)
         finally:
             jobs.clear()  # after an interrupt, the other threads stop too
 
@@ -105,7 +119,7 @@ def run(
             other.result()
     sums = np.zeros(shape[1:3])
     _add_up(totals.view(np.float64) if is_float else totals, sums)
-    return Outcome(sums, stores[..., : columns.n_lanes])
+    return Outcome(sums, stores[..., : columns.n_lanes], sum(executed) / (columns.n_bytes or 1))
 
 
 Jobs = collections.deque[tuple[int, int, int]]  # a segment, and a range of programs
@@ -151,20 +165,27 @@ def _point(layout: Array, slot: int, base: Any, mask: int, identity: int) -> Non
 @helper
 def _decode(row: Any, variants: Array, layout: Array, origin: int, held: int, step: Array) -> Any:
     """Fill in a step, given the slot that the accumulator holds. Returns the one it then holds."""
-    a, b = np.uint64(origin + row.a), np.uint64(origin + row.b)
-    c, target = np.uint64(origin + row.c), np.uint64(origin + row.target)
+    op, last_uses = np.uint64(row[0]), row[5]
+    target, a = np.uint64(origin + row[1]), np.uint64(origin + row[2])
+    b, c = np.uint64(origin + row[3]), np.uint64(origin + row[4])
     step[A], step[A + 1] = layout[a, 0], layout[a, 1]
     step[B], step[B + 1] = layout[b, 0], layout[b, 1]
     step[C], step[C + 1] = layout[c, 0], layout[c, 1]
     step[TARGET], step[TARGET + 1] = layout[target, 0], layout[target, 1]
     step[SPILL] = layout[np.uint64(held), 0]
-    op = np.uint64(row.op)
     # The accumulator may stand in for one operand, if its value is not needed again.
     uses = (layout[a, 2] == held) + 2 * (layout[b, 2] == held) + 4 * (layout[c, 2] == held)
     uses &= (1 << variants[op, N_SHORTCUTS]) - 1
-    fits = (uses & (uses - 1) == 0) & (uses & row.last_uses != 0)
+    fits = (uses & (uses - 1) == 0) & (uses & last_uses != 0)
     step[LABEL] = variants[op, FROM_MEMORY] + (min(uses, 3) if fits else 0)
-    return origin + row.target if variants[op, MAKES_VALUE] else 0
+    return origin + row[1] if variants[op, MAKES_VALUE] else 0
+
+
+@helper
+def _unary(op: int, target: int, a: int) -> Any:
+    """The fields of an instruction that is the last to read its one operand."""
+    none = np.int32(UNUSED)
+    return np.int32(op), np.int32(target), np.int32(a), none, none, np.int32(1)
 
 
 @kernel
@@ -185,15 +206,22 @@ def _run(
     origin: int,
     scratch: Array,
     steps: Array,
+    memos: Array,
     parameters: Array,
     totals: Array,
     stores: Array,
-) -> None:
-    """layout[origin + slot] is a slot's base and mask, and the slot that it is an alias of."""
+) -> int:
+    """layout[origin + slot] is a slot's base and mask, and the slot that it is an alias of.
+    Its last rows are the memos'. Returns instructions x bytes executed."""
     memory = (np.int64(scratch.ctypes.data) + 63) & -64
     for slot in range(len(layout)):
         _point(layout, slot, memory + slot * BLOCK_BYTES, 0, slot)
+    for k in range(len(memos)):
+        slot, base = len(layout) - 1 - k, memory + len(layout) * BLOCK_BYTES + k * tile_bytes
+        _point(layout, slot, base, -1, slot)
+    executed = 0
     for tile in range(start, stop, tile_bytes):
+        n_memos = 0
         for k in range(len(data)):
             slot, shift, mask = origin - n_extras + k, data[k, 1], data[k, 2]
             _point(layout, slot, data[k, 0] + ((tile >> shift) & mask), 0 if shift else mask, slot)
@@ -209,13 +237,31 @@ def _run(
                 slot -= 1
                 _point(layout, slot, np.int64(stores[program, k].ctypes.data) + tile, -1, slot)
             n_steps, held, end = 0, 0, spans[program, STOP]  # nothing else uses row 0 of the layout
+            n_operations, n_kept = end - spans[program, BODY], n_memos
             for i in range(spans[program, START], end + len(tail)):
                 row = code[np.uint64(i)] if i < end else tail[np.uint64(i - end)]
+                fields = row.op, row.target, row.a, row.b, row.c, row.last_uses
                 if row.op <= CONSTANT:
                     bits = row.bits if row.op == CONSTANT else parameters[program, -1 - row.op]
                     threaded.fill(stores, layout[origin + row.target, 0], bits)
-                else:
-                    held = _decode(row, variants, layout, origin, held, steps[np.uint64(n_steps)])
-                    n_steps += 1
-            steps[n_steps, LABEL] = END
-            threaded.execute(stores, steps.ctypes.data, n_steps + 1, min(tile_bytes, stop - tile))
+                    continue
+                if len(memos) and variants[row.op, IS_COSTLY] and 0 <= row.a < len(data) - n_extras:
+                    key, k = row.a * len(variants) + row.op, 0
+                    while k < n_memos and memos[k] != key:
+                        k += 1
+                    memo = len(layout) - origin - 1 - k
+                    n_operations -= k < n_memos
+                    if k == n_memos < len(memos):
+                        memos[k], n_memos = key, n_memos + 1
+                        for each in fields, _unary(_STORE, memo, row.target):
+                            held = _decode(each, variants, layout, origin, held, steps[n_steps])
+                            n_steps += 1
+                    if k < n_memos:
+                        fields = _unary(_COPY, row.target, memo)
+                held = _decode(fields, variants, layout, origin, held, steps[np.uint64(n_steps)])
+                n_steps += 1
+            steps[n_steps, LABEL], n_bytes = END, min(tile_bytes, stop - tile)
+            reached = threaded.execute(stores, steps.ctypes.data, n_steps + 1, n_bytes)
+            executed += n_operations * min(reached + BLOCK_BYTES, n_bytes)
+            n_memos = n_memos if reached >= n_bytes else n_kept  # else the new ones are unfinished
+    return executed

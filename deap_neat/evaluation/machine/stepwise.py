@@ -9,7 +9,7 @@ from deap_neat.base.jit import Array, kernel
 from deap_neat.evaluation.machine import interpreter, threaded
 from deap_neat.evaluation.machine.columns import Column, Columns
 from deap_neat.evaluation.machine.instructions import CONSTANT, INSTRUCTION, UNUSED, opcodes
-from deap_neat.evaluation.machine.interpreter import START, STOP, Outcome, Programs
+from deap_neat.evaluation.machine.interpreter import BODY, START, STOP, Outcome, Programs
 from deap_neat.evaluation.machine.recipe import Recipe
 from deap_neat.evaluation.machine.tail import Tail
 from deap_neat.evaluation.machine.threaded import (
@@ -58,8 +58,8 @@ def run(
     fast = interpreter.run(
         programs.take(~is_slow), tail, columns, threads, *(p[~is_slow] for p in parameters)
     )
-    outcome = Outcome(*(np.empty((len(is_slow), *part.shape[1:]), part.dtype) for part in fast))
-    outcome.totals[~is_slow], outcome.stores[~is_slow] = fast
+    totals, stores = (np.empty((len(is_slow), *part.shape[1:]), part.dtype) for part in fast[:2])
+    totals[~is_slow], stores[~is_slow], n_executed = fast
     n_results = programs.results.shape[1]
     no_code = np.empty(0, INSTRUCTION), np.zeros((1, 3), np.int64)
     identity = Programs(*no_code, np.arange(n_results)[None], n_results, 0, 0)
@@ -70,8 +70,9 @@ def run(
         results = [Column(slots[slot]) for slot in programs.results[i].tolist()]
         done = Columns(results, columns.extras, columns.n_lanes, columns.dtype)
         part = interpreter.run(identity, tail, done, 1, *(p[i : i + 1] for p in parameters))
-        outcome.totals[i : i + 1], outcome.stores[i : i + 1] = part
-    return outcome
+        totals[i : i + 1], stores[i : i + 1], _ = part
+        n_executed += programs.spans[i, STOP] - programs.spans[i, BODY]
+    return Outcome(totals, stores, n_executed)
 
 
 def _evaluate(code: Array, calls: Mapping[int, PythonCall], columns: Columns) -> dict[int, Any]:

@@ -6,6 +6,7 @@ each operand that the accumulator can stand in for. Each variant jumps straight 
 """
 
 import functools
+import math
 from typing import Any
 
 import numpy as np
@@ -24,16 +25,19 @@ LABEL, SPILL, A, B, C, TARGET, STEP_WORDS = 0, 1, 2, 4, 6, 8, 10
 END = 0  # the variant that moves on to the next block
 TOTAL_LANES = 4  # a total is kept as this many partial sums, of 64 bits each
 # The columns of `variants`.
-FROM_MEMORY, N_SHORTCUTS, MAKES_VALUE = range(3)
+FROM_MEMORY, N_SHORTCUTS, MAKES_VALUE, IS_COSTLY = range(4)
 _WORD = ir.IntType(64)
 
 
 @functools.cache
 def variants(is_float: bool) -> Array:
     """A row for each opcode. Variant FROM_MEMORY + 1 + k has operand k in the accumulator."""
-    rows, variant = [(0, 0, 0)], END + 1
+    rows, variant = [(0, 0, 0, False)], END + 1
     for operation in operations(is_float).values():
-        rows.append((variant, operation.n_shortcuts, operation.effect is Effect.VALUE))
+        is_costly = operation.arity == 1 and (
+            operation.step is not None or bool(operation.exception)
+        )
+        rows.append((variant, operation.n_shortcuts, operation.effect is Effect.VALUE, is_costly))
         variant += 1 + operation.n_shortcuts
     return np.array(rows, np.int64)
 
@@ -77,9 +81,9 @@ class _Interpreter(_Block):
     def bytes_left(self) -> Any:
         return self.builder.sub(self.n_bytes, self.builder.load(self.offset))
 
-    def generate(self, n_steps: Any) -> None:
+    def generate(self, n_steps: Any) -> Any:
         builder = self.builder
-        dispatch, done, end = (builder.append_basic_block() for _ in range(3))
+        dispatch, end, self.done = (builder.append_basic_block() for _ in range(3))
         cases = [
             (builder.append_basic_block(), operation, shortcut)
             for operation in operations(self.is_float).values()
@@ -97,7 +101,11 @@ class _Interpreter(_Block):
         weights = [
             100,
             *(
-                1 if operation.step is not None or operation.effect is not Effect.VALUE else 1000
+                1
+                if operation.step is not None
+                or operation.exception
+                or operation.effect is not Effect.VALUE
+                else 1000
                 for _, operation, _ in cases
             ),
         ]
@@ -112,8 +120,9 @@ class _Interpreter(_Block):
         builder.position_at_end(end)
         builder.store(builder.add(builder.load(self.offset), _WORD(BLOCK_BYTES)), self.offset)
         builder.store(self.first, self.step)
-        builder.cbranch(builder.icmp_signed(">", self.bytes_left(), _WORD(0)), dispatch, done)
-        builder.position_at_end(done)
+        builder.cbranch(builder.icmp_signed(">", self.bytes_left(), _WORD(0)), dispatch, self.done)
+        builder.position_at_end(self.done)
+        return builder.load(self.offset)
 
     def resolve_labels(self, blocks: list[Any], n_steps: Any) -> None:
         """Replace each step's variant number by the address of its code."""
@@ -136,13 +145,27 @@ class _Interpreter(_Block):
             return
         operands = [held if k == shortcut else self.load(at) for k, at in enumerate(addresses)]
         if operation.effect is Effect.VALUE:
-            self.builder.store(operation.formula(*operands).value, self.accumulator)
+            self.compute(operation, operands)
             return
         self.builder.store(ir.Constant(held.value.type, ir.Undefined), self.accumulator)
         if operation.effect is Effect.STORE:
             self.store(operation.formula(*operands), self.address(TARGET))
         else:
             self.add_to_total(operation, operands)
+
+    def compute(self, operation: Operation, operands: list[Vec]) -> None:
+        builder = self.builder
+        if operation.exception is None:
+            builder.store(operation.formula(*operands).value, self.accumulator)
+            return
+        applies, careful = operation.exception
+        with builder.if_else(applies(*operands).any(), likely=False) as (exceptional, ordinary):
+            with exceptional:
+                self.store(operands[0], self.buffer)
+                result = self.in_pieces(Operation(careful, 64), [self.buffer])
+                builder.store(result.value, self.accumulator)
+            with ordinary:
+                builder.store(operation.formula(*operands).value, self.accumulator)
 
     def in_pieces(self, operation: Operation, addresses: list[Any]) -> Vec:
         builder, lanes = self.builder, max((operation.step or 0) // self.size, 1)
@@ -167,7 +190,11 @@ class _Interpreter(_Block):
 
         def add(terms: Vec) -> None:
             pointer = builder.inttoptr(self.field(TARGET), terms.value.type.as_pointer())
-            builder.store((terms + terms.wrap(builder.load(pointer, align=8))).value, pointer, 8)
+            total = terms + terms.wrap(builder.load(pointer, align=8))
+            builder.store(total.value, pointer, 8)
+            if self.is_float:  # more rows cannot make it finite again
+                with builder.if_then((~(abs(total) < math.inf)).any(), likely=False):
+                    builder.branch(self.done)
 
         is_whole = builder.icmp_signed(">=", self.bytes_left(), _WORD(BLOCK_BYTES))
         with builder.if_else(is_whole, likely=True) as (whole, partial):
@@ -195,12 +222,13 @@ def _no_unrolling(module: Any) -> Any:
 @intrinsic  # type: ignore[untyped-decorator]
 def execute(_: Any, model: Any, steps: Any, n_steps: Any, n_bytes: Any) -> Any:
     """Run the decoded steps at an address, the last one END, over n_bytes > 0 of lanes like
-    those of the array `model`."""
+    those of the array `model`. Returns the offset reached, which falls short of n_bytes if a total
+    stopped being finite."""
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        _Interpreter(context, builder, model.dtype, args[1], args[3]).generate(args[2])
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _Interpreter(context, builder, model.dtype, args[1], args[3]).generate(args[2])
 
-    return types.void(model, *[types.int64] * 3), generate
+    return types.int64(model, *[types.int64] * 3), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]

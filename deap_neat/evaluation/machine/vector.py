@@ -118,6 +118,14 @@ class Vec:
             vector = vector.pick(range(half)) + vector.pick(range(half, 2 * half))
         return vector
 
+    def any(self) -> Any:
+        """Whether some lane of a comparison is true, as an LLVM bit."""
+        mask = self
+        while (half := mask.lanes // 2) >= 8:
+            mask = mask.pick(range(half)) | mask.pick(range(half, 2 * half))
+        lanes = self.builder.bitcast(mask.value, ir.IntType(mask.lanes))
+        return self.builder.icmp_unsigned("!=", lanes, lanes.type(0))
+
     def pick(self, lanes: Any) -> "Vec":
         mask = ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), list(lanes))
         return self.wrap(self.builder.shuffle_vector(self.value, self.value, mask))
@@ -142,8 +150,7 @@ def rarely_where(mask: Vec, compute: Callable[[], Vec], usual: Vec) -> Vec:
     """`where`, computing the first alternative only if some lane needs it."""
     builder = mask.builder
     result = cgutils.alloca_once_value(builder, usual.value)
-    lanes = builder.bitcast(mask.value, ir.IntType(mask.lanes))
-    with builder.if_then(builder.icmp_unsigned("!=", lanes, lanes.type(0)), likely=False):
+    with builder.if_then(mask.any(), likely=False):
         builder.store(where(mask, compute(), usual).value, result)
     return usual.wrap(builder.load(result))
 
@@ -154,6 +161,14 @@ class Effect(enum.Enum):
     TOTAL = enum.auto()  # its 64-bit lanes are added to a total; it must be 0 for operands of 0
 
 
+class Exceptional(NamedTuple):
+    """A unary operation's second formula, for blocks in which `applies` to some lane. It must agree
+    with the first on the other lanes, so that no case depends on its neighbours."""
+
+    applies: Callable[[Vec], Vec]
+    formula: Callable[[Vec], Vec]
+
+
 class Operation(NamedTuple):
     """A machine instruction. A formula that would run out of registers on a whole block has a
     `step`: the bytes to handle at a time, or 0 for one lane."""
@@ -161,6 +176,7 @@ class Operation(NamedTuple):
     formula: Callable[..., Vec]
     step: int | None = None
     effect: Effect = Effect.VALUE
+    exception: Exceptional | None = None
 
     @property
     def arity(self) -> int:
