@@ -1,8 +1,10 @@
 """Bloat control (neat-GP) and vectorised evaluation for genetic programming with DEAP."""
 
-from deap_neat import primitives, problems
-from deap_neat.evaluation.numeric import NumericEvaluator
+from deap_neat import lanes, primitives, problems
 from deap_neat.evaluation.bits import BitSlicedEvaluator
+from deap_neat.evaluation.numeric import NumericEvaluator
+from deap_neat.evaluation.words import WordEvaluator
+from deap_neat.export.circuits import to_blif, to_verilog
 from deap_neat.tables.truth_table import TruthTable
 from deap_neat.toolbox.algorithms import eaNeat
 from deap_neat.toolbox.genetic import cxNeat, cxSubtree, distance, genNeat, mutSubtree
@@ -12,17 +14,21 @@ from deap_neat.toolbox.register import register
 
 __all__ = [
     "BitSlicedEvaluator",
+    "NumericEvaluator",
     "TruthTable",
+    "WordEvaluator",
     "batch_map",
     "cxNeat",
     "cxSubtree",
     "distance",
     "eaNeat",
+    "genNeat",
+    "lanes",
     "limitDepth",
     "mutSubtree",
-    "problems",
     "primitives",
-    "genNeat",
-    "NumericEvaluator",
+    "problems",
     "register",
+    "to_blif",
+    "to_verilog",
 ]

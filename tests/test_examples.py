@@ -5,6 +5,9 @@ from support import ROOT, python
 
 SMALL = "--population 200 --generations 5"
 RUNS = {
+    "adder.py": ("--problem 1-bit 2-bit", "Solved the 2-bit"),
+    "character_recognition.py": ("--generations 20", "Solved"),
+    "circuit_from_file.py": ("and.truth --population 50", "assign y0"),
     "symbolic_regression.py": (SMALL, "Test RMSE"),
     "classification.py": (SMALL, "Test accuracy"),
     "multiplexer.py": ("--address-bits 2 --population 500", "Solved"),
@@ -20,5 +23,6 @@ def test_no_example_is_left_out():
 @pytest.mark.parametrize("name", RUNS)
 def test_example(name, tmp_path):
     arguments, expected = RUNS[name]
+    (tmp_path / "and.truth").write_text("1000\n")
     done = python(ROOT / "examples" / name, "--seed", 2, *arguments.split(), cwd=tmp_path)
     assert expected in done.stdout

@@ -85,8 +85,26 @@ def scaled_by(factor):
 
 
 UNARY = [
-    *(getattr(math, name) for name in "sin cos tan exp log sqrt tanh asin acos atan sinh".split()),
-    *(getattr(math, name) for name in "cosh asinh acosh atanh log2 log10 log1p expm1".split()),
+    *(
+        getattr(math, name)
+        for name in [
+            "sin",
+            "cos",
+            "tan",
+            "exp",
+            "log",
+            "sqrt",
+            "tanh",
+            "asin",
+            "acos",
+            "atan",
+            "sinh",
+        ]
+    ),
+    *(
+        getattr(math, name)
+        for name in ["cosh", "asinh", "acosh", "atanh", "log2", "log10", "log1p", "expm1"]
+    ),
     *(math.floor, math.ceil, math.trunc, math.fabs, math.erf, math.isnan, math.isfinite),
     *(np.sin, np.tan, np.exp, np.log, np.sqrt, np.arctan, np.sign, np.square, np.floor, np.rint),
     *(abs, round, int, float, bool, operator.neg, operator.not_, np.reciprocal, np.nan_to_num),
@@ -102,8 +120,11 @@ UNARY = [
     *(function for function, arity in primitives.FUNCTIONS.values() if arity == 1),
 ]
 BINARY = [
-    *(getattr(operator, name) for name in "add sub mul truediv floordiv mod pow".split()),
-    *(getattr(operator, name) for name in "lt le gt ge eq ne".split()),
+    *(
+        getattr(operator, name)
+        for name in ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow"]
+    ),
+    *(getattr(operator, name) for name in ["lt", "le", "gt", "ge", "eq", "ne"]),
     *(min, max, pow, math.pow, math.atan2, math.hypot, math.fmod, math.copysign, math.log),
     *(np.add, np.divide, np.power, np.maximum, np.minimum, np.mod, np.logical_and, np.less),
     *(try_div, bare_except, only_some_errors, safe_power, numpy_in_a_try),

@@ -1,25 +1,23 @@
 """Sub-machine-code evaluation of Boolean trees: each bit of a vector is one fitness case."""
 
-import functools
 from typing import Any
 
 import numpy as np
 
-from deap_neat.base.forest import Forest
 from deap_neat.base.jit import Array
 from deap_neat.base.vocabulary import Entry, Pset
-from deap_neat.evaluation.evaluator import Evaluator, Translation, check_metric
+from deap_neat.evaluation.comparing import BitComparer
 from deap_neat.evaluation.data import as_matrix
+from deap_neat.evaluation.evaluator import Translation
 from deap_neat.evaluation.gates import gate_recipe, is_bit, learn_gate
 from deap_neat.evaluation.machine.columns import MAX_TILE_BYTES, Column, Columns, padded_bytes
 from deap_neat.evaluation.machine.interpreter import Programs
-from deap_neat.evaluation.machine.tail import Tail
 from deap_neat.evaluation.machine.vector import BLOCK_BYTES
 from deap_neat.tables.bitvectors import count_ones, input_words, pack_bits, unpack_bits
 from deap_neat.tables.truth_table import TruthTable
 
 
-class BitSlicedEvaluator(Evaluator):
+class BitSlicedEvaluator(BitComparer):
     """Counts a Boolean program's wrong or right outputs (Poli and Langdon 1999, section 13.5).
 
     :param pset: Its functions may be any pure Boolean functions of up to 8 inputs.
@@ -43,15 +41,7 @@ class BitSlicedEvaluator(Evaluator):
         threads: int | None = None,
         check_direction: bool = True,
     ) -> None:
-        check_metric(metric, ("errors", "hits"))
-        super().__init__(
-            pset,
-            metric=metric,
-            maximised=metric == "hits",
-            n_outputs=1,
-            threads=threads,
-            check_direction=check_direction,
-        )
+        super().__init__(pset, metric, threads, check_direction)
         if isinstance(inputs, TruthTable) != (targets is None) or (
             targets is None and care is not None
         ):
@@ -69,7 +59,6 @@ class BitSlicedEvaluator(Evaluator):
         self.n_outputs = len(wanted)
         if cared is None and self.n_cases % 64:
             cared = pack_bits(np.ones((self.n_cases, self.n_outputs), bool), "care")
-        #: The hits of a perfect program.
         self.max_hits = self.n_cases * self.n_outputs if cared is None else count_ones(cared)
         extras = [_column(words) for words in (*wanted, *(() if cared is None else cared))]
         self.columns = Columns(columns, extras, wanted.shape[1], np.uint64)
@@ -98,23 +87,6 @@ class BitSlicedEvaluator(Evaluator):
             recipe, f"bit-sliced as {recipe} (truth table {''.join(map(str, table))})"
         )
 
-    def _comparisons(self, tail: Tail) -> list[tuple[int, ...]]:
-        """For each output: its result, its target and, if there is one, its care mask."""
-        return [
-            (result, *tail.extras[k :: self.n_outputs]) for k, result in enumerate(tail.results)
-        ]
-
-    @functools.cached_property
-    def _counting(self) -> Tail:
-        tail = self.new_tail(len(self.columns.extras))
-        for operands in self._comparisons(tail):
-            tail.total("count_differing" if len(operands) == 2 else "count_differing_in", *operands)
-        return tail
-
-    def _score(self, programs: Programs, forest: Forest) -> Array:
-        errors = self.run(programs, self._counting, self.columns).totals.sum(axis=1)
-        return self.max_hits - errors if self.maximised else errors  # type: ignore[no-any-return]
-
     def _predict(self, program: Programs, inputs: Any) -> Array:
         columns, n_cases = self.columns, self.n_cases
         if inputs is not None:
@@ -123,11 +95,7 @@ class BitSlicedEvaluator(Evaluator):
         return unpack_bits(self.outputs(program, columns)[0], n_cases)
 
     def _case_errors(self, programs: Programs) -> Array:
-        tail = self.new_tail(len(self.columns.extras))
-        for result, target, *care in self._comparisons(tail):
-            wrong = tail.emit("xor", result, target)
-            tail.store(tail.emit("and", wrong, *care) if care else wrong)
-        errors = unpack_bits(self.run(programs, tail, self.columns).stores, self.n_cases)
+        errors = unpack_bits(self._wrong_bits(programs), self.n_cases)
         return errors[:, 0] if self.n_outputs == 1 else errors.sum(axis=1, dtype=np.int32)
 
 

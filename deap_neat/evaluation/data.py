@@ -76,3 +76,31 @@ def _float_column(values: Array, name: str, label: Any, dtype: npt.DTypeLike) ->
         f"{name} must hold finite {np.dtype(dtype)} numbers, but row {row}, column {label!r} "
         f"holds {values[row : row + 1].tolist()[0]!r}"
     )
+
+
+def word_columns(
+    table: Any,
+    name: str,
+    n_columns: int | None,
+    n_rows: int | None = None,
+    *,
+    width: int,
+    dtype: str,
+) -> tuple[list[Column], int]:
+    """A copy of each column of unsigned integers, and the number of rows."""
+    matrix = as_matrix(table, name, n_columns, n_rows)
+    if matrix.dtype.kind in "biu":
+        is_sound = (matrix >= 0) & (matrix.astype(np.uint64) <= 2**width - 1)
+    else:  # numpy makes floats of a list in which some ints need all 64 bits
+        matrix = np.array(table, object).reshape(matrix.shape)
+        is_word = np.vectorize(
+            lambda x: isinstance(x, numbers.Integral) and not int(x) >> width, [bool]
+        )
+        is_sound = is_word(matrix)
+    if not is_sound.all():
+        row, column = np.argwhere(~is_sound)[0]
+        raise ValueError(
+            f"{name} must hold integers from 0 to 2**{width} - 1, but row {row}, column {column} "
+            f"holds {matrix[row].tolist()[column]!r}"
+        )
+    return [Column.of(column, dtype) for column in matrix.T], len(matrix)

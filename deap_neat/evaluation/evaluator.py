@@ -65,22 +65,22 @@ class Evaluator(abc.ABC):
     __slots__ = ("__dict__", "__weakref__", "_compiled")  # DEAP copies __dict__ into its partials
     _compiled: Compiled | None
     columns: Columns
+    n_cases: int
+    n_outputs: int
     is_float = False
 
     def __init__(
         self,
         pset: Pset,
-        *,
         metric: Any,
         maximised: bool | None,
-        n_outputs: int,
         threads: int | None,
         check_direction: bool,
     ) -> None:
         if threads is not None and not (isinstance(threads, int | np.integer) and threads >= 1):
             raise ValueError(f"threads must be a positive integer or None, not {threads!r}")
         self.pset, self.metric, self.maximised = pset, metric, maximised
-        self.n_outputs, self.threads, self.check_direction = n_outputs, threads, check_direction
+        self.threads, self.check_direction = threads, check_direction
         self.n_inputs = len(vocabulary_of(pset).psets[0].arguments)
         self.work = Work()
         self._compiled = None

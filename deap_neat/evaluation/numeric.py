@@ -11,7 +11,6 @@ import numpy.typing as npt
 from deap_neat.base.forest import Forest
 from deap_neat.base.jit import Array
 from deap_neat.base.vocabulary import Entry, Individual, Pset, vocabulary_of
-from deap_neat.evaluation.scaling import Lines, add_moments, fit_lines, scaled
 from deap_neat.evaluation.data import column_order, float_columns
 from deap_neat.evaluation.evaluator import Evaluator, Translation, check_metric
 from deap_neat.evaluation.machine.columns import Column, Columns
@@ -21,6 +20,7 @@ from deap_neat.evaluation.machine.stepwise import call_recipe
 from deap_neat.evaluation.machine.tail import Tail
 from deap_neat.evaluation.metrics import METRICS
 from deap_neat.evaluation.python_calls import FloatCall
+from deap_neat.evaluation.scaling import Lines, add_moments, fit_lines, scaled
 from deap_neat.evaluation.tracing.explorer import Untraceable
 from deap_neat.evaluation.tracing.float_library import trace
 
@@ -65,14 +65,8 @@ class NumericEvaluator(Evaluator):
             raise ValueError(f"dtype must be float32 or float64, not {np.dtype(dtype)}")
         if linear_scaling and metric == "log_loss":
             raise ValueError("linear scaling fits least squares, which does not suit log_loss")
-        super().__init__(
-            pset,
-            metric=metric,
-            maximised=None if callable(metric) else METRICS[metric].maximised,
-            n_outputs=1,
-            threads=threads,
-            check_direction=check_direction,
-        )
+        maximised = None if callable(metric) else METRICS[metric].maximised
+        super().__init__(pset, metric, maximised, threads, check_direction)
         self.linear_scaling, self.threshold = linear_scaling, float(threshold)
         self._metric_name = "mae" if callable(metric) else metric
         self._labels = column_order(X, vocabulary_of(pset).psets[0].arguments)

@@ -45,8 +45,11 @@ def fit_lines(
     variance, covariance = square - mean * mean, product - mean * means
     is_accurate = variance > _CANCELLATION * square
     if len(again := np.flatnonzero((~is_accurate & np.isfinite(square)).any(axis=1))):
-        shift, square[again], product = moments(programs.take(again), mean[again])
-        variance[again], covariance[again] = square[again] - shift * shift, product - shift * means
+        shift, square[again], product[again] = moments(programs.take(again), mean[again])
+        variance[again], covariance[again] = (
+            square[again] - shift * shift,
+            product[again] - shift * means,
+        )
     is_constant = variance <= (4 * eps * mean) ** 2  # all that varies is rounding error
     slopes = np.where(is_constant, 0, covariance / variance)
     slopes[~np.isfinite(mean + square + product).all(axis=1)] = np.nan  # such a run stops early

@@ -4,7 +4,8 @@ import functools
 import operator
 
 from deap_neat.base.jit import Array
-from deap_neat.tables.truth_table import TruthTable, check_size
+from deap_neat.tables.bitvectors import check_size
+from deap_neat.tables.truth_table import TruthTable
 
 
 def even_parity(n: int) -> TruthTable:

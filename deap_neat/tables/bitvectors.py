@@ -4,7 +4,19 @@ import numpy as np
 
 from deap_neat.base.jit import Array
 
-_LOW_INPUTS = [sum(1 << case for case in range(64) if case >> k & 1) for k in range(6)]
+MAX_INPUTS = 32
+MAX_BITS = 2**32  # cases x outputs: 512 MiB
+LOW_INPUTS = [sum(1 << case for case in range(64) if case >> k & 1) for k in range(6)]
+
+
+def check_size(n_inputs: int, n_outputs: int = 1) -> None:
+    if not isinstance(n_inputs, int | np.integer) or n_inputs < 0:
+        raise ValueError(f"the number of inputs must be a whole number, not {n_inputs!r}")
+    if n_inputs > MAX_INPUTS or n_outputs * max(2 ** int(n_inputs), 2**12) > MAX_BITS:
+        raise ValueError(
+            f"a table of {n_inputs} inputs and {n_outputs} outputs is too large to expand: the "
+            f"limit is {MAX_INPUTS} inputs, and 2**32 cases x outputs"
+        )
 
 
 def n_words(n_cases: int) -> int:
@@ -14,7 +26,7 @@ def n_words(n_cases: int) -> int:
 def input_words(k: int, start: int, stop: int) -> Array:
     """Words start to stop of input k in a full table, where it is bit k of the case's number."""
     if k < 6:
-        return np.full(stop - start, _LOW_INPUTS[k], np.uint64)
+        return np.full(stop - start, LOW_INPUTS[k], np.uint64)
     return (-(np.arange(start, stop) >> (k - 6) & 1)).view(np.uint64)
 
 

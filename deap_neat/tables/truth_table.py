@@ -1,26 +1,28 @@
 """A Boolean function, given for every combination of its inputs."""
 
+import os
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from deap_neat.base.jit import Array
-from deap_neat.tables.bitvectors import input_words, n_words, pack_bits, unpack_bits
+from deap_neat.tables.bitvectors import (
+    check_size,
+    count_ones,
+    input_words,
+    n_words,
+    pack_bits,
+    unpack_bits,
+)
+from deap_neat.tables.files import Source
+from deap_neat.tables.iwls import read_truth
+from deap_neat.tables.pla import read_pla
+from deap_neat.tables.plu import read_plu
 
-MAX_INPUTS = 32
-MAX_BITS = 2**32  # cases x outputs: 512 MiB
+_READERS = {".pla": read_pla, ".plu": read_plu, ".truth": read_truth}
 _WORDS_AT_A_TIME = 2**13
-
-
-def check_size(n_inputs: int, n_outputs: int = 1) -> None:
-    if not isinstance(n_inputs, int | np.integer) or n_inputs < 0:
-        raise ValueError(f"the number of inputs must be a whole number, not {n_inputs!r}")
-    if n_inputs > MAX_INPUTS or n_outputs * max(2 ** int(n_inputs), 2**12) > MAX_BITS:
-        raise ValueError(
-            f"a table of {n_inputs} inputs and {n_outputs} outputs is too large to expand: the "
-            f"limit is {MAX_INPUTS} inputs, and 2**32 cases x outputs"
-        )
 
 
 class TruthTable:
@@ -42,6 +44,8 @@ class TruthTable:
         self.n_inputs, self.n_outputs, self.n_cases = n_inputs, len(words), 2 ** int(n_inputs)
         self.words = self._frozen(words)
         self.care_words = None if care_words is None else self._frozen(care_words)
+        if self.care_words is not None and count_ones(self.care_words) == self.n_cases * len(words):
+            self.care_words = None
         self.input_names = tuple(input_names or (f"x{k}" for k in range(n_inputs)))
         self.output_names = tuple(output_names or (f"y{k}" for k in range(self.n_outputs)))
         if (len(self.input_names), len(self.output_names)) != (n_inputs, self.n_outputs):
@@ -58,6 +62,13 @@ class TruthTable:
         return words
 
     @classmethod
+    def read(cls, path: str | os.PathLike[str]) -> "TruthTable":
+        """Read a Berkeley .pla, an IWLS .truth or a benchmark suite's .plu file."""
+        if (reader := _READERS.get(Path(path).suffix.lower())) is None:
+            raise ValueError(f"{path}: the name must end in one of {', '.join(_READERS)}")
+        return cls(*reader(Source(path)))
+
+    @classmethod
     def from_function(cls, function: Callable[..., Any], n_inputs: int) -> "TruthTable":
         """Call `function` with each case's inputs as arguments. It returns 0, 1, or None for
         don't-care; or a sequence of these, one for each output."""
@@ -69,11 +80,8 @@ class TruthTable:
             outputs = np.array([function(*row) for row in rows], object).reshape(len(rows), -1)
             care = np.not_equal(outputs, None)  # type: ignore[call-overload]
             words.append(pack_bits(np.where(care, outputs, 0), "the function's results"))
-            cares.append(pack_bits(care, "care") if not care.all() else None)
-        if all(care is None for care in cares):
-            return cls(n_inputs, np.hstack(words))
-        filled = [~np.zeros_like(w) if c is None else c for w, c in zip(words, cares, strict=True)]
-        return cls(n_inputs, np.hstack(words), np.hstack(filled))
+            cares.append(pack_bits(care, "care"))
+        return cls(n_inputs, np.hstack(words), np.hstack(cares))
 
     @classmethod
     def from_bitwise(cls, function: Callable[..., Array], n_inputs: int) -> "TruthTable":

@@ -114,6 +114,14 @@ class Explorer:
         return result
 
 
+def binary(compute: Callable[[Any, Any], Any]) -> tuple[Any, Any]:
+    """A symbol's operator and its reflection, which also take plain numbers."""
+    return (
+        lambda self, other: compute(self, self.explorer.symbol(other)),
+        lambda self, other: compute(self.explorer.symbol(other), self),
+    )
+
+
 def _refusing(what: str) -> Callable[..., Any]:
     return lambda self, *args, **kwargs: self.explorer.refuse(f"it applies {what} to a value")
 

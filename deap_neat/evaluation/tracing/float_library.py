@@ -196,7 +196,7 @@ def trace(function: Function, types: Sequence[type]) -> tuple[Recipe, Callable[[
     def attempt(on_arrays: bool) -> tuple[Recipe, Callable[[], bool] | None]:
         explorer = FloatExplorer(types, on_arrays)
         sandbox = Sandbox(explorer, _library(explorer))
-        twin = sandbox.stand_in(function, getattr(function, "__name__", "a callable object"))
+        twin = sandbox.function(function)
         return explorer.finish(explorer.explore(twin)), sandbox.checker()
 
     if seems_written_for_arrays(function):

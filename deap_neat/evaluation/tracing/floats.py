@@ -1,13 +1,13 @@
 """Symbols that behave as Python's floats do, exceptions included, or as numpy's."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from deap_neat.evaluation.machine.recipe import Recipe, Ref
-from deap_neat.evaluation.tracing.explorer import Explorer, Outcome, Symbol
+from deap_neat.evaluation.tracing.explorer import Explorer, Outcome, Symbol, binary
 
 
 class NotReal(Symbol):
@@ -19,15 +19,8 @@ class NotReal(Symbol):
         self.explorer = explorer
 
 
-def _binary(compute: Callable[["Number", "Number"], Any]) -> tuple[Any, Any]:
-    return (
-        lambda self, other: compute(self, self.explorer.symbol(other)),
-        lambda self, other: compute(self.explorer.symbol(other), self),
-    )
-
-
 def _comparison(op: str) -> tuple[Any, Any]:
-    return _binary(lambda a, b: a.apply(op, b, is_bool=True))
+    return binary(lambda a, b: a.apply(op, b, is_bool=True))
 
 
 def _additive(op: str) -> tuple[Any, Any]:
@@ -36,7 +29,7 @@ def _additive(op: str) -> tuple[Any, Any]:
             a.explorer.refuse("it adds numpy's Booleans, which do not add as numbers do")
         return a.apply(op, b)
 
-    return _binary(compute)
+    return binary(compute)
 
 
 def _bitwise(name: str) -> tuple[Any, Any]:
@@ -45,7 +38,7 @@ def _bitwise(name: str) -> tuple[Any, Any]:
             return a.apply({"and": "and", "or": "or", "xor": "ne"}[name], b, is_bool=True)
         return a.apply(f"bit_{name}", b)
 
-    return _binary(compute)
+    return binary(compute)
 
 
 def _check_divisor(a: "Number", b: "Number") -> None:
@@ -128,11 +121,11 @@ class Number(Symbol):
 
     __add__, __radd__ = _additive("add")
     __sub__, __rsub__ = _additive("sub")
-    __mul__, __rmul__ = _binary(lambda a, b: a.apply("mul", b, is_bool=a.is_bool and b.is_bool))
-    __truediv__, __rtruediv__ = _binary(_divide)
-    __floordiv__, __rfloordiv__ = _binary(lambda a, b: _divmod(a, b)[0])
-    __mod__, __rmod__ = _binary(lambda a, b: _divmod(a, b)[1])
-    __pow__, __rpow__ = _binary(power)
+    __mul__, __rmul__ = binary(lambda a, b: a.apply("mul", b, is_bool=a.is_bool and b.is_bool))
+    __truediv__, __rtruediv__ = binary(_divide)
+    __floordiv__, __rfloordiv__ = binary(lambda a, b: _divmod(a, b)[0])
+    __mod__, __rmod__ = binary(lambda a, b: _divmod(a, b)[1])
+    __pow__, __rpow__ = binary(power)
     __and__, __rand__ = _bitwise("and")
     __or__, __ror__ = _bitwise("or")
     __xor__, __rxor__ = _bitwise("xor")

@@ -116,6 +116,9 @@ class Sandbox:
         reads = self._reads
         return (lambda: all(get() is value for get, value in reads)) if reads else None
 
+    def function(self, function: Callable[..., Any]) -> Any:
+        return self.stand_in(function, getattr(function, "__name__", "a callable object"))
+
     def stand_in(self, value: Any, name: str) -> Any:
         if id(value) in self._known:
             return self._known[id(value)]
