@@ -5,10 +5,12 @@ from deap_neat.evaluation.bits import BitSlicedEvaluator
 from deap_neat.evaluation.numeric import NumericEvaluator
 from deap_neat.evaluation.words import WordEvaluator
 from deap_neat.export.circuits import to_blif, to_verilog
+from deap_neat.storage.trees import load_tree, save_tree
 from deap_neat.tables.truth_table import TruthTable
 from deap_neat.toolbox.algorithms import eaNeat
 from deap_neat.toolbox.genetic import cxNeat, cxSubtree, distance, genNeat, mutSubtree
-from deap_neat.toolbox.maps import batch_map
+from deap_neat.toolbox.islands import eaIslands
+from deap_neat.toolbox.maps import batch_map, scoop_map, scoop_runs
 from deap_neat.toolbox.operators import limitDepth
 from deap_neat.toolbox.register import register
 
@@ -21,14 +23,19 @@ __all__ = [
     "cxNeat",
     "cxSubtree",
     "distance",
+    "eaIslands",
     "eaNeat",
     "genNeat",
     "lanes",
     "limitDepth",
+    "load_tree",
     "mutSubtree",
     "primitives",
     "problems",
     "register",
+    "save_tree",
+    "scoop_map",
+    "scoop_runs",
     "to_blif",
     "to_verilog",
 ]

@@ -5,6 +5,8 @@ from support import ROOT, python
 
 SMALL = "--population 200 --generations 5"
 RUNS = {
+    "scoop_regression.py": (SMALL + " --rows 1000", "RMSE"),
+    "scoop_islands.py": (SMALL, "errors in"),
     "adder.py": ("--problem 1-bit 2-bit", "Solved the 2-bit"),
     "character_recognition.py": ("--generations 20", "Solved"),
     "circuit_from_file.py": ("and.truth --population 50", "assign y0"),

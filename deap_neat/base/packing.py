@@ -83,13 +83,14 @@ def read(vocabulary: Vocabulary, individuals: Sequence[Individual]) -> Forest:
         owners = scopes[(np.searchsorted(offsets, positions, "right") - 1) % len(scopes)]
         keys = nodes["value"][positions] + (owners << lists.SCOPE_SHIFT)
         _, firsts, inverse = np.unique(keys, return_index=True, return_inverse=True)
-        distinct = _objects(nodes, positions[firsts]), owners[firsts].tolist()
+        distinct = objects_at(nodes, positions[firsts]), owners[firsts].tolist()
         codes = np.array(list(map(vocabulary.code_of, *distinct)))[inverse]
         nodes["code"][positions], nodes["arity"][positions] = codes, vocabulary.arities[codes]
     return _forest(nodes, offsets, n_trees)
 
 
-def _objects(nodes: Array, positions: Array) -> list[Node]:
+def objects_at(nodes: Array, positions: Array) -> list[Node]:
+    """The node objects at some positions of a forest of addresses."""
     found: list[list[Node]] = [[]]
     _append(found, nodes["value"][positions], np.array([0, len(positions)]))
     return found[0]
@@ -126,7 +127,7 @@ def write(forest: Forest, trees: list[Any]) -> None:
 def valued(vocabulary: Vocabulary, forest: Forest, encode: Callable[[list[Any]], Array]) -> Forest:
     """Turn a forest's addresses, in place, into its constants, as `encode` puts them in 64 bits."""
     positions = np.flatnonzero(vocabulary.holds_value.take(forest.nodes["code"]))
-    holders = _objects(forest.nodes, positions) if len(positions) else []
+    holders = objects_at(forest.nodes, positions) if len(positions) else []
     values = forest.nodes["value"]
     values[:] = 0
     if holders:
@@ -139,19 +140,6 @@ def pack(
 ) -> Forest:
     """A forest whose values are its constants."""
     return valued(vocabulary, read(vocabulary, individuals), encode)
-
-
-def pack_objects(
-    vocabulary: Vocabulary, individuals: Sequence[Individual]
-) -> tuple[Forest, list[Any]]:
-    """A packed forest whose values are indices into a list of its constants, of any type."""
-    constants: list[Any] = []
-
-    def encode(values: list[Any]) -> Array:
-        constants.extend(values)
-        return np.arange(len(values))
-
-    return pack(vocabulary, individuals, encode), constants
 
 
 def unpack(vocabulary: Vocabulary, forest: Forest, decode: Callable[[Array], Any]) -> list[Any]:

@@ -62,7 +62,7 @@ class Evaluator(abc.ABC):
     trees after the outputs are ADFs, as in `gp.compileADF`.
     """
 
-    __slots__ = ("__dict__", "__weakref__", "_compiled")  # DEAP copies __dict__ into its partials
+    __slots__ = ("__dict__", "__weakref__", "_compiled", "work")  # DEAP copies only __dict__
     _compiled: Compiled | None
     columns: Columns
     n_cases: int
@@ -86,7 +86,9 @@ class Evaluator(abc.ABC):
         self._compiled = None
 
     def __getstate__(self) -> Any:
-        return self.__dict__, {"_compiled": None}
+        """Without what is cached or counted, so that an evaluator always pickles alike."""
+        own = {name: value for name, value in vars(self).items() if not hasattr(type(self), name)}
+        return own, {"_compiled": None, "work": Work()}
 
     def __call__(self, individual: Individual) -> tuple[float]:
         """The individual's fitness."""
@@ -144,8 +146,10 @@ class Evaluator(abc.ABC):
             scores[~np.isfinite(scores)] = -np.inf if weights[0] > 0 else np.inf
         return scores
 
-    def score(self, forest: Forest) -> Array:
-        """The metric for each packed individual. Equal individuals are run once."""
+    def score(
+        self, forest: Forest, score_distinct: Callable[[Forest], Array] | None = None
+    ) -> Array:
+        """The metric for each packed individual. Equal ones are run once, by `score_distinct`."""
         if not len(forest):
             return np.empty(0)
         distinct, copies = forest, None
@@ -155,12 +159,14 @@ class Evaluator(abc.ABC):
             if not is_first.all():
                 distinct = forest.take(np.flatnonzero(is_first))
                 copies = (np.cumsum(is_first) - 1)[firsts]
-        programs = self.lower(distinct)
         self.work.individuals += len(forest)
         self.work.duplicates += len(forest) - len(distinct)
         self.work.nodes += len(forest.nodes)
-        scores = self._score(programs, distinct)
+        scores = (score_distinct or self.score_distinct)(distinct)
         return scores if copies is None else scores[copies]
+
+    def score_distinct(self, forest: Forest) -> Array:
+        return self._score(self.lower(forest), forest)
 
     def compiled(self) -> Compiled:
         """The recipes, made again if the pset or a global that a primitive reads has changed."""

@@ -1,5 +1,6 @@
 """Whole runs, in the shape of `deap.algorithms.eaSimple`."""
 
+import functools
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -11,7 +12,9 @@ from tqdm import tqdm
 from deap_neat.base.vocabulary import Individual
 from deap_neat.neat import generation
 from deap_neat.neat.selection import mutation_rate
+from deap_neat.storage.documents import StrPath
 from deap_neat.toolbox import individuals as marks
+from deap_neat.toolbox.checkpoints import Checkpoint
 from deap_neat.toolbox.stepping import evaluate_invalid, stepper, update_archive
 
 
@@ -27,6 +30,7 @@ def eaNeat(
     *,
     target: float | Sequence[float] | None = None,
     time_limit: float | None = None,
+    checkpoint: StrPath | None = None,
     progress: bool = False,
 ) -> tuple[list[Individual], Any]:
     """Run neat-GP on a toolbox that went through `register`. The population is updated in place,
@@ -36,6 +40,8 @@ def eaNeat(
     :param target: Stop once an individual's fitness is at least this good. A number applies to
         the first objective, a sequence to each.
     :param time_limit: Start no generation after this many seconds.
+    :param checkpoint: A file to save the run in as it goes. If it exists, the run is taken up from
+        there, so `ngen` is the total.
     :param progress: Show a progress bar on standard error.
     """
     started = time.monotonic()
@@ -44,27 +50,37 @@ def eaNeat(
         raise ValueError("the toolbox has no neat-GP operators; call deap_neat.register first")
     if not population:
         raise ValueError("the population is empty")
-    logbook = tools.Logbook()
-    logbook.header = ["gen", "nevals", "nspecies", *(stats.fields if stats else [])]
+    fields = list(stats.fields) if stats else []
+    saver = checkpoint and Checkpoint(
+        checkpoint, population, toolbox, halloffame, cxpb=cxpb, mutpb=mutpb, stats=fields
+    )
+    logbook = (saver and saver.restore()) or tools.Logbook()
+    logbook.header = ["gen", "nevals", "nspecies", *fields]
 
-    def record(gen: int, nevals: int) -> None:
+    def record(nevals: int) -> None:
         nspecies = len({individual.species for individual in population})
         figures = stats.compile(population) if stats else {}
-        logbook.record(gen=gen, nevals=nevals, nspecies=nspecies, **figures)
+        logbook.record(gen=len(logbook), nevals=nevals, nspecies=nspecies, **figures)
         if verbose:
             (tqdm.write if progress else print)(logbook.stream)
+        if saver:
+            saver.save_if_due(logbook)
 
     nevals = evaluate_invalid(population, toolbox)
     generation.prepare(population, toolbox)
-    update_archive(halloffame, population)
-    record(0, nevals)
-    step, generations = stepper(population, toolbox), range(1, ngen + 1)
-    for gen in tqdm(generations, unit="gen") if progress else generations:
+    if not logbook:
+        update_archive(halloffame, population)
+        record(nevals)
+    step, generations = stepper(population, toolbox), range(len(logbook) - 1, ngen)
+    bar = functools.partial(tqdm, initial=generations.start, total=ngen, unit="gen")
+    for _ in bar(generations) if progress else generations:
         if target is not None and reached(population, target):
             break
         if time_limit is not None and time.monotonic() - started >= time_limit:
             break
-        record(gen, step(cxpb, mutpb, halloffame))
+        record(step(cxpb, mutpb, halloffame))
+    if saver:
+        saver.save(logbook)
     return population, logbook
 
 

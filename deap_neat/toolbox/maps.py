@@ -1,9 +1,13 @@
-"""A `toolbox.map` that lets an evaluator see the whole list at once."""
+"""Maps for a toolbox, which let an evaluator see the whole list at once."""
 
 import functools
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from deap_neat.base.forest import Forest
+from deap_neat.base.jit import Array
+from deap_neat.distributed.maps import map_on_workers, score_on_workers
+from deap_neat.distributed.seeding import seed_all
 from deap_neat.evaluation.evaluator import Evaluator
 
 
@@ -21,3 +25,35 @@ def batch_map(function: Callable[..., Any], *iterables: Iterable[Any]) -> list[A
     if len(iterables) == 1 and (evaluator := evaluator_behind(function)):
         return evaluator.evaluate_many(iterables[0])
     return list(map(function, *iterables))
+
+
+def scoop_map(function: Callable[..., Any], *iterables: Iterable[Any]) -> list[Any]:
+    """`batch_map`, on SCOOP's workers where that pays. It also works without a launcher.
+
+    A function that draws from `random` or `numpy.random` finds them seeded for each item, so the
+    results do not depend on the workers. It must not rely on changing its arguments or globals.
+    """
+    if len(iterables) == 1 and (evaluator := evaluator_behind(function)):
+        return evaluator.fitnesses(
+            list(iterables[0]), functools.partial(score_on_workers, evaluator)
+        )
+    return map_on_workers(function, list(zip(*iterables, strict=False)))
+
+
+def scoop_runs(run: Callable[[int], Any], seeds: Iterable[int]) -> list[Any]:
+    """`run(seed)` for each seed, with `random` and `numpy.random` seeded by it, on any worker."""
+    return map_on_workers(
+        functools.partial(_run_seeded, run), [(int(s),) for s in seeds], are_long=True
+    )
+
+
+def _run_seeded(run: Callable[[int], Any], seed: int) -> Any:
+    seed_all(seed)
+    return run(seed)
+
+
+def packed_scorer(map_: Any, evaluator: Evaluator) -> Callable[[Forest], Array] | None:
+    """What one of our maps does with an evaluator, as a function of packed trees."""
+    if (map_ := getattr(map_, "func", map_)) is scoop_map:
+        return functools.partial(score_on_workers, evaluator)
+    return evaluator.score if map_ is batch_map else None

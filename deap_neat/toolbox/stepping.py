@@ -13,7 +13,7 @@ from deap_neat.evaluation.evaluator import Evaluator
 from deap_neat.neat import generation
 from deap_neat.neat.packed import Population
 from deap_neat.toolbox import individuals as marks
-from deap_neat.toolbox.maps import batch_map, evaluator_behind
+from deap_neat.toolbox.maps import evaluator_behind, packed_scorer
 from deap_neat.toolbox.register import has_stock_operators
 from deap_neat.toolbox.variation import Breeder
 
@@ -41,12 +41,12 @@ def stepper(population: list[Individual], toolbox: Any) -> Step:
     evaluator = evaluator_behind(toolbox.evaluate)
     if (
         evaluator
-        and getattr(toolbox.map, "func", toolbox.map) is batch_map
+        and (score := packed_scorer(toolbox.map, evaluator))
         and has_stock_operators(toolbox)
         and vocabulary_of(evaluator.pset) is vocabulary_of(toolbox.vary.keywords["pset"])
         and marks.is_bare(type(population[0].fitness))
     ):
-        return _PackedSteps(population, toolbox, evaluator)
+        return _PackedSteps(population, toolbox, evaluator, score)
     return functools.partial(_step, population, toolbox)
 
 
@@ -64,7 +64,10 @@ def _step(
 class _PackedSteps:
     """When no code of the user's is to see the offspring, only the survivors become objects."""
 
-    def __init__(self, individuals: list[Individual], toolbox: Any, evaluator: Evaluator) -> None:
+    def __init__(
+        self, individuals: list[Individual], toolbox: Any, evaluator: Evaluator, score: Any
+    ) -> None:
+        self.score = score
         self.individuals, self.toolbox, self.evaluator = individuals, toolbox, evaluator
         forest = packing.read(vocabulary_of(evaluator.pset), individuals)
         self.population = Population(
@@ -84,9 +87,7 @@ class _PackedSteps:
             forest = packing.valued(
                 breeder.vocabulary, offspring.forest.take(new), evaluator.encode
             )
-            offspring.costs[new, 0] = -weights[0] * evaluator.oriented(
-                evaluator.score(forest), weights
-            )
+            offspring.costs[new, 0] = -weights[0] * evaluator.oriented(self.score(forest), weights)
             counts.append(len(new))
 
         survivors, offspring = generation.next_generation(

@@ -1,0 +1,1 @@
+"""Maps over the workers of a SCOOP launch."""

@@ -1,0 +1,93 @@
+"""Mapping an evaluator, or any function, over the workers."""
+
+import functools
+import random
+import weakref
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from deap_neat.base.forest import Forest
+from deap_neat.base.jit import Array
+from deap_neat.distributed import transport
+from deap_neat.distributed.pickling import dumps
+from deap_neat.distributed.scheduling import Costs, spread
+from deap_neat.distributed.seeding import Chunk, Results, call_seeded
+from deap_neat.evaluation.evaluator import Evaluator
+
+
+@dataclass
+class _Known(Costs):
+    is_quiet: bool = False
+    handle: transport.Handle | None = None
+    version: tuple[Any, Any] = None, None  # of the evaluator that was published
+
+
+_evaluators: weakref.WeakKeyDictionary[Evaluator, _Known] = weakref.WeakKeyDictionary()
+
+
+def score_on_workers(evaluator: Evaluator, forest: Forest) -> Array:
+    """`evaluator.score`. The data is sent once; after that, packed trees and their scores."""
+    known = _evaluators.setdefault(evaluator, _Known())
+
+    def publish() -> transport.Handle:
+        compiled = evaluator.compiled()
+        calls_python = compiled.calls or callable(evaluator.metric)  # whose globals may change
+        state = dumps((evaluator.pset, evaluator.metric)) if calls_python else None
+        is_same = known.version[0] is compiled and known.version[1] == state
+        if not (is_same and known.handle and known.handle.is_live):
+            known.handle, known.version = (
+                transport.publish(evaluator.score_distinct),
+                (compiled, state),
+            )
+        return known.handle
+
+    def share_out(distinct: Forest) -> Array:
+        def chunk_of(start: int, stop: int) -> Forest:
+            return (
+                distinct if stop - start == len(distinct) else distinct.take(np.arange(start, stop))
+            )
+
+        return np.concatenate(
+            spread(evaluator.score_distinct, publish, chunk_of, len(distinct), known)
+        )
+
+    return evaluator.score(forest, share_out)
+
+
+@functools.lru_cache(maxsize=256)
+def _known_function(identity: Hashable) -> _Known:
+    return _Known(is_steady=False)
+
+
+def _identity(function: Any) -> Hashable:
+    """What costs are remembered by. Partials and closures are often made anew for each map."""
+    if isinstance(function, functools.partial):
+        return tuple(_identity(part) for part in (function.func, *function.args) if callable(part))
+    return getattr(function, "__code__", None) or (
+        type(function),
+        getattr(function, "__name__", ""),
+    )
+
+
+def map_on_workers(
+    function: Callable[..., Any], calls: list[tuple[Any, ...]], are_long: bool = False
+) -> list[Any]:
+    """`are_long` says not to time a call before sharing out the others."""
+    known = _Known(computing=1.0) if are_long else _known_function(_identity(function))
+    task, first_seed = functools.partial(call_seeded, function), hash(random.getstate()[1]) % 2**63
+
+    def chunk_of(start: int, stop: int) -> Chunk:
+        return Chunk(calls[start:stop], first_seed + start, known.is_quiet)
+
+    def here(chunk: Chunk) -> Results:
+        results = task(chunk)
+        known.is_quiet = results.is_quiet
+        return results
+
+    parts = spread(here, functools.partial(transport.publish, task), chunk_of, len(calls), known)
+    if any(part.drew for part in parts):
+        random.getrandbits(64)  # so that the next map gets other seeds
+    return [value for part in parts for value in part.values]

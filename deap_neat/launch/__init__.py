@@ -1,0 +1,1 @@
+"""`python -m deap_neat.launch -n N script.py [args]`: SCOOP on one machine, safely."""

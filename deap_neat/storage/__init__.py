@@ -1,0 +1,1 @@
+"""Trees and runs in files: versioned JSON, which runs no code when it is opened."""

@@ -1,0 +1,60 @@
+"""Python values as strict JSON, exactly. What JSON lacks becomes an object with one key, its tag."""
+
+import math
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+_COLLECTIONS = {"tuple": tuple, "set": set, "frozenset": frozenset}
+
+
+def encode(value: Any) -> Any:
+    kind = type(value)
+    if value is None or kind in (bool, int, str) or (kind is float and math.isfinite(value)):
+        return value
+    if kind is list:
+        return [encode(item) for item in value]
+    if kind is float:
+        return {"float": repr(value)}
+    if kind in _COLLECTIONS.values():
+        return {kind.__name__: [encode(item) for item in value]}
+    if kind is dict:
+        return {"dict": [[encode(key), encode(item)] for key, item in value.items()]}
+    if kind is complex:
+        return {"complex": encode([value.real, value.imag])}
+    if kind is Fraction:
+        return {"fraction": [value.numerator, value.denominator]}
+    if isinstance(value, np.generic | np.ndarray) and _is_plain(value.dtype):
+        shape = list(value.shape) if isinstance(value, np.ndarray) else None
+        return {"numpy": [value.dtype.name, shape, encode(np.ravel(value).tolist())]}
+    raise TypeError(
+        f"a {kind.__name__} cannot be saved: only numbers, strings, None, numpy arrays, and lists, "
+        "tuples, sets and dicts of them"
+    )
+
+
+def _is_plain(dtype: Any) -> bool:
+    return dtype.kind in "biufc" and dtype.type not in (np.longdouble, np.clongdouble)
+
+
+def decode(data: Any) -> Any:
+    if isinstance(data, list):
+        return [decode(item) for item in data]
+    if not isinstance(data, dict):
+        return data
+    [(tag, content)] = data.items()
+    if tag in _COLLECTIONS:
+        return _COLLECTIONS[tag](map(decode, content))
+    if tag == "float":
+        return float(content)
+    if tag == "dict":
+        return {decode(key): decode(item) for key, item in content}
+    if tag == "complex":
+        return complex(*decode(content))
+    if tag == "fraction":
+        return Fraction(*map(int, content))
+    if tag == "numpy" and _is_plain(np.dtype(content[0])):
+        array = np.array(decode(content[2]), content[0])
+        return array[0] if content[1] is None else array.reshape(content[1])
+    raise ValueError(f"unknown tag {tag!r}")

@@ -1,0 +1,232 @@
+"""Checkpoints and saved trees."""
+
+import functools
+import json
+import math
+import operator
+import random
+import shutil
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from deap import gp, tools
+from hypothesis import given, settings
+from support import (
+    ROOT,
+    Bundle,
+    Min,
+    Two,
+    arithmetic_pset,
+    gate_pset,
+    neat_toolbox,
+    parse,
+    seeds,
+    trees,
+)
+
+import deap_neat as dn
+from deap_neat.storage import values
+
+PSET, X = arithmetic_pset(1), np.arange(-4.0, 5)
+
+
+def run(path, ngen, seed=1, pset=PSET, y=X**2 + 1, cxpb=0.7, n=12, **options):
+    random.seed(seed)
+    toolbox = neat_toolbox(
+        pset, dn.NumericEvaluator(pset, X, y), **{"dynamic_depth": True} | options
+    )
+    stats = tools.MultiStatistics(
+        size=tools.Statistics(len), fit=tools.Statistics(lambda t: t.fitness.values)
+    )
+    stats.register("max", np.max, axis=0)
+    population, hall = trees(pset, n, 2, 2), tools.HallOfFame(3)
+    _, log = dn.eaNeat(population, toolbox, cxpb, 0.3, ngen, stats, hall, False, checkpoint=path)
+    individuals = [(str(t), t.fitness.values, t.species, t.shared_fitness) for t in population]
+    return individuals, [(str(t), t.fitness) for t in hall], str(log), random.random()
+
+
+def test_a_resumed_run_is_the_uninterrupted_one(tmp_path):
+    path = tmp_path / "run.json"
+    for seed, ngen in (1, 0), (7, 6), (8, 13):
+        assert run(path, ngen, seed, n=60) == run(None, ngen, n=60)
+    assert run(path, 5, n=60) == run(None, 13, n=60)
+    assert [each.name for each in tmp_path.iterdir()] == ["run.json"]
+
+
+def test_version_1_files_open_whole(tmp_path):
+    shutil.copy(ROOT / "tests/data/checkpoint-v1.json", path := tmp_path / "run.json")
+    stored = json.loads(path.read_text())
+    individuals, hall, log, _ = run(path, 3, seed=99)
+    assert json.loads(path.read_text()) == stored
+    assert [-values[0] for _, values, *_ in individuals] == [
+        w for (w,) in stored["population"]["wvalues"]
+    ]
+    assert (len(hall), len(log.splitlines())) == (3, 3 + 4)
+    assert run(path, 6)[1][0][1] >= hall[0][1]
+    tree = dn.load_tree(ROOT / "tests/data/tree-v1.json", PSET)
+    assert str(tree) == "add(mul(ARG0, 0.30000000000000004), neg(2))"
+
+
+def test_bundles_objectives_attributes_and_nan(tmp_path):
+    pset = gate_pset(2)
+
+    def evolve(make, evaluate, ngen, path):
+        random.seed(1)
+        np.random.seed(1)
+        population, front = [make() for _ in range(15)], tools.ParetoFront()
+        for k, individual in enumerate(population):
+            individual.family = {"founder": (k, np.float32(0.1))}
+        dn.eaNeat(
+            population,
+            neat_toolbox(pset, evaluate),
+            0.5,
+            0.5,
+            ngen,
+            None,
+            front,
+            False,
+            checkpoint=path,
+        )
+        return repr(
+            [
+                (list(map(str, dn.base.packing.trees_of(t))), t.fitness, t.family)
+                for t in [*population, *front]
+            ]
+        )
+
+    for k, arguments in enumerate(
+        [
+            (
+                lambda: Bundle(trees(pset, 2, cls=gp.PrimitiveTree)),
+                lambda b: (len(b[1]) + np.random.rand(),),
+            ),
+            (
+                lambda: Two(gp.genFull(pset, 1, 2)),
+                lambda t: (t.height, random.choice([math.nan, math.inf, len(t)])),
+            ),
+        ]
+    ):
+        evolve(*arguments, 3, tmp_path / str(k))
+        assert evolve(*arguments, 6, tmp_path / str(k)) == evolve(*arguments, 6, None)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"cxpb": 0.6}, "cxpb=0.7, and this one has 0.6"),
+        ({"n": 13}, "population=12"),
+        ({"threshold": 0.2}, "threshold=0.15"),
+        ({"y": X + 50}, "the data or the metric differ"),
+        ({"pset": dn.primitives.koza_set(1)}, "another primitive set.*'cos'"),
+    ],
+)
+def test_another_run_is_refused_and_the_file_is_untouched(tmp_path, options, message):
+    run(path := tmp_path / "run.json", 2)
+    before = path.read_bytes()
+    with pytest.raises(ValueError, match=message):
+        run(path, 4, **options)
+    assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda data: data[: len(data) // 2], "truncated or damaged"),
+        (lambda data: b"", "truncated or damaged"),
+        (lambda data: b"\x80\x04K\x01.", "truncated or damaged"),
+        (lambda data: b"[" * 10**6, "truncated or damaged"),
+        (lambda data: b"{}", "not a deap_neat checkpoint"),
+        (lambda data: data.replace(b'"version":1', b'"version":2'), "format version 2"),
+    ],
+)
+def test_bad_files_are_refused_and_untouched(tmp_path, damage, message):
+    data = damage((ROOT / "tests/data/checkpoint-v1.json").read_bytes())
+    (path := tmp_path / "run.json").write_bytes(data)
+    with pytest.raises(ValueError, match=message):
+        run(path, 4)
+    assert path.read_bytes() == data
+
+
+@settings(max_examples=400)
+@given(seeds)
+def test_a_file_with_any_value_changed_resumes_or_is_refused(tmp_path_factory, seed):
+    random.seed(seed)
+    document = place = json.loads((ROOT / "tests/data/checkpoint-v1.json").read_text())
+    while True:
+        key = random.choice(list(place) if isinstance(place, dict) else range(len(place)))
+        if not place[key] or not isinstance(place[key], dict | list) or random.random() < 0.15:
+            break
+        place = place[key]
+    place[key] = random.choice([None, -1, 0, 3, 10**30, 1.5, "x", [], {}, [[]], {"float": "nan"}])
+    (path := tmp_path_factory.getbasetemp() / "fuzz.json").write_text(text := json.dumps(document))
+    random.seed(seed)
+    toolbox = neat_toolbox(PSET, dn.NumericEvaluator(PSET, X, X**2 + 1), dynamic_depth=True)
+    stats = tools.MultiStatistics(size=tools.Statistics(len), fit=tools.Statistics(len))
+    try:
+        _, log = dn.eaNeat(
+            trees(PSET, 12),
+            toolbox,
+            0.7,
+            0.3,
+            5,
+            stats,
+            tools.HallOfFame(3),
+            False,
+            checkpoint=path,
+        )
+    except ValueError as error:
+        assert str(path) in str(error)
+        assert path.read_text() == text
+    else:
+        assert len(log) == 6
+
+
+def test_what_cannot_be_saved_is_said_at_once(tmp_path):
+    stats = tools.Statistics()
+    stats.register("first", operator.itemgetter(0))
+    with pytest.raises(TypeError, match="a Min cannot be saved"):
+        toolbox = neat_toolbox(PSET, lambda _: (0,))
+        dn.eaNeat(
+            trees(PSET, 3), toolbox, 1, 0, 10**9, stats, verbose=False, checkpoint=tmp_path / "x"
+        )
+
+
+def test_values_are_exact():
+    value = [
+        0.1 + 0.2,
+        -0.0,
+        5e-324,
+        math.nan,
+        -math.inf,
+        2**64 - 1,
+        True,
+        None,
+        "\ud800'",
+        (1, [2]),
+        {3: {4}},
+    ]
+    value += [
+        1j,
+        Fraction(1, 3),
+        np.float32(0.1),
+        np.uint64(2**64 - 1),
+        np.eye(2),
+        np.empty((0, 3)),
+    ]
+    text = json.dumps(values.encode(value), allow_nan=False)
+    assert repr(values.decode(json.loads(text))) == repr(value)
+
+
+def test_trees_save_and_load_alone(tmp_path):
+    path, later = tmp_path / "tree.json", arithmetic_pset(1)
+    later.addPrimitive(functools.partial(max, 0), 1, name="relu")
+    for tree in [*trees(PSET, 20), parse("add(1e-320, neg(True))", PSET)]:
+        dn.save_tree(tree, PSET, path)
+        assert dn.load_tree(path, PSET) == tree
+        assert str(dn.load_tree(path, later)) == str(tree)
+    dn.save_tree(bundle := trees(PSET, 2, cls=Min), PSET, path)
+    assert dn.load_tree(path, PSET) == bundle
+    dn.save_tree(parse("relu(ARG0)", later), later, path)
+    with pytest.raises(ValueError, match="no function 'relu'"):
+        dn.load_tree(path, PSET)
