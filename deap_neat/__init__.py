@@ -8,6 +8,7 @@ from deap_neat.export.circuits import to_blif, to_verilog
 from deap_neat.storage.trees import load_tree, save_tree
 from deap_neat.tables.truth_table import TruthTable
 from deap_neat.toolbox.algorithms import eaNeat
+from deap_neat.toolbox.equalisation import eaFlatOE
 from deap_neat.toolbox.genetic import cxNeat, cxSubtree, distance, genNeat, mutSubtree
 from deap_neat.toolbox.islands import eaIslands
 from deap_neat.toolbox.maps import batch_map, scoop_map, scoop_runs
@@ -23,6 +24,7 @@ __all__ = [
     "cxNeat",
     "cxSubtree",
     "distance",
+    "eaFlatOE",
     "eaIslands",
     "eaNeat",
     "genNeat",

@@ -15,6 +15,7 @@ def arguments(dtype):
     scales = [rng.uniform(-s, s, 50_000) for s in (1e-3, 1, 4, 20, 110, 760, 1e5, 1e9, 2e13)]
     multiples = np.concatenate([np.arange(70_000), rng.integers(0, 2**43, 50_000)]) * (math.pi / 2)
     edges = [0, -0.0, 1, form.max, -form.max, form.smallest_subnormal, form.smallest_normal]
+    edges += [6381956970095103 * 2.0**797] * (dtype is np.float64)  # the nearest to k pi / 2
     rest = np.concatenate([*scales, 1 + scales[0], multiples, edges]).astype(dtype)
     return np.concatenate([anything[np.isfinite(anything)], rest])
 

@@ -73,10 +73,14 @@ def _identity(function: Any) -> Hashable:
 
 
 def map_on_workers(
-    function: Callable[..., Any], calls: list[tuple[Any, ...]], are_long: bool = False
+    function: Callable[..., Any],
+    calls: list[tuple[Any, ...]],
+    are_long: bool = False,
+    on_result: Callable[[int, Any], object] | None = None,
 ) -> list[Any]:
-    """`are_long` says not to time a call before sharing out the others."""
-    known = _Known(computing=1.0) if are_long else _known_function(_identity(function))
+    """`are_long` says to share the calls out one by one. `on_result` then gets each one's position and
+    value as it comes."""
+    known = _Known(one_by_one=True) if are_long else _known_function(_identity(function))
     task, first_seed = functools.partial(call_seeded, function), hash(random.getstate()[1]) % 2**63
 
     def chunk_of(start: int, stop: int) -> Chunk:
@@ -87,7 +91,13 @@ def map_on_workers(
         known.is_quiet = results.is_quiet
         return results
 
-    parts = spread(here, functools.partial(transport.publish, task), chunk_of, len(calls), known)
+    def report(start: int, results: Results) -> None:
+        if on_result:
+            on_result(start, results.values[0])
+
+    parts = spread(
+        here, functools.partial(transport.publish, task), chunk_of, len(calls), known, report
+    )
     if any(part.drew for part in parts):
         random.getrandbits(64)  # so that the next map gets other seeds
     return [value for part in parts for value in part.values]

@@ -22,6 +22,7 @@ Task = Callable[[Any], Any]
 _KEPT = 4  # tasks, on the broker and on each worker
 _INLINE_BYTES = 2048
 _BROADCAST_WAIT = 60.0
+_SEND_WAIT_MS = 10_000
 
 _published: collections.OrderedDict[bytes, str] = collections.OrderedDict()  # on the origin
 _loaded: collections.OrderedDict[bytes, Task] = collections.OrderedDict()  # on a worker
@@ -38,11 +39,16 @@ def n_helpers() -> int:
 @contextlib.contextmanager
 def _noting_shutdown() -> Iterator[None]:
     """SCOOP dismisses all the workers when one fails. The origin then carries on alone."""
+    import zmq
+    from scoop._comm import Shutdown
+
     global _is_shut_down
+    _communicator().socket.setsockopt(zmq.SNDTIMEO, _SEND_WAIT_MS)  # else a dead broker blocks
     try:
         yield
-    except sys.modules["scoop._comm"].Shutdown:
+    except (Shutdown, zmq.Again):
         _is_shut_down = True
+        _communicator().ZMQcontext.destroy(linger=0)
 
 
 def _communicator() -> Any:
@@ -69,7 +75,8 @@ def publish(task: Task) -> Handle:
         is_full = len(_published) == _KEPT
         name = _published.popitem(last=False)[1] if is_full else f"deap_neat task {len(_published)}"
         # What `shared.setConst` sends. That could not replace a variable, so tasks would pile up.
-        _communicator().sendVariable(name, (digest, payload))
+        with _noting_shutdown():
+            _communicator().sendVariable(name, (digest, payload))
         _published[digest] = name
     _published.move_to_end(digest)
     return Handle(digest, _published[digest])
@@ -119,12 +126,14 @@ class Shipment:
     def __init__(self, handle: Handle, chunk: Any) -> None:
         from scoop import futures
 
-        self._future = futures.submit(_serve, handle, dumps(chunk))
+        with _noting_shutdown():
+            self._future = futures.submit(_serve, handle, dumps(chunk))
         self.has_arrived()
 
     def has_arrived(self) -> bool:
-        with _noting_shutdown():
-            return not _is_shut_down and bool(self._future.done())
+        if not _is_shut_down:
+            with _noting_shutdown():
+                return bool(self._future.done())
         return False
 
     def result(self) -> Any:

@@ -80,6 +80,9 @@ class BitSlicedEvaluator(BitComparer):
                 raise ValueError(f"a Boolean tree's constants must be 0 or 1, not {constant!r}")
         return -np.array(constants, np.int64)
 
+    def decode(self, values: Array) -> list[Any]:
+        return (-values).tolist()  # type: ignore[no-any-return]
+
     def _translate(self, code: int, entry: Entry) -> Translation:
         table = learn_gate(entry.name, entry.meaning, len(entry.args))
         recipe = gate_recipe(table)

@@ -258,6 +258,10 @@ class Evaluator(abc.ABC):
         """`encode` for the constants of recipes, which are the machine's own numbers."""
         return _as_doubles if self.is_float else _as_words
 
+    def decode(self, values: Array) -> list[Any]:
+        """The reverse of `encode`."""
+        return values.view(np.float64 if self.is_float else np.uint64).tolist()  # type: ignore[no-any-return]
+
     @abc.abstractmethod
     def encode(self, constants: list[Any]) -> Array:
         """A tree's constants as 64-bit numbers; ValueError for one that is out of place."""

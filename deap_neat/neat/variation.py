@@ -20,7 +20,7 @@ from deap_neat.neat.mutation import (
 )
 from deap_neat.neat.selection import NO_MATE, Matings
 
-ValuesOf = Callable[[list[Node]], Array]  # the 64 bits that each of some new nodes is to carry
+ValuesOf = Callable[[Array, list[Node]], Array]  # the 64 bits for new nodes, given their codes too
 
 
 def _finish(vocabulary: Vocabulary, nodes: Array, values_of: ValuesOf) -> Array:
@@ -28,7 +28,7 @@ def _finish(vocabulary: Vocabulary, nodes: Array, values_of: ValuesOf) -> Array:
     positions = np.flatnonzero(nodes["code"] < 0)
     nodes["code"][positions] = codes = ~nodes["code"][positions]
     grown = [vocabulary.entries[code].node for code in codes.tolist()]
-    nodes["value"][positions] = values_of([n() if isinstance(n, type) else n for n in grown])
+    nodes["value"][positions] = values_of(codes, [n() if isinstance(n, type) else n for n in grown])
     return nodes
 
 

@@ -17,7 +17,7 @@ from deap_neat.neat.variation import breed, cross_pair, random_trees
 class Addresses(list[Node]):
     """Turns new nodes into addresses, and keeps them alive until they are in trees."""
 
-    def __call__(self, nodes: list[Node]) -> Array:
+    def __call__(self, codes: Array, nodes: list[Node]) -> Array:
         self.extend(nodes)
         return np.fromiter(map(id, nodes), np.int64, len(nodes))
 

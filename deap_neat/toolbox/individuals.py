@@ -52,12 +52,14 @@ def costs_of(individuals: Sequence[Individual]) -> Array:
     return costs.reshape(len(rows), len(rows[0]) if rows else 1)
 
 
-def ranking_of(individuals: Sequence[Individual]) -> Ranking:
+def sizes_of(individuals: Sequence[Individual]) -> Array:
     if individuals and trees_of(individuals[0]) is individuals[0]:
-        sizes = [sum(map(len, individual)) for individual in individuals]
-    else:
-        sizes = list(map(len, individuals))
-    return Ranking(costs_of(individuals), np.array(sizes, np.int64))
+        return np.array([sum(map(len, individual)) for individual in individuals])
+    return np.fromiter(map(len, individuals), np.int64, len(individuals))
+
+
+def ranking_of(individuals: Sequence[Individual]) -> Ranking:
+    return Ranking(costs_of(individuals), sizes_of(individuals))
 
 
 def known_species(individuals: Sequence[Individual]) -> Array:

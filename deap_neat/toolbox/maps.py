@@ -40,11 +40,16 @@ def scoop_map(function: Callable[..., Any], *iterables: Iterable[Any]) -> list[A
     return map_on_workers(function, list(zip(*iterables, strict=False)))
 
 
-def scoop_runs(run: Callable[[int], Any], seeds: Iterable[int]) -> list[Any]:
-    """`run(seed)` for each seed, with `random` and `numpy.random` seeded by it, on any worker."""
-    return map_on_workers(
-        functools.partial(_run_seeded, run), [(int(s),) for s in seeds], are_long=True
-    )
+def scoop_runs(
+    run: Callable[[int], Any],
+    seeds: Iterable[int],
+    on_result: Callable[[int, Any], object] | None = None,
+) -> list[Any]:
+    """`run(seed)` for each seed, with `random` and `numpy.random` seeded by it, on any worker.
+    `on_result(seed, result)` is called in this process as each run ends."""
+    calls = [(int(seed),) for seed in seeds]
+    report = on_result and (lambda position, result: on_result(*calls[position], result))
+    return map_on_workers(functools.partial(_run_seeded, run), calls, True, report)
 
 
 def _run_seeded(run: Callable[[int], Any], seed: int) -> Any:

@@ -12,12 +12,20 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
 
 from deap_neat.evaluation.machine.vector import Exceptional, Operation, Vec, rarely_where, where
 
-_PI = Fraction("3.14159265358979323846264338327950288419716939937510582097494459")
 _LN2 = Fraction("0.69314718055994530941723212145817656807550013436025525412068001")
+
+
+@functools.cache
+def _pi() -> Fraction:
+    """To 1,400 bits, by Machin's formula."""
+
+    def arccot(n: int) -> int:
+        return sum((-1) ** k * (2**1400 // n ** (2 * k + 1) // (2 * k + 1)) for k in range(310))
+
+    return Fraction(16 * arccot(5) - 4 * arccot(239), 2**1400)
 
 
 def _format(x: Vec) -> Any:
@@ -64,8 +72,12 @@ def _minus_multiple(x: Vec, k: Vec, constant: Fraction, n_parts: int) -> Vec:
 def _sine(x: Vec, is_cosine: bool) -> Vec:
     """x = k pi + r, where k is an integer, or for the cosine an integer less a half."""
     k, parity = _nearest_integer(x + math.pi / 2 if is_cosine else x, 1 / math.pi)
-    r = _minus_multiple(x, k - 0.5 if is_cosine else k, _PI, 3)
-    r = (r.as_words() ^ (parity << (x.bits - 1))).as_floats()
+    r = _minus_multiple(x, k - 0.5 if is_cosine else k, _pi(), 3)
+    return _signed_sine(r, parity)
+
+
+def _signed_sine(r: Vec, parity: Vec) -> Vec:
+    r = (r.as_words() ^ (parity << (r.bits - 1))).as_floats()
     square = r * r
     series = _polynomial(
         square, lambda n: Fraction((-1) ** (n + 1), math.factorial(2 * n + 3)), 0, 2.55, 4
@@ -77,11 +89,38 @@ def _is_far_out(x: Vec) -> Vec:
     return abs(x) > (1e5 if x.bits == 32 else 1e13)  # type: ignore[no-any-return]
 
 
+@functools.cache
+def _half_turns() -> list[float]:
+    """For each exponent e up to 1023, the four parts of 2**(e - 52) / pi, modulo 2."""
+    table, inverse = [], (1 << 1400) * _pi().denominator // _pi().numerator
+    for exponent in range(1024):
+        rest = (inverse << exponent >> 52) % (2 << 1400)
+        for place in 50, 103, 156, 209:
+            part = (rest >> (1399 - place)) + 1 >> 1
+            rest -= part << (1400 - place)
+            table.append(math.ldexp(part, -place))
+    return table
+
+
+def _far_sine(x: Vec, is_cosine: bool) -> Vec:
+    """Payne and Hanek's reduction, for doubles from 1 up. With |x| = m 2**(e - 52) for a whole m,
+    only the fraction in `_half_turns` bears on the result."""
+    words = x.as_words()
+    m = ((words & (2**52 - 1)) | x.like(2.0**52).as_words()).as_floats()
+    row = (((words >> 52) + 1) & 1023) * 4
+    t0, t1, t2, t3 = (row.looked_up("half_turns", _half_turns(), k) for k in range(4))
+    p0, p1 = m * t0, m * t1
+    exact = (p0 - 2 * (p0 * 0.5).call("rint")) + m.call("fma", t0, -p0)
+    k, parity = _nearest_integer(exact + p1 + 0.5 if is_cosine else exact + p1, 1)
+    fraction = ((exact - (k - 0.5 if is_cosine else k)) + p1) + m.call("fma", t1, -p1)
+    fraction = m.call("fma", t3, m.call("fma", t2, fraction))
+    return _signed_sine(fraction * math.pi, parity if is_cosine else parity + (words >> 63))
+
+
 def _any_sine(x: Vec, is_cosine: bool) -> Vec:
     def far_out() -> Vec:
-        if x.bits == 32:
-            return _any_sine(x.widened(), is_cosine).convert("fptrunc", ir.FloatType())
-        return x.libm("cos" if is_cosine else "sin")
+        result = _far_sine(x.widened(), is_cosine)
+        return result.convert("fptrunc", x.value.type.element)
 
     return rarely_where(_is_far_out(x) & (abs(x) < math.inf), far_out, _sine(x, is_cosine))
 

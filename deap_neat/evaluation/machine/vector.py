@@ -111,6 +111,19 @@ class Vec:
             result = self.builder.insert_element(result, value, lane)
         return self.wrap(result)
 
+    def looked_up(self, name: str, table: list[float], offset: int) -> "Vec":
+        """table[lane + offset] for each lane. The table goes into the code once, under `name`."""
+        builder, double = self.builder, ir.DoubleType()
+        if name not in builder.module.globals:
+            values = ir.Constant(ir.ArrayType(double, len(table)), table)
+            cgutils.global_constant(builder, name, values)
+        start = builder.gep(builder.module.globals[name], [ir.IntType(32)(k) for k in (0, offset)])
+        result = ir.Constant(ir.VectorType(double, self.lanes), ir.Undefined)
+        for lane in map(ir.IntType(32), range(self.lanes)):
+            value = builder.load(builder.gep(start, [builder.extract_element(self.value, lane)]))
+            result = builder.insert_element(result, value, lane)
+        return self.wrap(result)
+
     def folded(self, lanes: int) -> "Vec":
         """Fewer lanes with the same sum."""
         vector = self

@@ -1,0 +1,1 @@
+"""Whole runs that stay packed: no Python object is made for an offspring."""

@@ -1,0 +1,120 @@
+"""Packed populations joined to an evaluator: neat-GP, and the methods it is compared with."""
+
+import functools
+import random
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from deap_neat.base import packing
+from deap_neat.base.forest import Forest
+from deap_neat.base.hashing import Rng, new_stream
+from deap_neat.base.jit import Array
+from deap_neat.base.vocabulary import Node, vocabulary_of
+from deap_neat.evaluation.evaluator import Evaluator
+from deap_neat.neat import generation, selection, variation
+from deap_neat.neat.equalisation import Bins
+from deap_neat.neat.packed import Operators, Population
+from deap_neat.neat.selection import NO_MATE, Matings
+from deap_neat.neat.settings import Settings
+
+
+class Engine:
+    """Each method yields its populations, from the first generation on. With `random` as the
+    `rng`, `neat` is the run that `eaNeat` makes from the same seed. Ephemerals draw for themselves."""
+
+    def __init__(self, evaluator: Evaluator, settings: Settings, rng: Rng = random) -> None:
+        if evaluator.maximised is None or settings.crossover == "keep":
+            raise ValueError("a packed run needs a built-in metric and a built-in crossover")
+        self.evaluator, self.settings, self.rng = evaluator, settings, rng
+        self.vocabulary = vocabulary_of(evaluator.pset)
+        self.operators = Operators(self.vocabulary, settings, self._values_of, rng)
+        self.n_evaluations = 0
+
+    def _values_of(self, codes: Array, nodes: list[Node]) -> Array:
+        holders, values = (
+            np.flatnonzero(self.vocabulary.holds_value[codes]),
+            np.zeros(len(codes), np.int64),
+        )
+        values[holders] = self.evaluator.encode([nodes[i].value for i in holders.tolist()]).view(
+            np.int64
+        )
+        return values
+
+    def full_trees(self, n: int, depth: int = 3) -> Forest:
+        return variation.random_trees(self.vocabulary, n, depth, True, self._values_of, self.rng)
+
+    def ramped_trees(self, n: int, depth: int) -> Forest:
+        """Ramped half-and-half, from 2 levels."""
+        kinds = [(levels, full) for levels in range(depth, 1, -1) for full in (True, False)]
+        forests = [
+            variation.random_trees(
+                self.vocabulary, len(range(k, n, len(kinds))), *kind, self._values_of, self.rng
+            )
+            for k, kind in enumerate(kinds)
+        ]
+        return sum(forests[1:], forests[0])
+
+    def trees(self, forest: Forest) -> list[Any]:
+        """`PrimitiveTree`s. In a numeric run, constants come back as floats."""
+        return packing.unpack(self.vocabulary, forest, self.evaluator.decode)
+
+    def costs(self, forest: Forest) -> Array:
+        self.n_evaluations += len(forest)
+        scores = self.evaluator.score_distinct(forest) if len(forest) else np.empty(0)
+        return -scores if self.evaluator.maximised else scores
+
+    def evaluate(self, population: Population, offspring: Population) -> None:
+        """A child that equals a parent, or an earlier child, takes its cost."""
+        n, firsts = len(population), (population.forest + offspring.forest).first_copies()
+        new = np.flatnonzero(firsts[n:] == np.arange(n, len(firsts)))
+        costs = np.concatenate((population.costs, offspring.costs))
+        costs[n + new, 0] = self.costs(offspring.forest.take(new))
+        offspring.costs = costs[firsts[n:]]
+
+    def neat(self, forest: Forest, cxpb: float, mutpb: float) -> Iterator[Population]:
+        population = Population(forest, self.costs(forest)[:, None])
+        generation.prepare(population, self.operators)
+        while True:
+            yield population
+            population, _ = generation.next_generation(
+                population,
+                self.operators,
+                cxpb,
+                mutpb,
+                functools.partial(self.evaluate, population),
+            )
+
+    def _children(self, population: Population, n: int, cxpb: float, mutpb: float) -> Population:
+        """Evaluated children of tournament winners."""
+        order, size = population.ranking.order, self.settings.tournsize
+        first, second = selection.tournaments(order, 2 * n, size, self.rng).reshape(2, n)
+        draws = np.random.default_rng(new_stream(self.rng)).random(n)
+        second[draws < selection.mutation_rate(cxpb, mutpb)] = NO_MATE
+        children = self.operators.offspring(population, Matings(first, second))
+        self.evaluate(population, children)
+        return children
+
+    def standard(self, forest: Forest, cxpb: float, mutpb: float) -> Iterator[Population]:
+        """Generational GP with tournaments, in which the best individual survives."""
+        population = Population(forest, self.costs(forest)[:, None])
+        while True:
+            yield population
+            children = self._children(population, len(population) - 1, cxpb, mutpb)
+            self.operators.limitDepth(population, children)
+            population = population.take(population.ranking.order[:1]) + children
+
+    def flat(self, forest: Forest, cxpb: float, mutpb: float, budget: int) -> Iterator[Population]:
+        """Flat-OE, until `budget` children have been tried."""
+        population = Population(forest, self.costs(forest)[:, None])
+        yield population
+        while budget > 0 and len(forest) > 1:
+            accepted = population.take(population.ranking.order[:1])
+            largest, size = population.forest.sizes.max(), accepted.forest.sizes[0]
+            bins = Bins(len(forest), largest, size, accepted.costs[0, 0], budget)
+            while bins.n_wanted:
+                children = self._children(population, bins.n_wanted, cxpb, mutpb)
+                accepted += children.take(bins.admit(children.forest.sizes, children.costs[:, 0]))
+            population, budget = accepted, budget - bins.n_tried
+            yield population
