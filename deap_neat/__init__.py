@@ -5,6 +5,9 @@ from deap_neat.evaluation.bits import BitSlicedEvaluator
 from deap_neat.evaluation.numeric import NumericEvaluator
 from deap_neat.evaluation.words import WordEvaluator
 from deap_neat.export.circuits import to_blif, to_verilog
+from deap_neat.export.simplify import simplify
+from deap_neat.export.symbolic import to_latex, to_sympy
+from deap_neat.export.text import to_infix, to_numpy
 from deap_neat.storage.trees import load_tree, save_tree
 from deap_neat.tables.truth_table import TruthTable
 from deap_neat.toolbox.algorithms import eaNeat
@@ -14,6 +17,7 @@ from deap_neat.toolbox.islands import eaIslands
 from deap_neat.toolbox.maps import batch_map, scoop_map, scoop_runs
 from deap_neat.toolbox.operators import limitDepth
 from deap_neat.toolbox.register import register
+from deap_neat.toolbox.tuning import tuneConstants
 
 __all__ = [
     "BitSlicedEvaluator",
@@ -38,6 +42,12 @@ __all__ = [
     "save_tree",
     "scoop_map",
     "scoop_runs",
+    "simplify",
     "to_blif",
+    "to_infix",
+    "to_latex",
+    "to_numpy",
+    "to_sympy",
     "to_verilog",
+    "tuneConstants",
 ]

@@ -5,6 +5,7 @@ from support import ROOT, python
 
 SMALL = "--population 200 --generations 5"
 RUNS = {
+    "fit_formula.py": (SMALL, "Test R2"),
     "paper_study.py": ("--quick --runs 2 --problems Koza-1 --plots", "Table 7"),
     "scoop_regression.py": (SMALL + " --rows 1000", "RMSE"),
     "scoop_islands.py": (SMALL, "errors in"),

@@ -64,7 +64,7 @@ class Forest:
         """Whether each individual equals its counterpart in `other.take(indices)`."""
         same = self.sizes == other.sizes[indices]
         _compare(self.nodes, self.offsets, other.nodes, other.offsets[indices], same)
-        return same  # type: ignore[no-any-return]
+        return same
 
     def tree_offsets(self) -> Array:
         """Like `offsets`, with an entry for every tree."""
@@ -78,7 +78,7 @@ class Forest:
         hashes, firsts = np.empty((2, len(self)), np.int64)
         start, step = (1, _WORDS) if shape_only else (0, 1)
         _first_copies(self.nodes.view(np.int64), self.offsets, start, step, table, hashes, firsts)
-        return firsts  # type: ignore[no-any-return]
+        return firsts
 
 
 def offsets_of(sizes: Array) -> Array:

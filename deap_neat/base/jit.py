@@ -41,6 +41,11 @@ def helper(function: Function) -> Function:
     return _compile(function, _nrt=False, no_cpython_wrapper=True, forceinline=True)
 
 
+def summing_helper(function: Function) -> Function:
+    """A helper whose additions may be reordered, so that they run in vector registers."""
+    return _compile(function, _nrt=False, no_cpython_wrapper=True, fastmath={"reassoc", "contract"})
+
+
 def gil_kernel(function: Function) -> Function:
     """Compile a kernel that touches Python objects, and so keeps the GIL."""
     return _compile(function, _nrt=False)

@@ -94,7 +94,7 @@ def _load(handle: Handle) -> Task:
             if time.monotonic() > deadline:
                 raise TimeoutError("the function and its data did not reach this worker")
             time.sleep(0.002)
-        _loaded[digest] = pickle.loads(payload)  # type: ignore[arg-type]
+        _loaded[digest] = pickle.loads(payload)
         if len(_loaded) > _KEPT:
             _loaded.popitem(last=False)
     _loaded.move_to_end(handle.digest)

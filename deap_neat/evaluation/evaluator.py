@@ -102,7 +102,7 @@ class Evaluator(abc.ABC):
         """The individual's output for each case, or for each row of `inputs`. With several
         outputs, there is a column for each."""
         outputs = self._predict(self.lower(self.pack([individual])), inputs)
-        return outputs[0] if self.n_outputs == 1 else outputs.T  # type: ignore[no-any-return]
+        return outputs[0] if self.n_outputs == 1 else outputs.T
 
     def case_errors(self, individuals: Iterable[Individual]) -> Array:
         """A matrix of individuals x cases in which lower is better, for lexicase selection."""
@@ -260,7 +260,7 @@ class Evaluator(abc.ABC):
 
     def decode(self, values: Array) -> list[Any]:
         """The reverse of `encode`."""
-        return values.view(np.float64 if self.is_float else np.uint64).tolist()  # type: ignore[no-any-return]
+        return values.view(np.float64 if self.is_float else np.uint64).tolist()
 
     @abc.abstractmethod
     def encode(self, constants: list[Any]) -> Array:

@@ -101,7 +101,7 @@ class NumericEvaluator(Evaluator):
         if weights is not None and (weights.min() < 0 or not weights.any()):
             raise ValueError("sample weights must not be negative, or all zero")
         self._total_weight = self.n_cases if weights is None else weights.sum(dtype=float)
-        self._means, self._variances = np.empty((2, self.n_outputs))
+        self.means, self._variances = np.empty((2, self.n_outputs))
         for k, target in enumerate(self.targets):
             if (
                 METRICS[self._metric_name].is_binary
@@ -112,8 +112,8 @@ class NumericEvaluator(Evaluator):
                     f"{self.metric} needs y of 0 and 1, but row {row} holds {target[row]}"
                 )
             with np.errstate(over="ignore"):
-                self._means[k] = np.average(target.astype(float, copy=False), weights=weights)
-                self._variances[k] = np.average((target - self._means[k]) ** 2, weights=weights)
+                self.means[k] = np.average(target.astype(float, copy=False), weights=weights)
+                self._variances[k] = np.average((target - self.means[k]) ** 2, weights=weights)
         if self.metric == "r2" and not self._variances.all():
             raise ValueError("r2 is undefined for a constant y")
 
@@ -175,7 +175,7 @@ class NumericEvaluator(Evaluator):
 
         with np.errstate(all="ignore"):
             eps = float(np.finfo(self.columns.dtype).eps)
-            return fit_lines(programs, moments, self._means, self._variances, eps)
+            return fit_lines(programs, moments, self.means, self._variances, eps)
 
     def _parameters(self, programs: Programs) -> list[Array]:
         return [self.lines(programs).parameters] if self.linear_scaling else []
@@ -207,14 +207,14 @@ class NumericEvaluator(Evaluator):
         n_batches = -(-len(scores) * y.nbytes // _BATCH_BYTES)
         for batch in np.array_split(np.arange(len(scores)), min(n_batches, len(scores))):
             for i, outputs in zip(
-                batch, self._outputs(programs.take(batch), self.columns), strict=True
+                batch, self.scaled_outputs(programs.take(batch), self.columns), strict=True
             ):
                 if np.isfinite(outputs).all():
                     with np.errstate(all="ignore"):
                         scores[i] = metric(y, outputs.T.reshape(y.shape), **keywords)
         return scores
 
-    def _outputs(self, programs: Programs, columns: Columns) -> Array:
+    def scaled_outputs(self, programs: Programs, columns: Columns) -> Array:
         if not self.linear_scaling:
             return self.outputs(programs, columns)
         tail = self.new_tail()
@@ -222,12 +222,14 @@ class NumericEvaluator(Evaluator):
             tail.store(scaled(tail, k))
         return self.run(programs, tail, columns, *self._parameters(programs)).stores
 
+    def columns_of(self, X: Any) -> Columns:
+        """Other rows, laid out for the machine."""
+        inputs, n = float_columns(X, "X", self.columns.dtype, self.n_inputs, names=self._labels)
+        return Columns(inputs, [], n, self.columns.dtype)
+
     def _predict(self, program: Programs, inputs: Any) -> Array:
-        columns = self.columns
-        if inputs is not None:
-            others, n = float_columns(inputs, "X", columns.dtype, self.n_inputs, names=self._labels)
-            columns = Columns(others, [], n, columns.dtype)
-        return self._outputs(program, columns)[0]  # type: ignore[no-any-return]
+        columns = self.columns if inputs is None else self.columns_of(inputs)
+        return self.scaled_outputs(program, columns)[0]
 
     def _case_errors(self, programs: Programs) -> Array:
         error = METRICS[self._metric_name].case_error

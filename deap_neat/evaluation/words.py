@@ -134,17 +134,17 @@ class WordEvaluator(BitComparer):
 
     def _score(self, programs: Programs, forest: Forest) -> Array:
         penalties = self.parsimony * forest.sizes
-        return super()._score(programs, forest) + (-penalties if self.maximised else penalties)  # type: ignore[no-any-return]
+        return super()._score(programs, forest) + (-penalties if self.maximised else penalties)
 
     def _predict(self, program: Programs, inputs: Any) -> Array:
         columns = self.columns
         if inputs is not None:
             others, n_cases = self._columns_of(inputs, "inputs", self.n_inputs)
             columns = Columns(others, [], n_cases, columns.dtype)
-        return self.outputs(program, columns)[0].astype(np.uint64)  # type: ignore[no-any-return]
+        return self.outputs(program, columns)[0].astype(np.uint64)
 
     def _case_errors(self, programs: Programs) -> Array:
-        return np.bitwise_count(self._wrong_bits(programs)).sum(axis=1, dtype=np.int32)  # type: ignore[no-any-return]
+        return np.bitwise_count(self._wrong_bits(programs)).sum(axis=1, dtype=np.int32)
 
     def lane_view(self, tree: Individual, lane: int) -> Any:
         """The tree as one lane sees it (the chapter's Figure 13.3): every constant is replaced by

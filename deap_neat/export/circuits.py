@@ -1,20 +1,20 @@
 """Boolean individuals as Verilog or BLIF."""
 
+import functools
 import itertools
 import re
 import urllib.parse
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from deap_neat.base.packing import trees_of
-from deap_neat.base.vocabulary import Individual, Pset, vocabulary_of
+from deap_neat.base.vocabulary import Individual, Pset
 from deap_neat.evaluation.bits import BitSlicedEvaluator
 from deap_neat.evaluation.evaluator import Evaluator
-from deap_neat.evaluation.machine.instructions import CONSTANT, UNUSED, opcodes
-from deap_neat.evaluation.machine.interpreter import START, STOP
 from deap_neat.evaluation.words import WordEvaluator
+from deap_neat.export.graph import interpret, looked_up, names_of, shape_of
 from deap_neat.tables.truth_table import TruthTable
 
 # Each gate's Verilog expression, and the rows of its BLIF cover.
@@ -60,34 +60,35 @@ def _distinct(names: Sequence[str]) -> list[str]:
 
 
 def _netlist(individual: Individual, pset: Pset, table: TruthTable | None) -> Netlist:
-    psets, n_trees = vocabulary_of(pset).psets, len(trees_of(individual))
-    inputs = table.input_names if table else psets[0].arguments
-    n_outputs = 1 if vocabulary_of(pset).has_adfs else n_trees
-    outputs = table.output_names if table else [f"y{k}" for k in range(n_outputs)]
+    n_trees, inputs = len(trees_of(individual)), names_of(pset, table and table.input_names)
+    outputs = (
+        table.output_names if table else [f"y{k}" for k in range(shape_of(individual, pset)[1])]
+    )
     one_case = np.zeros((1, len(inputs)), int)
     evaluator: Evaluator
     if (n_lanes := len(outputs) if n_trees == 1 else 1) > 1:
         evaluator = WordEvaluator(pset, one_case, [0], width=n_lanes, output_bits=[0])
     else:
         evaluator = BitSlicedEvaluator(pset, one_case, [[0] * len(outputs)])
-    program = evaluator.lower(evaluator.pack([individual]))
-    code = program.code[program.spans[0, START] : program.spans[0, STOP]].tolist()
+    ports = _distinct(list(map(_safe, (*inputs, *outputs))))
+    netlist, taken = Netlist(ports[: len(inputs)], ports[len(inputs) :], []), set(ports)
+    new_nets = (net for k in itertools.count() if (net := f"n{k}") not in taken)
 
-    internal = [f"n{k}" for k in range(len(code) * n_lanes)]
-    names = _distinct([*map(_safe, (*inputs, *outputs)), *internal])
-    netlist = Netlist(names[: len(inputs)], names[len(inputs) :][: len(outputs)], [])
-    new_nets, ports = iter(names[len(inputs) + len(outputs) :]), iter(netlist.outputs)
-    operations = list(opcodes(False))
-    for lane in range(n_lanes):
-        nets = dict(enumerate(netlist.inputs))
-        for op, target, *operands, _, bits in code:
-            kind = ("zero", "one")[bits >> lane & 1] if op == CONSTANT else operations[op]
-            if kind not in _GATES:
-                raise ValueError(f"only bitwise functions make a circuit, and this needs {kind!r}")
-            sources = [nets[slot] for slot in operands if slot != UNUSED]
-            nets[target] = next(new_nets)
-            netlist.gates.append((kind, nets[target], sources))
-        netlist.gates.extend(("wire", next(ports), [nets[slot]]) for slot in program.results[0])
+    def gate(lane: int, kind: str, *sources: Any) -> str:
+        if kind == "constant":
+            kind, sources = ("zero", "one")[sources[0] >> lane & 1], ()
+        looked_up(_GATES, kind, "a circuit of gates")
+        netlist.gates.append((kind, next(new_nets), list(sources)))
+        return netlist.gates[-1][1]
+
+    results = [
+        net
+        for lane in range(n_lanes)
+        for net in interpret(evaluator, individual, netlist.inputs, functools.partial(gate, lane))
+    ]
+    netlist.gates.extend(
+        ("wire", port, [net]) for port, net in zip(netlist.outputs, results, strict=True)
+    )
     return netlist
 
 

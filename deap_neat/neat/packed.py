@@ -45,17 +45,22 @@ class Population:
 
     @functools.cached_property
     def ranking(self) -> Ranking:
-        """Not to be asked for until the costs are final."""
         return Ranking(self.costs, self.forest.sizes)
+
+    def replace(self, indices: Array, forest: Forest, costs: Array) -> None:
+        """Put other trees, with their costs, in the place of some. They have no species yet."""
+        if len(indices):
+            sources = np.arange(len(self))
+            sources[indices] = len(self) + np.arange(len(indices))
+            self.forest, self.costs[indices] = (self.forest + forest).take(sources), costs
+            self.species[indices] = speciation.NO_SPECIES
+            vars(self).pop("ranking", None)
 
     def revert(self, rejected: Array, parents: "Population") -> None:
         """Replace some children by copies of their first parents."""
         if len(rejected):
-            sources = np.arange(len(self)) + len(parents)
-            sources[rejected] = self.origins[rejected]
-            self.forest = (parents.forest + self.forest).take(sources)
-            self.costs[rejected], self.is_copy[rejected] = parents.costs[sources[rejected]], True
-            self.species[rejected] = speciation.NO_SPECIES
+            origins, self.is_copy[rejected] = self.origins[rejected], True
+            self.replace(rejected, parents.forest.take(origins), parents.costs[origins])
 
 
 class Pool(NamedTuple):
@@ -130,4 +135,4 @@ class Operators:
         )
 
     def survive(self, population: Population, offspring: Population) -> Population:
-        return generation.survive(population, offspring, self)  # type: ignore[no-any-return]
+        return generation.survive(population, offspring, self)

@@ -134,5 +134,5 @@ def _plan(
             first[child], second[child] = parent, mate
             left[parent] -= 0.5
             left[mate] -= 0.5
-            size = _retire_if_spent(mate, pool, size, left)  # type: ignore[arg-type]
-        size = _retire_if_spent(parent, pool, size, left)  # type: ignore[arg-type]
+            size = _retire_if_spent(mate, pool, size, left)
+        size = _retire_if_spent(parent, pool, size, left)

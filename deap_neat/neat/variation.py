@@ -100,7 +100,7 @@ def _cross_pair(
     stream: Array, nodes: Any, offsets: Array, neat: bool, codes: Array, out: Any, ends: Array
 ) -> None:
     seed = stream[0]
-    cut, scion = subtree_points(stream, nodes, offsets, np.int64(0), np.int64(1), codes)  # type: ignore[arg-type]
+    cut, scion = subtree_points(stream, nodes, offsets, np.int64(0), np.int64(1), codes)
     for i in range(2):
         stream[0] = seed  # the same draws with the parents exchanged give the complement
         if neat:

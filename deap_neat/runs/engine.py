@@ -18,6 +18,7 @@ from deap_neat.neat.equalisation import Bins
 from deap_neat.neat.packed import Operators, Population
 from deap_neat.neat.selection import NO_MATE, Matings
 from deap_neat.neat.settings import Settings
+from deap_neat.tuning.search import LocalSearch
 
 
 class Engine:
@@ -31,6 +32,7 @@ class Engine:
         self.vocabulary = vocabulary_of(evaluator.pset)
         self.operators = Operators(self.vocabulary, settings, self._values_of, rng)
         self.n_evaluations = 0
+        self.local_search: LocalSearch | None = None  # applied to new offspring, if it is set
 
     def _values_of(self, codes: Array, nodes: list[Node]) -> Array:
         holders, values = (
@@ -72,6 +74,12 @@ class Engine:
         costs = np.concatenate((population.costs, offspring.costs))
         costs[n + new, 0] = self.costs(offspring.forest.take(new))
         offspring.costs = costs[firsts[n:]]
+        if self.local_search and len(new):
+            if self.local_search.policy == "species":
+                self.operators.speciate(everyone := population + offspring)
+                offspring.species = everyone.species[n:]
+            chosen = new[self.local_search.choose(offspring, self.rng)[new]]
+            self.local_search.improve(offspring, chosen, self.costs, self.rng)
 
     def neat(self, forest: Forest, cxpb: float, mutpb: float) -> Iterator[Population]:
         population = Population(forest, self.costs(forest)[:, None])

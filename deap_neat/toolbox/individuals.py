@@ -118,7 +118,7 @@ def blanks(parents: Sequence[Individual], clone: Callable[..., Any]) -> list[Ind
         if is_deepcopy
         and isinstance(parent, gp.PrimitiveTree)
         and parent.__dict__.keys() <= _PLAIN
-        and is_bare(type(parent.fitness))  # type: ignore[arg-type]
+        and is_bare(type(parent.fitness))
     }
     children, new_list, new_object = [], list.__new__, object.__new__
     for parent in parents:
@@ -152,7 +152,7 @@ def newborns(parents: Sequence[Individual], clone: Callable[..., Any]) -> list[I
 
 
 def inherit_fitness(child: Individual, parent: Individual) -> None:
-    if is_bare(type(parent.fitness)):  # type: ignore[arg-type]
+    if is_bare(type(parent.fitness)):
         child.fitness.wvalues = parent.fitness.wvalues
     else:
         child.fitness = copy.deepcopy(parent.fitness)

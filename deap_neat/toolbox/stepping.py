@@ -43,6 +43,7 @@ def stepper(population: list[Individual], toolbox: Any) -> Step:
         evaluator
         and (score := packed_scorer(toolbox.map, evaluator))
         and has_stock_operators(toolbox)
+        and not hasattr(toolbox, "tuneConstants")
         and vocabulary_of(evaluator.pset) is vocabulary_of(toolbox.vary.keywords["pset"])
         and marks.is_bare(type(population[0].fitness))
     ):
@@ -54,8 +55,18 @@ def _step(
     population: list[Individual], toolbox: Any, cxpb: float, mutpb: float, archive: Any
 ) -> int:
     counts = []
+
+    def evaluate(offspring: list[Individual]) -> None:
+        new = [child for child in offspring if not child.fitness.valid]
+        counts.append(evaluate_invalid(new, toolbox))
+        if tune := getattr(toolbox, "tuneConstants", None):
+            if getattr(tune, "keywords", {}).get("policy") == "species":
+                toolbox.speciate(population + offspring)
+            tune(new)
+            counts.append(evaluate_invalid(new, toolbox))
+
     population[:], offspring = generation.next_generation(
-        population, toolbox, cxpb, mutpb, lambda new: counts.append(evaluate_invalid(new, toolbox))
+        population, toolbox, cxpb, mutpb, evaluate
     )
     update_archive(archive, offspring)
     return sum(counts)

@@ -82,11 +82,11 @@ def _signed_sine(r: Vec, parity: Vec) -> Vec:
     series = _polynomial(
         square, lambda n: Fraction((-1) ** (n + 1), math.factorial(2 * n + 3)), 0, 2.55, 4
     )
-    return r * square.call("fmuladd", series, 1)  # type: ignore[no-any-return]
+    return r * square.call("fmuladd", series, 1)
 
 
 def _is_far_out(x: Vec) -> Vec:
-    return abs(x) > (1e5 if x.bits == 32 else 1e13)  # type: ignore[no-any-return]
+    return abs(x) > (1e5 if x.bits == 32 else 1e13)
 
 
 @functools.cache
@@ -134,12 +134,12 @@ def _exp_parts(x: Vec) -> tuple[Vec, Vec, Vec]:
 
 
 def _power_of_two(exponent: Vec, model: Vec) -> Vec:
-    return (exponent << _format(model).nmant).as_floats()  # type: ignore[no-any-return]
+    return (exponent << _format(model).nmant).as_floats()
 
 
 def _exp(x: Vec) -> Vec:
     exponent, r, s = _exp_parts(x)
-    return r.call("fmuladd", s, 1) * _power_of_two(exponent, x)  # type: ignore[no-any-return]
+    return r.call("fmuladd", s, 1) * _power_of_two(exponent, x)
 
 
 def _any_exp(x: Vec) -> Vec:
@@ -149,14 +149,14 @@ def _any_exp(x: Vec) -> Vec:
     # Two factors, so that neither overflows and a subnormal is rounded once.
     both = exponent + (_format(x).maxexp - 1)
     first, second = _power_of_two(both >> 1, x), _power_of_two(both - (both >> 1), x)
-    return r.call("fmuladd", s, 1) * first * second  # type: ignore[no-any-return]
+    return r.call("fmuladd", s, 1) * first * second
 
 
 def tanh(x: Vec) -> Vec:
     exponent, r, s = _exp_parts(2 * where(abs(x) > 20, 20, abs(x)))
     scale = _power_of_two(exponent, x)
     expm1 = (r * s).call("fmuladd", scale, scale - 1)
-    return (expm1 / (expm1 + 2)).call("copysign", x)  # type: ignore[no-any-return]
+    return (expm1 / (expm1 + 2)).call("copysign", x)
 
 
 def _log(x: Vec, exponent_offset: int = 0) -> Vec:
@@ -174,7 +174,7 @@ def _log(x: Vec, exponent_offset: int = 0) -> Vec:
 
 def _is_abnormal(x: Vec) -> Vec:
     low, high = (x.like(bound).as_words() for bound in (_format(x).smallest_normal, math.inf))
-    return x.as_words() - low >= high - low  # type: ignore[no-any-return]
+    return x.as_words() - low >= high - low
 
 
 def _any_log(x: Vec) -> Vec:

@@ -20,24 +20,24 @@ def _flag(mask: Vec, model: Vec) -> Vec:
 
 
 def _is_inf(x: Vec) -> Vec:
-    return abs(x).equals(math.inf)  # type: ignore[no-any-return]
+    return abs(x).equals(math.inf)
 
 
 def _is_finite(x: Vec) -> Vec:
-    return abs(x) < math.inf  # type: ignore[no-any-return]
+    return abs(x) < math.inf
 
 
 def _bitwise(name: str) -> Operation:
     def formula(a: Vec, b: Vec) -> Vec:
         x, y = (where(abs(v) < 2.0**63, v, 0).convert("fptosi", ir.IntType(64)) for v in (a, b))
-        return getattr(x, name)(y).convert("sitofp", a.value.type.element)  # type: ignore[no-any-return]
+        return getattr(x, name)(y).convert("sitofp", a.value.type.element)
 
     return Operation(formula, 0)
 
 
 def _squared_error(a: Vec, b: Vec) -> Vec:
     error = (a - b).widened()
-    return error * error  # type: ignore[no-any-return]
+    return error * error
 
 
 FLOAT_OPERATIONS = {

@@ -61,8 +61,13 @@ class Programs(NamedTuple):
 
 class Outcome(NamedTuple):
     totals: Array  # programs x totals
-    stores: Array  # programs x stores x lanes
+    padded_stores: Array  # programs x stores x lanes, in whole blocks
+    n_lanes: int
     n_executed: float  # the programs' instructions, per lane
+
+    @property
+    def stores(self) -> Array:
+        return self.padded_stores[..., : self.n_lanes]
 
 
 def run(
@@ -119,7 +124,7 @@ def run(
             other.result()
     sums = np.zeros(shape[1:3])
     _add_up(totals.view(np.float64) if is_float else totals, sums)
-    return Outcome(sums, stores[..., : columns.n_lanes], sum(executed) / (columns.n_bytes or 1))
+    return Outcome(sums, stores, columns.n_lanes, sum(executed) / (columns.n_bytes or 1))
 
 
 Jobs = collections.deque[tuple[int, int, int]]  # a segment, and a range of programs

@@ -201,7 +201,7 @@ def follow(
         c = refs[np.uint64(step.c)] if step.c >= 0 else UNUSED
         number, end = emit(
             rows, first, end, seen, np.int64(step.op), np.int64(0), a, b, c, step.bits
-        )  # type: ignore[arg-type]
+        )
         refs[np.uint64(at + s - entry.start)] = n_inputs + number
     return end
 
@@ -209,7 +209,7 @@ def follow(
 @helper
 def _constant(rows: Any, first: int, end: int, seen: Array, tag: int, bits: int) -> tuple[int, int]:
     none: Any = np.int64(UNUSED)
-    return emit(rows, first, end, seen, np.int64(CONSTANT), tag, none, none, none, bits)  # type: ignore[arg-type]
+    return emit(rows, first, end, seen, np.int64(CONSTANT), tag, none, none, none, bits)
 
 
 @kernel
@@ -331,9 +331,9 @@ def _allocate(
                     + 2 * _is_last_use(row.b, n_inputs, work)
                     + 4 * _is_last_use(row.c, n_inputs, work)
                 )
-                out.a, counts = _slot(np.int64(row.a), rows, first, n_inputs, work, counts)  # type: ignore[arg-type]
-                out.b, counts = _slot(np.int64(row.b), rows, first, n_inputs, work, counts)  # type: ignore[arg-type]
-                out.c, counts = _slot(np.int64(row.c), rows, first, n_inputs, work, counts)  # type: ignore[arg-type]
+                out.a, counts = _slot(np.int64(row.a), rows, first, n_inputs, work, counts)
+                out.b, counts = _slot(np.int64(row.b), rows, first, n_inputs, work, counts)
+                out.c, counts = _slot(np.int64(row.c), rows, first, n_inputs, work, counts)
         spans[graph, BODY] = at
         n_operations += end - at
         for i in range(first, end):

@@ -35,14 +35,6 @@ class Recipe:
     def step(self, ref: Ref) -> Step:
         return self.steps.get(ref, Step("argument"))
 
-    def include(self, other: "Recipe", *args: Ref) -> Ref:
-        """Emit another recipe's steps on these arguments, and return its result."""
-        refs = dict(enumerate((self.failed, *args)))
-        for ref, (op, operands, value) in other.needed(other.result, other.failed).items():
-            refs[ref] = self.emit(op, *(refs[o] for o in operands), value=value)
-        self.failed = refs[other.failed]
-        return refs[other.result]
-
     def needed(self, *roots: Ref) -> dict[Ref, Step]:
         """The steps that the roots depend on, in order."""
         live = set(roots)
@@ -50,6 +42,12 @@ class Recipe:
             if ref in live:
                 live.update(self.steps[ref].operands)
         return {ref: step for ref, step in self.steps.items() if ref in live}
+
+    @property
+    def sole_op(self) -> str:
+        """The operation, if the recipe is just that on its arguments in order; else nothing."""
+        op, operands, _ = self.step(self.result)
+        return op if list(operands) == self.args and self.args and not self.failed else ""
 
     def __str__(self) -> str:
         steps = self.needed(self.result, self.failed).values()

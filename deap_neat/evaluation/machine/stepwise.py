@@ -59,7 +59,7 @@ def run(
         programs.take(~is_slow), tail, columns, threads, *(p[~is_slow] for p in parameters)
     )
     totals, stores = (np.empty((len(is_slow), *part.shape[1:]), part.dtype) for part in fast[:2])
-    totals[~is_slow], stores[~is_slow], n_executed = fast
+    totals[~is_slow], stores[~is_slow], _, n_executed = fast
     n_results = programs.results.shape[1]
     no_code = np.empty(0, INSTRUCTION), np.zeros((1, 3), np.int64)
     identity = Programs(*no_code, np.arange(n_results)[None], n_results, 0, 0)
@@ -70,9 +70,9 @@ def run(
         results = [Column(slots[slot]) for slot in programs.results[i].tolist()]
         done = Columns(results, columns.extras, columns.n_lanes, columns.dtype)
         part = interpreter.run(identity, tail, done, 1, *(p[i : i + 1] for p in parameters))
-        totals[i : i + 1], stores[i : i + 1], _ = part
+        totals[i : i + 1], stores[i : i + 1] = part[:2]
         n_executed += programs.spans[i, STOP] - programs.spans[i, BODY]
-    return Outcome(totals, stores, n_executed)
+    return Outcome(totals, stores, columns.n_lanes, n_executed)
 
 
 def _evaluate(code: Array, calls: Mapping[int, PythonCall], columns: Columns) -> dict[int, Any]:

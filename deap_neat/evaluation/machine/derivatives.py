@@ -1,0 +1,198 @@
+"""Reverse-mode differentiation of programs by their constants. The result is a program too."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from deap_neat.base.hashing import table_size
+from deap_neat.base.jit import Array, kernel
+from deap_neat.evaluation.machine.instructions import CONSTANT, INSTRUCTION, UNUSED, opcodes
+from deap_neat.evaluation.machine.lowering import Cookbook, Graphs, emit, follow
+from deap_neat.evaluation.machine.recipe import Recipe
+from deap_neat.evaluation.tracing.floats import FloatExplorer
+
+MAX_PARAMETERS = 64  # of one program; further constants stay as they are
+
+
+def _root(x: Any) -> Any:
+    return x.apply("sqrt")
+
+
+def _sign(x: Any) -> Any:
+    return x.explorer.symbol(1).apply("copysign", x)
+
+
+def _unless_zero(test: Any, value: Any) -> Any:
+    return test.where(value, 0)
+
+
+# For an operation's operands a, b, c and result y: what a change g of y means for each operand.
+# Operations that are not listed, such as comparisons and calls into Python, count as flat.
+_RULES: dict[str, Callable[..., tuple[Any, ...]]] = {
+    "add": lambda g, **_: (g, g),
+    "sub": lambda g, **_: (g, -g),
+    "mul": lambda g, a, b, **_: (g * b, g * a),
+    "neg": lambda g, **_: (-g,),
+    "poison": lambda g, **_: (g,),
+    "abs": lambda g, a, **_: (g * _sign(a),),
+    "copysign": lambda g, a, b, **_: (g * _sign(a) * _sign(b),),
+    "div": lambda g, b, y, **_: (g / b, -(g / b * y)),
+    "div_or": lambda g, b, y, **_: (
+        *(_unless_zero(b, d) for d in (g / b, -(g / b * y))),
+        b.where(0, g),
+    ),
+    "div_or_keep": lambda g, b, y, **_: (q := g.apply("div_or_keep", b), _unless_zero(b, -(q * y))),
+    "select": lambda g, a, **_: (None, a.where(g, 0), a.where(0, g)),
+    "sqrt": lambda g, y, **_: (_unless_zero(y, g / (y + y)),),
+    "cbrt": lambda g, y, **_: (_unless_zero(y, g / (3 * y * y)),),
+    "sin": lambda g, a, **_: (g * a.apply("cos"),),
+    "cos": lambda g, a, **_: (-(g * a.apply("sin")),),
+    "exp": lambda g, y, **_: (g * y,),
+    "exp2": lambda g, y, **_: (g * y * math.log(2),),
+    "expm1": lambda g, y, **_: (g * (y + 1),),
+    "log": lambda g, a, **_: (g / a,),
+    "log_abs": lambda g, a, **_: (_unless_zero(a, g / a),),
+    "log2": lambda g, a, **_: (g / (a * math.log(2)),),
+    "log10": lambda g, a, **_: (g / (a * math.log(10)),),
+    "log1p": lambda g, a, **_: (g / (a + 1),),
+    "tanh": lambda g, y, **_: (g * (1 - y * y),),
+    "sinh": lambda g, a, **_: (g * a.apply("cosh"),),
+    "cosh": lambda g, a, **_: (g * a.apply("sinh"),),
+    "asin": lambda g, a, **_: (g / _root(1 - a * a),),
+    "acos": lambda g, a, **_: (-g / _root(1 - a * a),),
+    "atan": lambda g, a, **_: (g / (1 + a * a),),
+    "asinh": lambda g, a, **_: (g / _root(a * a + 1),),
+    "acosh": lambda g, a, **_: (g / _root(a * a - 1),),
+    "atanh": lambda g, a, **_: (g / (1 - a * a),),
+    "erf": lambda g, a, **_: (g * (-a * a).apply("exp") * (2 / math.sqrt(math.pi)),),
+    "erfc": lambda g, a, **_: (g * (-a * a).apply("exp") * (-2 / math.sqrt(math.pi)),),
+    "pow": lambda g, a, b, y, **_: tuple(
+        _unless_zero(g, d) for d in (_unless_zero(a, g * b * y / a), g * y * a.apply("log_abs"))
+    ),
+    "hypot": lambda g, a, b, y, **_: (_unless_zero(y, g * a / y), _unless_zero(y, g * b / y)),
+    "atan2": lambda g, a, b, **_: (g * b / (a * a + b * b), -g * a / (a * a + b * b)),
+    "fmod": lambda g, a, b, y, **_: (g, g * (y - a) / b),
+}
+
+
+@functools.cache
+def _cookbook() -> Cookbook:
+    """Entry 3 op + k is the rule for operand k, with the arguments a, b, c, y and g."""
+    recipes: list[Recipe | None] = [None] * (3 * len(opcodes(True)))
+    for name, rule in _RULES.items():
+        for k in range(3):
+            explorer = FloatExplorer([float] * 5, on_arrays=True)
+            terms = rule(**dict(zip("abcyg", explorer.arguments(), strict=True)))
+            if k < len(terms) and terms[k] is not None:
+                explorer.recipe.result = terms[k].ref
+                recipes[3 * opcodes(True)[name] + k] = explorer.recipe
+    return Cookbook.of(recipes, True, functools.partial(np.array, dtype=float))
+
+
+def differentiate(graphs: Graphs, is_tunable: Array) -> tuple[Graphs, Array]:
+    """For traceable graphs with one result: graphs whose results are that, and then its derivative
+    by each parameter; and the parameters' positions in the forest, padded with -1.
+
+    A parameter is a constant node for which `is_tunable` holds and on which the result depends.
+    In its row, `last_uses` is its number + 1.
+    """
+    cookbook, n = _cookbook(), len(graphs.bounds)
+    growth = 1 + 3 * (cookbook.width - 5)
+    longest = growth * graphs.longest + 2
+    positions = np.full((n, MAX_PARAMETERS), -1)
+    out = Graphs(
+        np.empty(growth * graphs.bounds[-1, 1] + 2 * n, INSTRUCTION),
+        np.empty_like(graphs.bounds),
+        np.empty((n, 1 + MAX_PARAMETERS), np.int64),
+        graphs.n_inputs,
+        longest,
+    )
+    longest = _differentiate(
+        *(graphs.rows, graphs.bounds, graphs.results, graphs.n_inputs, is_tunable),
+        *(
+            cookbook.entries,
+            cookbook.steps,
+            opcodes(True)["add"],
+            np.empty(cookbook.width, np.int64),
+        ),
+        *(np.empty((2, graphs.longest), np.int64), np.full(table_size(longest), -1)),
+        *(out.rows, out.bounds, out.results, positions),
+    )
+    most = (positions >= 0).sum(axis=1).max()
+    used = out._replace(
+        rows=out.rows[: out.bounds[-1, 1]], results=out.results[:, : 1 + most], longest=longest
+    )
+    return used, positions[:, :most].copy()
+
+
+@kernel
+def _differentiate(
+    rows: Any,
+    bounds: Array,
+    results: Array,
+    n_inputs: int,
+    is_tunable: Array,
+    entries: Any,
+    steps: Any,
+    add: int,
+    refs: Array,
+    work: Array,
+    seen: Array,
+    out: Any,
+    out_bounds: Array,
+    out_results: Array,
+    positions: Array,
+) -> int:
+    varies, adjoints = work[0], work[1]
+    end = longest = 0
+    zero: Any = np.int64(0)
+    none, one = zero + UNUSED, zero + 0x3FF0000000000000
+    for graph in range(len(bounds)):
+        first, length = end, bounds[graph, 1] - bounds[graph, 0]
+        for i in range(length):
+            out[first + i] = row = rows[bounds[graph, 0] + i]
+            varies[i], adjoints[i] = row.target > 0 and is_tunable[row.target - 1], UNUSED
+            for operand in row.a, row.b, row.c:
+                varies[i] |= operand >= n_inputs and varies[operand - n_inputs]
+        nought, end = emit(out, first, first + length, seen, zero, zero, none, none, none, zero)
+        seed, end = emit(out, first, end, seen, zero, zero, none, none, none, one)
+        if results[graph, 0] >= n_inputs:
+            adjoints[results[graph, 0] - n_inputs] = n_inputs + seed
+        for i in range(length - 1, -1, -1):
+            row = out[first + i]
+            operands = row.a, row.b, row.c
+            for k in range(3 if adjoints[i] != UNUSED else 0):
+                entry, source = entries[3 * row.op + k], operands[k] - n_inputs
+                if entry.index and source >= 0 and varies[source]:
+                    refs[1], refs[2], refs[3], refs[4], refs[5] = (
+                        row.a,
+                        row.b,
+                        row.c,
+                        n_inputs + i,
+                        adjoints[i],
+                    )
+                    end = follow(steps, entry, refs, out, first, end, seen, n_inputs)
+                    term = refs[entry.result]
+                    if adjoints[source] != UNUSED:
+                        term, end = emit(
+                            out, first, end, seen, add, zero, term, adjoints[source], none, zero
+                        )
+                        term += n_inputs
+                    adjoints[source] = term
+        for k in range(out_results.shape[1]):
+            out_results[graph, k] = n_inputs + nought if k else results[graph, 0]
+        count = 0
+        for i in range(end - first):
+            row = out[first + i]
+            row.last_uses = 0
+            is_parameter = i < length and row.op == CONSTANT and varies[i] and adjoints[i] != UNUSED
+            if is_parameter and count < MAX_PARAMETERS:
+                positions[graph, count] = row.target - 1
+                row.last_uses = count = count + 1
+                out_results[graph, count] = adjoints[i]
+        out_bounds[graph, 0], out_bounds[graph, 1] = first, end
+        longest = max(longest, end - first)
+    return longest
