@@ -102,7 +102,8 @@ def report():
         f"\nAgainst batch_map or map on 1 worker, tiny problems on 2 take "
         f"{two['eaNeat, 20 rows'] / one['plain 20 rows']:.2f} and "
         f"{two['eaNeat, a cheap evaluate'] / one['plain cheap']:.2f} times as long.\n"
-        f"On a cheap evaluate, scoop_map is {ratio(two['futures.map'], two['scoop_map'])} futures.map."
+        f"On a cheap evaluate, scoop_map is "
+        f"{ratio(two['futures.map'], two['scoop_map'])} futures.map."
     )
     heading("Rows, for 500 trees of 20 nodes", "1 worker, ms", "2 workers, ms", "Speed-up")
     for name in (name for name in one if name.startswith("map ")):
@@ -110,7 +111,8 @@ def report():
 
     serial = one["plain 20 rows"] / 100
     print(
-        f"\nA round trip takes {two['trip'] * 1e3:.2f} ms, a chunk {two['chunk'] * 1e3:.2f} ms of the "
+        f"\nA round trip takes {two['trip'] * 1e3:.2f} ms, "
+        f"a chunk {two['chunk'] * 1e3:.2f} ms of the "
         f"origin's time, and the rest of a generation of 500 takes {serial * 1e3:.1f} ms.\n"
         "A model, not a measurement, of the speed-up of a generation with 500 evaluations:"
     )

@@ -80,8 +80,10 @@ def regression(sets, args):
         )
     is_level, is_small, beats_gplearn = np.transpose(table)
     print(
-        f"\nOf {len(table)} sets: level with pyoperon or better on {is_level.sum()}, at most half its size "
-        f"on {is_small.sum()}, both on {(is_level & is_small).sum()}; ahead of gplearn on {beats_gplearn.sum()}."
+        f"\nOf {len(table)} sets: level with pyoperon or better on {is_level.sum()}, "
+        f"at most half its size "
+        f"on {is_small.sum()}, both on {(is_level & is_small).sum()}; "
+        f"ahead of gplearn on {beats_gplearn.sum()}."
     )
 
 

@@ -13,6 +13,7 @@ parser.add_argument("--inputs", type=int, default=8)
 parser.add_argument("--population", type=int, default=2000)
 parser.add_argument("--generations", type=int, default=1000)
 parser.add_argument("--seed", type=int, default=1)
+parser.add_argument("--staged", action="store_true", help="bring the inputs in one at a time")
 args = parser.parse_args()
 random.seed(args.seed)
 
@@ -31,10 +32,18 @@ creator.create("Individual", gp.PrimitiveTree, fitness=creator.FitnessMax)
 # plateau. The dynamic depth limit would stop it, and stays off.
 toolbox = base.Toolbox()
 dn.register(toolbox, pset, crossover="subtree")
-toolbox.register("evaluate", dn.BitSlicedEvaluator(pset, table, metric="hits"))
 toolbox.register("map", dn.batch_map)
 
 population = [creator.Individual(gp.genFull(pset, 2, 2)) for _ in range(args.population)]
+
+# With the later inputs held at 0, each stage is one step from the last, and there is no plateau.
+for k in range(2, table.n_inputs) if args.staged else ():
+    stage = dn.BitSlicedEvaluator(pset, table.inputs[: 2**k], table.outputs[: 2**k], metric="hits")
+    toolbox.register("evaluate", stage)
+    dn.eaNeat(population, toolbox, 0.7, 0.3, args.generations, verbose=False, target=2**k)
+    population = [creator.Individual(tree) for tree in population]  # without their fitness
+
+toolbox.register("evaluate", dn.BitSlicedEvaluator(pset, table, metric="hits"))
 best = tools.HallOfFame(1)
 _, log = dn.eaNeat(
     population,

@@ -47,10 +47,9 @@ def main():
     _, logs = dn.eaIslands(
         islands, toolbox, 0.7, 0.3, args.generations, None, hall, interval=25, target=0
     )
+    [errors] = hall[0].fitness.values
     print(hall[0])
-    print(
-        f"{hall[0].fitness.values[0]:.0f} errors in {table.n_cases} cases, by generation {logs[0][-1]['gen']}"
-    )
+    print(f"{errors:.0f} errors in {table.n_cases} cases, by generation {len(logs[0]) - 1}")
 
 
 if __name__ == "__main__":  # every worker imports this file

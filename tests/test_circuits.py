@@ -13,6 +13,7 @@ from support import ROOT, gate_pset, make_pset, parse, python, trees
 
 import deap_neat as dn
 
+pytestmark = pytest.mark.processes
 needs_abc = pytest.mark.skipif(
     not shutil.which("berkeley-abc"), reason="berkeley-abc is not installed"
 )

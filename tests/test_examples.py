@@ -3,6 +3,7 @@
 import pytest
 from support import ROOT, python
 
+pytestmark = pytest.mark.processes
 SMALL = "--population 200 --generations 5"
 RUNS = {
     "fit_formula.py": (SMALL, "Test R2"),
@@ -15,7 +16,7 @@ RUNS = {
     "symbolic_regression.py": (SMALL, "Test RMSE"),
     "classification.py": (SMALL, "Test accuracy"),
     "multiplexer.py": ("--address-bits 2 --population 500", "Solved"),
-    "parity.py": ("--inputs 4 --population 500", "Solved"),
+    "parity.py": ("--inputs 7 --population 500 --staged", "Solved"),
     "existing_toolbox.py": (SMALL, "of 32 cases right"),
 }
 

@@ -15,6 +15,7 @@ from support import ROOT, gate_pset, neat_toolbox, python, trees
 
 import deap_neat as dn
 
+pytestmark = pytest.mark.processes
 EVOLVE, MISHAPS = ROOT / "tests/scripts/evolve.py", ROOT / "tests/scripts/mishaps.py"
 
 

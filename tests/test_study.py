@@ -182,6 +182,7 @@ def test_statistics():
     assert study.compare(np.zeros((5, 3)))[0] == 1
 
 
+@pytest.mark.processes
 def test_an_interrupted_study_resumes(tmp_path):
     command = (
         ROOT / "examples/paper_study.py",

@@ -19,7 +19,8 @@ from deap_neat.tuning.marquardt import _storing
 
 X = np.random.default_rng(0).uniform(0.2, 0.9, (200, 2))
 PSET = primitives.koza_set(2)
-UNARY = "sin cos tan exp log sqrt tanh asin acos atan sinh cosh asinh atanh log2 log10 log1p expm1 exp2 cbrt erf erfc"
+UNARY = "sin cos tan exp log sqrt tanh asin acos atan sinh cosh asinh atanh"
+UNARY += " log2 log10 log1p expm1 exp2 cbrt erf erfc"
 FUNCTIONS = [
     *((getattr(math, name), 1) for name in UNARY.split()),
     *((f, 2) for f in (operator.truediv, math.pow, math.hypot, math.atan2, math.fmod, try_div)),

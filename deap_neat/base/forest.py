@@ -64,7 +64,7 @@ class Forest:
         """Whether each individual equals its counterpart in `other.take(indices)`."""
         same = self.sizes == other.sizes[indices]
         _compare(self.nodes, self.offsets, other.nodes, other.offsets[indices], same)
-        return same
+        return same  # type: ignore[no-any-return]
 
     def tree_offsets(self) -> Array:
         """Like `offsets`, with an entry for every tree."""

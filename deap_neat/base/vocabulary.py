@@ -125,7 +125,7 @@ class Vocabulary:
             if key not in self._by_key:
                 key = scope, "literal", self.psets[scope].ret
         if key not in self._by_key:
-            name = node.value if key[1] == "symbol" else node.name  # type: ignore[index]
+            name = node.value if key[1] == "symbol" else node.name
             raise ValueError(
                 f"node {name!r} (arity {node.arity}) is not in the primitive set "
                 f"{self.psets[scope].name!r}; was the tree built from another one?"

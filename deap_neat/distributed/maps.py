@@ -62,7 +62,7 @@ def _known_function(identity: Hashable) -> _Known:
     return _Known(is_steady=False)
 
 
-def _identity(function: Any) -> Hashable:
+def _identity(function: Any) -> Any:
     """What costs are remembered by. Partials and closures are often made anew for each map."""
     if isinstance(function, functools.partial):
         return tuple(_identity(part) for part in (function.func, *function.args) if callable(part))
@@ -78,8 +78,8 @@ def map_on_workers(
     are_long: bool = False,
     on_result: Callable[[int, Any], object] | None = None,
 ) -> list[Any]:
-    """`are_long` says to share the calls out one by one. `on_result` then gets each one's position and
-    value as it comes."""
+    """`are_long` says to share the calls out one by one. `on_result` then gets each one's
+    position and value as it comes."""
     known = _Known(one_by_one=True) if are_long else _known_function(_identity(function))
     task, first_seed = functools.partial(call_seeded, function), hash(random.getstate()[1]) % 2**63
 

@@ -40,7 +40,7 @@ def _created(name: str, base: type, attributes: dict[str, Any]) -> Any:
 
 def _creator(*classes: type) -> types.ModuleType:
     """Unpickling the arguments has given the module what the sender's had."""
-    return creator
+    return creator  # type: ignore[no-any-return]
 
 
 def _ephemeral(token: str, name: str, function: Any, ret: type) -> type:

@@ -106,7 +106,7 @@ class _Schedule:
         return max((self.n - self.next) // parts, self.n // (8 * parts), worthwhile)
 
     def should_send(self) -> bool:
-        """Each helper has a chunk, and another waiting, while about as much is left for the origin."""
+        """Each helper has a chunk, and another waiting, while the origin has about as much."""
         size, sent = self.chunk_size(), sum(stop - start for start, stop in self.out.values())
         left_here = self.n - self.next - size
         has_room = len(self.out) + len(_overdue) < 2 * transport.n_helpers()

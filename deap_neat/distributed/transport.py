@@ -86,6 +86,7 @@ def _load(handle: Handle) -> Task:
     from scoop import shared
 
     if handle.digest not in _loaded:
+        payload: Any
         digest, payload, deadline = handle.digest, handle.source, time.monotonic() + _BROADCAST_WAIT
         while isinstance(handle.source, str):
             digest, payload = shared.getConst(handle.source, timeout=0) or (b"", b"")

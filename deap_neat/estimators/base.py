@@ -26,6 +26,7 @@ from deap_neat.runs.formulas import FormulaSearch, Options, primitive_set
 
 DEFAULT_FUNCTIONS = (*primitives.KOZA, "sqrt", "square", "tanh")
 DEFAULT_GENERATIONS = 100
+_R2_TOLERANCE = 0.002
 Front = list[dict[str, Any]]
 
 
@@ -147,7 +148,6 @@ class FormulaEstimator(BaseEstimator):  # type: ignore[misc]
                 search = FormulaSearch(X / x_units, y / y_unit, shares, n_rows, options, seed)
                 search.run(deadline, bar.update)
                 self.n_evaluations_ += search.n_evaluations
-                self.gen_ = search.gen
                 trees = [
                     self._on_raw_inputs(search.trees(forest)[0], x_units)
                     for forest in search.best.values()
@@ -213,7 +213,12 @@ class FormulaEstimator(BaseEstimator):  # type: ignore[misc]
 
     @staticmethod
     def _chosen(front: Front) -> Any:
-        return min(front, key=operator.itemgetter("description_length"))["program"]
+        """The shortest description guards against overfitting. Among the formulas that explain
+        nearly as much, a further node must then cut the error by a fifth."""
+        best = min(front, key=operator.itemgetter("description_length"))
+        good_enough = math.hypot(best["rmse"], math.sqrt(_R2_TOLERANCE) * front[0]["rmse"])
+        close = [e for e in front if e["size"] <= best["size"] and e["rmse"] <= good_enough]
+        return min(close, key=lambda entry: entry["rmse"] * 1.25 ** entry["size"])["program"]
 
     def _names(self) -> Any:
         return getattr(self, "feature_names_in_", None)
@@ -226,7 +231,7 @@ class FormulaEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _checked(self, X: Any) -> Array:
         check_is_fitted(self)
-        return validate_data(self, X, reset=False, dtype=np.float64)
+        return validate_data(self, X, reset=False, dtype=np.float64)  # type: ignore[no-any-return]
 
     def _export(self, export: Callable[..., Any], **options: Any) -> Any:
         check_is_fitted(self)

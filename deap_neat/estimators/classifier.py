@@ -15,7 +15,7 @@ from deap_neat.estimators.base import FormulaEstimator
 
 
 class NeatGPClassifier(ClassifierMixin, FormulaEstimator):  # type: ignore[misc]
-    __doc__ = f"""Finds a small formula for the log-odds of a class, by neat-GP with tuned constants.
+    __doc__ = f"""Finds a small formula for the log-odds of a class, by neat-GP.
 
     The search fits a formula to the class's indicator by least squares, and a logistic regression
     then sets its offset and slope. With two classes, `program_` gives the log-odds of the second.
@@ -59,8 +59,8 @@ class NeatGPClassifier(ClassifierMixin, FormulaEstimator):  # type: ignore[misc]
         return np.column_stack((-odds, odds)) if odds.ndim == 1 else odds
 
     def predict_proba(self, X: Any) -> Array:
-        return special.softmax(special.log_expit(self._odds(X)), axis=1)
+        return special.softmax(special.log_expit(self._odds(X)), axis=1)  # type: ignore[no-any-return]
 
     def predict(self, X: Any) -> Array:
         best = self._odds(X).argmax(axis=1)
-        return self.classes_[best]
+        return self.classes_[best]  # type: ignore[no-any-return]

@@ -81,7 +81,7 @@ class BitSlicedEvaluator(BitComparer):
         return -np.array(constants, np.int64)
 
     def decode(self, values: Array) -> list[Any]:
-        return (-values).tolist()
+        return (-values).tolist()  # type: ignore[no-any-return]
 
     def _translate(self, code: int, entry: Entry) -> Translation:
         table = learn_gate(entry.name, entry.meaning, len(entry.args))

@@ -34,7 +34,7 @@ class BitComparer(Evaluator):
 
     def _score(self, programs: Programs, forest: Forest) -> Array:
         errors = self.run(programs, self._counting, self.columns).totals.sum(axis=1)
-        return self.max_hits - errors if self.maximised else errors
+        return self.max_hits - errors if self.maximised else errors  # type: ignore[no-any-return]
 
     def _wrong_bits(self, programs: Programs) -> Array:
         """Programs x outputs x words."""

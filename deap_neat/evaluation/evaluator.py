@@ -260,7 +260,7 @@ class Evaluator(abc.ABC):
 
     def decode(self, values: Array) -> list[Any]:
         """The reverse of `encode`."""
-        return values.view(np.float64 if self.is_float else np.uint64).tolist()
+        return values.view(np.float64 if self.is_float else np.uint64).tolist()  # type: ignore[no-any-return]
 
     @abc.abstractmethod
     def encode(self, constants: list[Any]) -> Array:

@@ -229,7 +229,7 @@ class NumericEvaluator(Evaluator):
 
     def _predict(self, program: Programs, inputs: Any) -> Array:
         columns = self.columns if inputs is None else self.columns_of(inputs)
-        return self.scaled_outputs(program, columns)[0]
+        return self.scaled_outputs(program, columns)[0]  # type: ignore[no-any-return]
 
     def _case_errors(self, programs: Programs) -> Array:
         error = METRICS[self._metric_name].case_error

@@ -1,4 +1,4 @@
-"""Sub-machine-code programs: one tree acts on a word, and each bit of it is a processor (a lane)."""
+"""Sub-machine-code programs: a tree acts on a word, each bit of which is a processor (a lane)."""
 
 import functools
 import numbers
@@ -14,7 +14,7 @@ from deap_neat.base.vocabulary import Entry, Individual, Kind, Pset, vocabulary_
 from deap_neat.evaluation.comparing import BitComparer
 from deap_neat.evaluation.data import word_columns
 from deap_neat.evaluation.evaluator import Translation
-from deap_neat.evaluation.machine.columns import Columns
+from deap_neat.evaluation.machine.columns import Column, Columns
 from deap_neat.evaluation.machine.interpreter import Programs
 from deap_neat.evaluation.machine.stepwise import call_recipe
 from deap_neat.evaluation.tracing.explorer import Untraceable
@@ -39,6 +39,11 @@ class WordEvaluator(BitComparer):
     :param threads: The most threads to use. By default, the cores available to the process.
     :param check_direction: Refuse individuals whose fitness weight contradicts the metric.
     """
+
+    width: int
+    parsimony: float
+    _bits: int  # of the machine's word
+    _columns_of: Callable[..., tuple[list[Column], int]]
 
     def __init__(
         self,
@@ -141,10 +146,10 @@ class WordEvaluator(BitComparer):
         if inputs is not None:
             others, n_cases = self._columns_of(inputs, "inputs", self.n_inputs)
             columns = Columns(others, [], n_cases, columns.dtype)
-        return self.outputs(program, columns)[0].astype(np.uint64)
+        return self.outputs(program, columns)[0].astype(np.uint64)  # type: ignore[no-any-return]
 
     def _case_errors(self, programs: Programs) -> Array:
-        return np.bitwise_count(self._wrong_bits(programs)).sum(axis=1, dtype=np.int32)
+        return np.bitwise_count(self._wrong_bits(programs)).sum(axis=1, dtype=np.int32)  # type: ignore[no-any-return]
 
     def lane_view(self, tree: Individual, lane: int) -> Any:
         """The tree as one lane sees it (the chapter's Figure 13.3): every constant is replaced by

@@ -60,7 +60,10 @@ def _distinct(names: Sequence[str]) -> list[str]:
 
 
 def _netlist(individual: Individual, pset: Pset, table: TruthTable | None) -> Netlist:
-    n_trees, inputs = len(trees_of(individual)), names_of(pset, table and table.input_names)
+    n_trees, inputs = (
+        len(trees_of(individual)),
+        names_of(pset, table.input_names if table else None),
+    )
     outputs = (
         table.output_names if table else [f"y{k}" for k in range(shape_of(individual, pset)[1])]
     )

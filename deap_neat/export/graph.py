@@ -38,10 +38,9 @@ def interpret(
     )
     code = program.code[program.spans[0, START] : program.spans[0, STOP]]
     if len(calls := code["bits"][code["op"] == names.index("python_call")]):
-        name = evaluator.compiled().vocabulary.entries[calls[0]].name
-        raise ValueError(
-            f"{name!r} cannot be exported: {evaluator.compiled().translations[calls[0]].explanation}"
-        )
+        vocabulary, translations, *_ = evaluator.compiled()
+        name = vocabulary.entries[calls[0]].name
+        raise ValueError(f"{name!r} cannot be exported: {translations[calls[0]].explanation}")
     slots: dict[int, Any] = dict(enumerate(inputs))
     for op, target, *operands, _, bits in code.tolist():
         if op == CONSTANT:

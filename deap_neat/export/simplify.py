@@ -206,7 +206,7 @@ def simplify(tree: Any, pset: Pset, *, boolean: bool = False, merge_constants: b
     """A new `PrimitiveTree` with constants folded and dead branches removed. A branch that may
     raise an error or have a side effect stays.
 
-    :param boolean: The inputs are all 0 or 1, and the functions are gates: simplify by truth tables.
+    :param boolean: The inputs are all 0 or 1, and the functions gates: simplify by truth tables.
     :param merge_constants: Also turn 2 * (3 * x) into 6 * x, and likewise sums, which may change
         the last digits of the values.
     """

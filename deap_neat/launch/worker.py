@@ -1,4 +1,4 @@
-"""One process of a launch: SCOOP's own bootstrap, on loopback, and with the script's exit status."""
+"""One process of a launch: SCOOP's own bootstrap, on loopback, with the script's exit status."""
 
 import os
 import runpy

@@ -135,4 +135,4 @@ class Operators:
         )
 
     def survive(self, population: Population, offspring: Population) -> Population:
-        return generation.survive(population, offspring, self)
+        return generation.survive(population, offspring, self)  # type: ignore[no-any-return]

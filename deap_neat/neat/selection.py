@@ -1,6 +1,6 @@
 """Parent selection (Algorithm 2), and who mates with whom (Algorithm 3)."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -88,7 +88,7 @@ def plan_matings(
 
 
 @helper
-def _retire_if_spent(parent: int, pool: Array, size: int, left: Array) -> int:
+def _retire_if_spent(parent: Any, pool: Array, size: int, left: Array) -> int:
     """Take a parent with no budget left out of pool[:size], and return the new size."""
     if not left[parent] <= 0:
         return size

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from deap_neat.base.forest import NODE, Forest
+from deap_neat.base.forest import NODE, Forest, offsets_of
 from deap_neat.base.hashing import Rng, new_stream
 from deap_neat.base.jit import Array, kernel
 from deap_neat.base.vocabulary import Node, Vocabulary
@@ -47,7 +47,7 @@ def breed(
     offsets = np.zeros(len(added) + 1, np.int64)
     _breed(
         *(new_stream(rng), parents.nodes, parents.offsets, *matings, neat),
-        *(vocabulary.signatures, vocabulary.returns, *grammar_of(vocabulary, MUTATION_DEPTH)),
+        *(vocabulary.signatures, vocabulary.returns, *grammar_of(vocabulary, MUTATION_DEPTH)),  # type: ignore[arg-type]
         *(np.empty(grown, np.int64), out, offsets),
     )
     nodes = _finish(vocabulary, out[: offsets[-1]], values_of)
@@ -130,3 +130,15 @@ def _random_trees(
 ) -> None:
     for i in range(len(offsets) - 1):
         offsets[i + 1] = grow(stream, grammar, type_, pending, out, offsets[i])
+
+
+def hoists(individual: Forest) -> Forest:
+    """Every individual that comes of putting one function's argument in that function's place."""
+    nodes, parents, variants = individual.nodes, {}, []
+    for i, (level, span) in enumerate(nodes[["level", "span"]].tolist()):
+        parents[level + 1] = i, i + span
+        if level > 1:
+            start, stop = parents[level]
+            variants.append([*range(start), *range(i, i + span), *range(stop, len(nodes))])
+    offsets = offsets_of(np.array(list(map(len, variants))))
+    return Forest.measured(nodes[np.concatenate(variants)], offsets, individual.n_trees)

@@ -39,10 +39,10 @@ def _koza(n_inputs: int) -> Pset:
 
 
 def _harmonic(x: Array) -> Array:
-    return np.cumsum(1 / np.arange(1, x.max() + 1))[x.astype(int) - 1]
+    return np.cumsum(1 / np.arange(1, x.max() + 1))[x.astype(int) - 1]  # type: ignore[no-any-return]
 
 
-# The target, the function set, the training points, and the test points if they are drawn otherwise.
+# The target, the function set, the training points, and the test points if they differ in kind.
 _REGRESSION: dict[str, tuple[Any, ...]] = {
     "Koza-1": (lambda x: x**4 + x**3 + x**2 + x, _koza, _uniform(-1, 1, 20)),
     "Nguyen-3": (lambda x: x**5 + x**4 + x**3 + x**2 + x, _koza, _uniform(-1, 1, 20)),
@@ -71,7 +71,7 @@ def load(name: str, seed: int = 0, folder: StrPath | None = None) -> Problem:
     `seed`. Pagie-1 is tested on its training points. See `load_uci` for `folder`."""
     rng = np.random.default_rng(seed)
     if name in DATA_SETS:
-        X, y = _cached_uci(name, folder)
+        X, y = _cached_uci(name, None if folder is None else str(folder))
         test, train = np.split(rng.permutation(len(y)), [int(0.3 * len(y))])
         pset = primitives.classification_set(X.shape[1])
         return Problem(name, pset, "error", X[train], y[train], X[test], y[test])

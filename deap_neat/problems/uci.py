@@ -27,8 +27,8 @@ DATA_SETS = {
 
 def load_uci(name: str, folder: StrPath | None = None) -> tuple[Array, Array]:
     """Features, and labels of 0 and 1 in the sorted order of the originals. Rows with a missing
-    value are dropped. The data comes from OpenML through scikit-learn; or from UCI's comma-separated
-    file in `folder`, named like `sonar.csv`, `sonar.data` or `sonar.all-data`."""
+    value are dropped. The data comes from OpenML through scikit-learn; or from UCI's file in
+    `folder`, named like `sonar.csv`, `sonar.data` or `sonar.all-data`."""
     if name not in DATA_SETS:
         raise ValueError(f"there is no data set {name!r}; choose from {', '.join(DATA_SETS)}")
     if folder is None:
@@ -47,7 +47,7 @@ def load_uci(name: str, folder: StrPath | None = None) -> tuple[Array, Array]:
 
 
 def _read(data_set: DataSet, folder: Path) -> tuple[Array, list[str]]:
-    """The label is last, or under the heading `status`. A first column of identifiers is skipped."""
+    """The label is last, or under the heading `status`. A column of identifiers is skipped."""
     paths = [folder / (data_set.file_stem + suffix) for suffix in (".csv", ".data", ".all-data")]
     if not (path := next(filter(Path.is_file, paths), None)):
         raise FileNotFoundError(f"{folder} has none of {', '.join(each.name for each in paths)}")

@@ -23,7 +23,7 @@ from deap_neat.tuning.search import LocalSearch
 
 class Engine:
     """Each method yields its populations, from the first generation on. With `random` as the
-    `rng`, `neat` is the run that `eaNeat` makes from the same seed. Ephemerals draw for themselves."""
+    `rng`, `neat` is the run that `eaNeat` makes from the same seed."""
 
     def __init__(self, evaluator: Evaluator, settings: Settings, rng: Rng = random) -> None:
         if evaluator.maximised is None or settings.crossover == "keep":

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import os
 import random
 import time
 from collections.abc import Callable, Sequence
@@ -17,13 +16,15 @@ from deap_neat.base.jit import Array
 from deap_neat.base.vocabulary import Pset
 from deap_neat.evaluation.machine.interpreter import Programs
 from deap_neat.evaluation.numeric import NumericEvaluator
+from deap_neat.neat.packed import Population
 from deap_neat.neat.settings import Settings
+from deap_neat.neat.variation import hoists
 from deap_neat.runs.engine import Engine
 from deap_neat.tuning.search import LocalSearch, Policy
 
-K = dict(rows=512, iters=4, pf=0.5, pen=0.4, mut=0.3, nmax=2000, thr=0.15, const=1, fin=1.0) | eval(
-    os.environ.get("K", "{}")
-)
+_TUNING_ROWS, _ITERATIONS, _P_FACTORS = 512, 4, 0.5
+_NODE_NATS = 0.4  # the share of a full symbol and parameter that a node is charged
+_MOST_ROWS = 2000  # more rows than this buy no more nodes
 _PROBES = 2048
 _PATIENCE = 10  # generations, once a formula fits exactly
 
@@ -66,7 +67,7 @@ class FormulaSearch(Engine):
     ) -> None:
         rng, self.options = random.Random(seed), options
         pset = primitive_set(X.shape[1], options.functions)
-        for k in range(max(1, round(K["const"] * X.shape[1] / 3))):
+        for k in range(max(1, round(X.shape[1] / 3))):
             pset.addEphemeralConstant(f"constant{k}", _Constants(rng))
 
         def evaluator(rows: slice) -> NumericEvaluator:
@@ -78,21 +79,17 @@ class FormulaSearch(Engine):
                 threads=options.threads,
             )
 
-        super().__init__(
-            evaluator(slice(None)), Settings(crossover="subtree", threshold=K["thr"]), rng
-        )
+        super().__init__(evaluator(slice(None)), Settings(crossover="subtree"), rng)
         self.scorer: NumericEvaluator = self.evaluator  # type: ignore[assignment]
         if options.policy:
-            sample = self.scorer if len(y) <= K["rows"] else evaluator(slice(K["rows"]))
-            self.local_search = LocalSearch(sample, options.policy, K["iters"], K["pf"])
+            sample = self.scorer if len(y) <= _TUNING_ROWS else evaluator(slice(_TUNING_ROWS))
+            self.local_search = LocalSearch(sample, options.policy, _ITERATIONS, _P_FACTORS)
         n_symbols = X.shape[1] + len(options.functions)
-        n_rows = min(n_rows, K["nmax"])
-        self.node_cost = K["pen"] * math.log(n_symbols * math.sqrt(n_rows)) / n_rows
-        self.floor = (
-            1e3
-            * float(np.finfo(options.dtype).eps)
-            * float(np.sqrt(np.mean(y * y)))
-            / (100 if options.dtype == np.float32 else 1)
+        n_rows = min(n_rows, _MOST_ROWS)
+        self.node_cost = _NODE_NATS * math.log(n_symbols * math.sqrt(n_rows)) / n_rows
+        # An error below this is rounding.
+        self.floor = (1e-6 if options.dtype == np.float32 else 1e-12) * float(
+            np.sqrt(np.mean(y * y))
         )
         # Points between rows: a formula with a pole among the data shows itself there.
         generator = np.random.default_rng(seed)
@@ -126,18 +123,27 @@ class FormulaSearch(Engine):
 
     def _is_sane(self, programs: Programs) -> Array:
         outputs = self.scorer.scaled_outputs(programs, self._probes)[:, 0]
-        return (outputs.min(axis=1) >= self._sane[0]) & (outputs.max(axis=1) <= self._sane[1])
+        return (outputs.min(axis=1) >= self._sane[0]) & (outputs.max(axis=1) <= self._sane[1])  # type: ignore[no-any-return]
 
     def run(self, deadline: float, tick: Callable[[], object]) -> None:
         first = self.ramped_trees(self.options.population_size, 4)
-        populations, best, stale = self.neat(first, 1 - K["mut"], K["mut"]), math.inf, 0
+        populations, best, stale = self.neat(first, 0.7, 0.3), math.inf, 0
         ngen = self.options.generations
-        for self.gen, _ in enumerate(
-            itertools.islice(populations, None if ngen is None else ngen + 1)
-        ):
+        for _ in itertools.islice(populations, None if ngen is None else ngen + 1):
             size = self.best_costs.argmin()
             stale, best = (0 if self.best_costs[size] < best else stale + 1), self.best_costs[size]
             is_exact = best <= 1.001 * self.floor * math.exp(min(self.node_cost * size, 600))
             if time.monotonic() >= deadline or (is_exact and stale >= _PATIENCE):
                 break
             tick()
+        self.prune()
+
+    def prune(self) -> None:
+        """From the largest best formula down, try each function's argument in its place, with the
+        constants tuned again. That removes what the other constants can make up for."""
+        for size in range(self.options.max_size, 1, -1):
+            if self.local_search and self.best_costs[size] < self.best_costs[:size].min():
+                variants = hoists(self.best[size])
+                population = Population(variants, self.costs(variants)[:, None])
+                sound = np.flatnonzero(np.isfinite(population.costs[:, 0]))
+                self.local_search.tune(population, sound, self.costs)

@@ -1,4 +1,4 @@
-"""Trees as JSON. Nodes are stored once each, so that trees share afterwards what they did before."""
+"""Trees as JSON. A node is stored once, so that trees share afterwards what they did before."""
 
 import itertools
 from collections.abc import Sequence

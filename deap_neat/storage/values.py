@@ -1,4 +1,4 @@
-"""Python values as strict JSON, exactly. What JSON lacks becomes an object with one key, its tag."""
+"""Python values as strict JSON, exactly. What JSON lacks becomes an object whose key is a tag."""
 
 import math
 from fractions import Fraction

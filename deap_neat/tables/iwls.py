@@ -10,7 +10,7 @@ from deap_neat.tables.files import Parsed, Source
 
 def read_truth(source: Source) -> Parsed:
     """A line for each output, with the last case first."""
-    outputs, n_cases = [], 0
+    outputs, n_cases = list[str](), 0
     for line in source:
         line = "".join(line.split())
         if odd := re.search("[^01]", line):
@@ -25,4 +25,5 @@ def read_truth(source: Source) -> Parsed:
     if not outputs:
         raise source.error("the file has no outputs")
     digits = np.frombuffer("".join(outputs).encode(), np.uint8).reshape(len(outputs), -1)
-    return Parsed(n_cases.bit_length() - 1, pack_bits(ord("1") == digits[:, ::-1].T, "outputs"))
+    ones = np.equal(digits[:, ::-1].T, ord("1"))
+    return Parsed(n_cases.bit_length() - 1, pack_bits(ones, "outputs"))

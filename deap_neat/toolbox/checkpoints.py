@@ -83,7 +83,7 @@ class Checkpoint:
                 raise ValueError("the population or the logbook is incomplete")
             marks.costs_of(population + famous)
             python_state = values.decode(document["random"])
-            numpy_state = "MT19937", *values.decode(document["numpy_random"])
+            numpy_state: Any = "MT19937", *values.decode(document["numpy_random"])
             random.Random().setstate(python_state)
             np.random.RandomState().set_state(numpy_state)
             if not 0 <= numpy_state[2] <= 624 or marks.depth_limit_of(population) not in range(

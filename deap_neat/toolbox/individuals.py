@@ -104,9 +104,13 @@ def forget(individual: Individual) -> None:
 
 
 @functools.lru_cache(maxsize=64)
-def is_bare(fitness_class: type) -> bool:
+def _is_bare(fitness_class: Any) -> bool:
     """Whether new instances have no state, so that the slow __init__ can be passed over."""
     return not vars(fitness_class())
+
+
+def is_bare(fitness: Any) -> bool:
+    return _is_bare(fitness.__class__)
 
 
 def blanks(parents: Sequence[Individual], clone: Callable[..., Any]) -> list[Individual]:
@@ -118,7 +122,7 @@ def blanks(parents: Sequence[Individual], clone: Callable[..., Any]) -> list[Ind
         if is_deepcopy
         and isinstance(parent, gp.PrimitiveTree)
         and parent.__dict__.keys() <= _PLAIN
-        and is_bare(type(parent.fitness))
+        and is_bare(parent.fitness)
     }
     children, new_list, new_object = [], list.__new__, object.__new__
     for parent in parents:
@@ -152,7 +156,7 @@ def newborns(parents: Sequence[Individual], clone: Callable[..., Any]) -> list[I
 
 
 def inherit_fitness(child: Individual, parent: Individual) -> None:
-    if is_bare(type(parent.fitness)):
+    if is_bare(parent.fitness):
         child.fitness.wvalues = parent.fitness.wvalues
     else:
         child.fitness = copy.deepcopy(parent.fitness)

@@ -1,4 +1,4 @@
-"""Several populations that evolve apart, on SCOOP's workers if there are any, and trade their best."""
+"""Populations that evolve apart, on SCOOP's workers if there are any, and trade their best."""
 
 import copy
 import functools

@@ -45,7 +45,7 @@ def stepper(population: list[Individual], toolbox: Any) -> Step:
         and has_stock_operators(toolbox)
         and not hasattr(toolbox, "tuneConstants")
         and vocabulary_of(evaluator.pset) is vocabulary_of(toolbox.vary.keywords["pset"])
-        and marks.is_bare(type(population[0].fitness))
+        and marks.is_bare(population[0].fitness)
     ):
         return _PackedSteps(population, toolbox, evaluator, score)
     return functools.partial(_step, population, toolbox)

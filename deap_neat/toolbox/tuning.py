@@ -54,7 +54,7 @@ def tuneConstants(
     search.improve(population, np.flatnonzero(search.choose(population, random)), costs_of, random)
 
     improved = np.flatnonzero(population.costs[:, 0] < before)
-    changed = [individuals[i] for i in improved]
+    changed = [individuals[i] for i in improved.tolist()]
     old_trees = [tree for individual in changed for tree in packing.trees_of(individual)]
     new_trees = packing.unpack(vocabulary, population.forest.take(improved), evaluator.decode)
     for old, new in zip(old_trees, new_trees, strict=True):

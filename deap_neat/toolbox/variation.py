@@ -1,4 +1,4 @@
-"""Variation for a toolbox. Our own crossover and mutation run packed; others are called on clones."""
+"""Variation for a toolbox. Our crossover and mutation run packed; others are called on clones."""
 
 import copy
 import functools

@@ -64,18 +64,24 @@ class LocalSearch:
         """A mask of the trees to tune."""
         is_sound = np.isfinite(population.costs[:, 0])
         if self.policy == "species":
-            return is_sound & (
+            return is_sound & (  # type: ignore[no-any-return]
                 species_standing(population.species, population.ranking.order)[0] == 0
             )
         sizes = population.forest.sizes
         chances = 1.5 - sizes / sizes.mean() if self.policy == "size" else 1
         return is_sound & (_generator(rng).random(len(sizes)) < chances)
 
-    def improve(
-        self, population: Population, chosen: Array, costs_of: Callable[[Forest], Array], rng: Rng
+    def tune(
+        self, population: Population, chosen: Array, costs_of: Callable[[Forest], Array]
     ) -> None:
         """Tune the chosen trees in place. A change is kept only if it lowers `costs_of`."""
         self._keep_better(population, chosen, population.forest.take(chosen), costs_of, 0)
+
+    def improve(
+        self, population: Population, chosen: Array, costs_of: Callable[[Forest], Array], rng: Rng
+    ) -> None:
+        """`tune`, and then try new scale factors."""
+        self.tune(population, chosen, costs_of)
         generator = _generator(rng)
         chosen = chosen[generator.random(len(chosen)) < self.p_factors]
         forest = population.forest.take(chosen)

@@ -54,7 +54,7 @@ class Columns:
         self, inputs: Sequence[Column], extras: Sequence[Column], n_lanes: int, dtype: npt.DTypeLike
     ) -> None:
         self.inputs, self.extras, self.n_lanes = list(inputs), list(extras), n_lanes
-        self.dtype = np.dtype(dtype)
+        self.dtype: Any = np.dtype(dtype)
         self.n_bytes, self.padded_bytes = (
             n_lanes * self.dtype.itemsize,
             padded_bytes(n_lanes, dtype),

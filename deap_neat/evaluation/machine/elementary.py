@@ -134,7 +134,7 @@ def _exp_parts(x: Vec) -> tuple[Vec, Vec, Vec]:
 
 
 def _power_of_two(exponent: Vec, model: Vec) -> Vec:
-    return (exponent << _format(model).nmant).as_floats()
+    return (exponent << _format(model).nmant).as_floats()  # type: ignore[no-any-return]
 
 
 def _exp(x: Vec) -> Vec:
@@ -169,7 +169,7 @@ def _log(x: Vec, exponent_offset: int = 0) -> Vec:
     k = ((words >> form.nmant) | x.like(2.0**form.nmant).as_words()).as_floats()
     k = k - (2.0**form.nmant + form.maxexp - 1 + exponent_offset)
     series = _polynomial(s * s, lambda n: Fraction(2, 2 * n + 3), 0, 0.0295, 0.015)
-    return k.call("fmuladd", _LN2, s * (s * s).call("fmuladd", series, 2))
+    return k.call("fmuladd", _LN2, s * (s * s).call("fmuladd", series, 2))  # type: ignore[no-any-return]
 
 
 def _is_abnormal(x: Vec) -> Vec:

@@ -30,7 +30,7 @@ def _is_finite(x: Vec) -> Vec:
 def _bitwise(name: str) -> Operation:
     def formula(a: Vec, b: Vec) -> Vec:
         x, y = (where(abs(v) < 2.0**63, v, 0).convert("fptosi", ir.IntType(64)) for v in (a, b))
-        return getattr(x, name)(y).convert("sitofp", a.value.type.element)
+        return getattr(x, name)(y).convert("sitofp", a.value.type.element)  # type: ignore[no-any-return]
 
     return Operation(formula, 0)
 

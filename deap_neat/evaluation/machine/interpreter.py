@@ -107,7 +107,7 @@ def run(
                 done = _run(
                     *(programs.code, programs.spans, programs.results, first, last, tail.code),
                     *(data, len(tail.extras), start, stop, tile_bytes),
-                    *(threaded.variants(is_float), layout, origin, scratch, steps, memos),
+                    *(threaded.variants(is_float), layout, origin, scratch, steps, memos),  # type: ignore[arg-type]
                     *(parameters.view(np.int64), totals[segment], stores),
                 )
                 executed.append(done)

@@ -40,7 +40,7 @@ class Cookbook(NamedTuple):
 
     @classmethod
     def of(cls, recipes: Sequence[Recipe | None], is_float: bool, encode: Encode) -> "Cookbook":
-        entries, rows, width = np.zeros(len(recipes), ENTRY), [], 1
+        entries, rows, width = np.zeros(len(recipes), ENTRY), list[tuple[int, ...]](), 1
         for code, recipe in enumerate(recipes):
             if recipe is not None:
                 steps = recipe.needed(recipe.result, recipe.failed)
@@ -157,8 +157,8 @@ def emit(
     first: int,
     end: int,
     seen: Array,
-    op: int,
-    tag: int,
+    op: Any,
+    tag: Any,
     a: int,
     b: int,
     c: int,
@@ -286,7 +286,7 @@ def _is_last_use(operand: int, n_inputs: int, work: Array) -> Any:
 
 
 @helper
-def _slot(operand: int, rows: Any, first: int, n_inputs: int, work: Array, counts: Any) -> Any:
+def _slot(operand: Any, rows: Any, first: int, n_inputs: int, work: Array, counts: Any) -> Any:
     """An operand's slot, taken at its last use. `counts` is (slots in all, free ones)."""
     n_slots, n_free = counts
     if operand < n_inputs:

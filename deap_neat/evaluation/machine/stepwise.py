@@ -1,4 +1,4 @@
-"""The slow path: a program that calls into Python runs one instruction at a time, on whole columns."""
+"""The slow path: a program that calls Python runs an instruction at a time, on whole columns."""
 
 from collections.abc import Callable, Mapping
 from typing import Any

@@ -17,16 +17,16 @@ BLOCK_BYTES = 512 if "+avx512f" in _FEATURES else 256  # the lanes of eight vect
 Operand = Any  # a Vec, or a Python number that stands for a vector of it
 
 
-def _arithmetic(on_floats: str, on_words: str, *, reflected: bool = False) -> Any:
+def _arithmetic(on_floats: str, on_words: str) -> Callable[["Vec", Operand], "Vec"]:
     def method(self: "Vec", other: Operand) -> "Vec":
         a, b = self.value, self.like(other).value
         emit = getattr(self.builder, on_floats if self.is_float else on_words)
-        return self.wrap(emit(b, a) if reflected else emit(a, b))
+        return self.wrap(emit(a, b))
 
     return method
 
 
-def _comparison(symbol: str) -> Any:
+def _comparison(symbol: str) -> Callable[["Vec", Operand], "Vec"]:
     def method(self: "Vec", other: Operand) -> "Vec":
         on_floats = self.builder.fcmp_unordered if symbol == "!=" else self.builder.fcmp_ordered
         emit = on_floats if self.is_float else self.builder.icmp_unsigned
@@ -44,12 +44,19 @@ class Vec:
 
     __add__ = __radd__ = _arithmetic("fadd", "add")
     __mul__ = __rmul__ = _arithmetic("fmul", "mul")
-    __sub__, __rsub__ = _arithmetic("fsub", "sub"), _arithmetic("fsub", "sub", reflected=True)
-    __truediv__, __mod__ = _arithmetic("fdiv", "udiv"), _arithmetic("frem", "urem")
-    __and__, __or__, __xor__ = (_arithmetic("", name) for name in ("and_", "or_", "xor"))
-    __lshift__, __rshift__ = _arithmetic("", "shl"), _arithmetic("", "lshr")
-    __lt__, __le__, __gt__, __ge__ = map(_comparison, ("<", "<=", ">", ">="))
-    equals, differs = _comparison("=="), _comparison("!=")
+    __sub__ = _arithmetic("fsub", "sub")
+    __truediv__ = _arithmetic("fdiv", "udiv")
+    __and__ = _arithmetic("", "and_")
+    __or__ = _arithmetic("", "or_")
+    __xor__ = _arithmetic("", "xor")
+    __lshift__ = _arithmetic("", "shl")
+    __rshift__ = _arithmetic("", "lshr")
+    __lt__ = _comparison("<")
+    __le__ = _comparison("<=")
+    __gt__ = _comparison(">")
+    __ge__ = _comparison(">=")
+    equals = _comparison("==")
+    differs = _comparison("!=")
 
     def __neg__(self) -> "Vec":
         return self.wrap(self.builder.fneg(self.value))

@@ -107,7 +107,7 @@ class Number(Symbol):
         return self.explorer.select(self.ref, *map(self.explorer.symbol, (yes, no)))
 
     def is_finite(self) -> "Number":
-        return abs(self) < math.inf
+        return abs(self) < math.inf  # type: ignore[no-any-return]
 
     @property
     def constant(self) -> Any:
@@ -117,7 +117,7 @@ class Number(Symbol):
         """Python's roundings give an int, so they raise for what is not finite."""
         if not self.is_finite():
             raise ValueError if self != self else OverflowError
-        return self.apply(op).retyped(False) + 0.0
+        return self.apply(op).retyped(False) + 0.0  # type: ignore[no-any-return]
 
     __add__, __radd__ = _additive("add")
     __sub__, __rsub__ = _additive("sub")
