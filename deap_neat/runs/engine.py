@@ -94,10 +94,13 @@ class Engine:
                 functools.partial(self.evaluate, population),
             )
 
-    def _children(self, population: Population, n: int, cxpb: float, mutpb: float) -> Population:
-        """Evaluated children of tournament winners."""
-        order, size = population.ranking.order, self.settings.tournsize
-        first, second = selection.tournaments(order, 2 * n, size, self.rng).reshape(2, n)
+    def _children(
+        self, population: Population, order: Array, n: int, cxpb: float, mutpb: float
+    ) -> Population:
+        """Evaluated children of the winners of tournaments, given the order of merit."""
+        first, second = selection.tournaments(
+            order, 2 * n, self.settings.tournsize, self.rng
+        ).reshape(2, n)
         draws = np.random.default_rng(new_stream(self.rng)).random(n)
         second[draws < selection.mutation_rate(cxpb, mutpb)] = NO_MATE
         children = self.operators.offspring(population, Matings(first, second))
@@ -109,9 +112,10 @@ class Engine:
         population = Population(forest, self.costs(forest)[:, None])
         while True:
             yield population
-            children = self._children(population, len(population) - 1, cxpb, mutpb)
+            order = population.costs[:, 0].argsort(kind="stable")  # size breaks no ties
+            children = self._children(population, order, len(population) - 1, cxpb, mutpb)
             self.operators.limitDepth(population, children)
-            population = population.take(population.ranking.order[:1]) + children
+            population = population.take(order[:1]) + children
 
     def flat(self, forest: Forest, cxpb: float, mutpb: float, budget: int) -> Iterator[Population]:
         """Flat-OE, until `budget` children have been tried."""
@@ -122,7 +126,9 @@ class Engine:
             largest, size = population.forest.sizes.max(), accepted.forest.sizes[0]
             bins = Bins(len(forest), largest, size, accepted.costs[0, 0], budget)
             while bins.n_wanted:
-                children = self._children(population, bins.n_wanted, cxpb, mutpb)
+                children = self._children(
+                    population, population.ranking.order, bins.n_wanted, cxpb, mutpb
+                )
                 accepted += children.take(bins.admit(children.forest.sizes, children.costs[:, 0]))
             population, budget = accepted, budget - bins.n_tried
             yield population
