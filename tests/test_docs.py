@@ -15,7 +15,7 @@ def snippets(page):
 
 
 @pytest.mark.processes
-@pytest.mark.parametrize("page", filter(snippets, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(snippets, PAGES)), ids=lambda page: page.name)
 def test_snippets(page, tmp_path):
     (tmp_path / "page.py").write_text("\n".join(snippets(page)), encoding="utf-8")
     assert "Traceback" not in python("page.py", cwd=tmp_path).stderr

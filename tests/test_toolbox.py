@@ -74,7 +74,7 @@ def test_the_map_changes_nothing(archive, options):
         evaluator = dn.NumericEvaluator(pset, range(9), [x**3 - 4 for x in range(9)], metric="r2")
         toolbox, best = neat_toolbox(pset, evaluator, max_depth=6, **options), archive()
         toolbox.register("map", map_)
-        toolbox.register("mutate", gp.mutInsert, pset=pset)
+        toolbox.register("mutate", gp.mutNodeReplacement, pset=pset)
         toolbox.decorate("mutate", gp.staticLimit(lambda tree: len(str(tree)), 120))
         population, log = evolve(toolbox, trees(pset, 60, 1, 2, Max), 20, halloffame=best)
         marks = [(str(each), sorted(vars(each).items())) for each in population]

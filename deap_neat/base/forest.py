@@ -55,9 +55,10 @@ class Forest:
 
     def take(self, indices: Array) -> "Forest":
         """A copy of the chosen individuals."""
-        offsets = offsets_of(self.sizes[indices])
+        starts = self.offsets[:-1][indices]
+        offsets = offsets_of(self.offsets[1:][indices] - starts)
         words = np.empty(offsets[-1] * _WORDS, np.int64)
-        _gather(self.nodes.view(np.int64), self.offsets[:-1][indices], offsets, words)
+        _gather(self.nodes.view(np.int64), starts, offsets, words)
         return Forest(words.view(NODE), offsets, self.depths[indices], self.n_trees)
 
     def equals(self, other: "Forest", indices: Array) -> Array:

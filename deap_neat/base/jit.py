@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy.typing as npt
+from numba.core.types import unliteral
 
 Array = npt.NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -38,7 +39,11 @@ def kernel(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """Compile a function that only kernels call."""
-    return _compile(function, _nrt=False, no_cpython_wrapper=True, forceinline=True)
+    compiled: Any = _compile(function, _nrt=False, no_cpython_wrapper=True, forceinline=True)
+    # numba would compile it once more for every literal that a caller's variable starts as.
+    template = compiled.get_call_template
+    compiled.get_call_template = lambda args, kws: template(tuple(map(unliteral, args)), kws)
+    return cast(Function, compiled)
 
 
 def summing_helper(function: Function) -> Function:

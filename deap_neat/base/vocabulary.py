@@ -51,6 +51,8 @@ class Vocabulary:
         self.arities = np.array([len(entry.args) for entry in self.entries], np.int64)
         self.signatures = labels([entry.args for entry in self.entries])
         self.holds_value = self.kinds >= Kind.LITERAL
+        self.is_ephemeral = self.kinds == Kind.EPHEMERAL
+        self.addresses = np.array([id(entry.node) for entry in self.entries], np.int64)
         self.has_adfs = Kind.ADF in self.kinds
         self._tabulate_types()
 

@@ -13,6 +13,8 @@ from deap_neat.base.jit import Array
 from deap_neat.estimators import rows
 from deap_neat.estimators.base import FormulaEstimator
 
+_WIDENING = 10  # makes the default penalty on the slope slight, but enough for separable classes
+
 
 class NeatGPClassifier(ClassifierMixin, FormulaEstimator):  # type: ignore[misc]
     __doc__ = f"""Finds a small formula for the log-odds of a class, by neat-GP.
@@ -37,10 +39,9 @@ class NeatGPClassifier(ClassifierMixin, FormulaEstimator):  # type: ignore[misc]
         for k, outputs in enumerate(self._outputs(programs, X, 0).T):
             offset, slope = self.prior_odds_[k], 0.0
             if np.ptp(outputs) and np.ptp(targets[k]):
-                model = LogisticRegression(C=100).fit(
-                    outputs[:, None], targets[k], weights / weights.mean()
-                )
-                offset, slope = model.intercept_.item(), model.coef_.item()
+                feature = _WIDENING * outputs[:, None]
+                model = LogisticRegression().fit(feature, targets[k], weights / weights.mean())
+                offset, slope = model.intercept_.item(), _WIDENING * model.coef_.item()
             programs[k] = self._scaled(programs[k], offset, slope)
         self.program_, self.pareto_front_ = (
             each[0] if n_classes == 2 else each for each in (programs, fronts)

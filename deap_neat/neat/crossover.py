@@ -35,7 +35,7 @@ def neat_crossover(
 
 @helper
 def subtree_points(
-    stream: Array, nodes: Any, offsets: Array, i: Any, j: Any, returns: Array
+    stream: Array, nodes: Any, offsets: Array, i: int, j: int, returns: Array
 ) -> tuple[int, int]:
     """A uniform node of i, and a uniform one of its type in j; failing that, the same again."""
     cut = offsets[i] + below(stream, offsets[i + 1] - offsets[i])

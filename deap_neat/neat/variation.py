@@ -20,15 +20,18 @@ from deap_neat.neat.mutation import (
 )
 from deap_neat.neat.selection import NO_MATE, Matings
 
-ValuesOf = Callable[[Array, list[Node]], Array]  # the 64 bits for new nodes, given their codes too
+# The 64 bits for some new nodes, given their codes, and the positions among them of the ephemerals
+# with an instance of each.
+ValuesOf = Callable[[Array, Array, list[Node]], Array]
 
 
 def _finish(vocabulary: Vocabulary, nodes: Array, values_of: ValuesOf) -> Array:
     """Give the newly grown nodes their values, drawing the ephemerals among them."""
     positions = np.flatnonzero(nodes["code"] < 0)
     nodes["code"][positions] = codes = ~nodes["code"][positions]
-    grown = [vocabulary.entries[code].node for code in codes.tolist()]
-    nodes["value"][positions] = values_of(codes, [n() if isinstance(n, type) else n for n in grown])
+    drawn = np.flatnonzero(vocabulary.is_ephemeral[codes])
+    instances = [vocabulary.entries[code].node() for code in codes[drawn].tolist()]
+    nodes["value"][positions] = values_of(codes, drawn, instances)
     return nodes
 
 
@@ -100,7 +103,7 @@ def _cross_pair(
     stream: Array, nodes: Any, offsets: Array, neat: bool, codes: Array, out: Any, ends: Array
 ) -> None:
     seed = stream[0]
-    cut, scion = subtree_points(stream, nodes, offsets, np.int64(0), np.int64(1), codes)
+    cut, scion = subtree_points(stream, nodes, offsets, 0, 1, codes)
     for i in range(2):
         stream[0] = seed  # the same draws with the parents exchanged give the complement
         if neat:

@@ -11,7 +11,7 @@ from deap_neat.base import packing
 from deap_neat.base.forest import Forest
 from deap_neat.base.hashing import Rng, new_stream
 from deap_neat.base.jit import Array
-from deap_neat.base.vocabulary import Node, vocabulary_of
+from deap_neat.base.vocabulary import Kind, Node, vocabulary_of
 from deap_neat.evaluation.evaluator import Evaluator
 from deap_neat.neat import generation, selection, variation
 from deap_neat.neat.equalisation import Bins
@@ -30,18 +30,16 @@ class Engine:
             raise ValueError("a packed run needs a built-in metric and a built-in crossover")
         self.evaluator, self.settings, self.rng = evaluator, settings, rng
         self.vocabulary = vocabulary_of(evaluator.pset)
+        entries = self.vocabulary.entries
+        literals = [e.node.value if e.kind == Kind.LITERAL and e.node else 0 for e in entries]
+        self._literals = evaluator.encode(literals).view(np.int64)
         self.operators = Operators(self.vocabulary, settings, self._values_of, rng)
         self.n_evaluations = 0
         self.local_search: LocalSearch | None = None  # applied to new offspring, if it is set
 
-    def _values_of(self, codes: Array, nodes: list[Node]) -> Array:
-        holders, values = (
-            np.flatnonzero(self.vocabulary.holds_value[codes]),
-            np.zeros(len(codes), np.int64),
-        )
-        values[holders] = self.evaluator.encode([nodes[i].value for i in holders.tolist()]).view(
-            np.int64
-        )
+    def _values_of(self, codes: Array, drawn: Array, instances: list[Node]) -> Array:
+        values = self._literals[codes]
+        values[drawn] = self.evaluator.encode([each.value for each in instances]).view(np.int64)
         return values
 
     def full_trees(self, n: int, depth: int = 3) -> Forest:

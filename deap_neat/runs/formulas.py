@@ -25,6 +25,8 @@ from deap_neat.tuning.search import LocalSearch, Policy
 _TUNING_ROWS, _ITERATIONS, _P_FACTORS = 512, 4, 0.5
 _NODE_NATS = 0.4  # the share of a full symbol and parameter that a node is charged
 _MOST_ROWS = 2000  # more rows than this buy no more nodes
+_SCREENING_ROWS, _SCREENING_SHARE = 256, 1 / 16
+_NEARLY = 1.02
 _PROBES = 2048
 _PATIENCE = 10  # generations, once a formula fits exactly
 
@@ -84,6 +86,9 @@ class FormulaSearch(Engine):
         if options.policy:
             sample = self.scorer if len(y) <= _TUNING_ROWS else evaluator(slice(_TUNING_ROWS))
             self.local_search = LocalSearch(sample, options.policy, _ITERATIONS, _P_FACTORS)
+        n_screened = max(_SCREENING_ROWS, int(_SCREENING_SHARE * len(y)))
+        self._screen = evaluator(slice(-n_screened, None)) if len(y) >= 3 * n_screened else None
+        self._screened_best = np.full(options.max_size + 1, np.inf)
         n_symbols = X.shape[1] + len(options.functions)
         n_rows = min(n_rows, _MOST_ROWS)
         self.node_cost = _NODE_NATS * math.log(n_symbols * math.sqrt(n_rows)) / n_rows
@@ -102,23 +107,31 @@ class FormulaSearch(Engine):
         self.best_costs = np.full(options.max_size + 1, np.inf)
         self.best: dict[int, Forest] = {}  # by size
 
+    def _penalised(self, evaluator: NumericEvaluator, forest: Forest, chosen: Array) -> Array:
+        some = forest if len(chosen) == len(forest) else forest.take(chosen)
+        errors = evaluator.score_distinct(some) if len(some) else np.empty(0)
+        penalties = np.exp(np.minimum(self.node_cost * some.sizes, 600))
+        return np.maximum(errors, self.floor) * penalties  # type: ignore[no-any-return]
+
     def costs(self, forest: Forest) -> Array:
+        """On many rows, a tree is scored on all of them only if, on a sample, it comes near the
+        best of its size or less. The others keep the sample's estimate."""
         sizes, costs = forest.sizes, np.full(len(forest), np.inf)
-        small = np.flatnonzero(sizes <= self.options.max_size)
-        errors = super().costs(forest if len(small) == len(forest) else forest.take(small))
-        costs[small] = np.maximum(errors, self.floor) * np.exp(
-            np.minimum(self.node_cost * sizes[small], 600)
-        )
-        records = small[costs[small] < self.best_costs[sizes[small]]]
+        chosen = np.flatnonzero(sizes <= self.options.max_size)
+        self.n_evaluations += len(chosen)
+        if self._screen:
+            costs[chosen] = self._penalised(self._screen, forest, chosen)
+            bars = _NEARLY * np.minimum.accumulate(self._screened_best)
+            chosen = chosen[costs[chosen] < bars[sizes[chosen]]]
+        estimates, costs[chosen] = costs.copy(), self._penalised(self.scorer, forest, chosen)
+        records = chosen[costs[chosen] < np.minimum.accumulate(self.best_costs)[sizes[chosen]]]
         if len(records):
             is_sane = self._is_sane(self.scorer.lower(forest.take(records)))
             costs[records[~is_sane]] = np.inf
             records = records[np.argsort(costs[records], kind="stable")][: is_sane.sum()]
             for i in records[np.unique(sizes[records], return_index=True)[1]]:
-                self.best_costs[sizes[i]], self.best[sizes[i]] = (
-                    costs[i],
-                    forest.take(np.array([i])),
-                )
+                self.best_costs[sizes[i]], self._screened_best[sizes[i]] = costs[i], estimates[i]
+                self.best[sizes[i]] = forest.take(np.array([i]))
         return costs
 
     def _is_sane(self, programs: Programs) -> Array:

@@ -1,5 +1,6 @@
 """Berkeley PLA files, as espresso reads them."""
 
+import functools
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -11,6 +12,7 @@ from deap_neat.tables.bitvectors import LOW_INPUTS, n_words
 from deap_neat.tables.files import Header, Parsed, Source
 
 _SPELLINGS = str.maketrans("234", "-~1", " \t|\N{NO-BREAK SPACE}")
+_AXES = {"0": 0, "1": 1, "-": slice(None)}
 _SYMBOLS = {"f": "1", "d": "-", "r": "0"}  # the ON, don't-care and OFF sets
 
 
@@ -38,12 +40,17 @@ def _cubes(header: Header) -> Iterator[tuple[str, str]]:
         raise source.error("the last cube is incomplete", first)
 
 
-def _cases(inputs: str) -> tuple[tuple[Any, ...], np.uint64]:
-    """A cube's words, as an index with an axis for each high input, and its bits within them."""
+@functools.cache
+def _bits(low_inputs: str) -> np.uint64:
     bits = 2**64 - 1
-    for literal, pattern in zip(inputs, LOW_INPUTS, strict=False):
+    for literal, pattern in zip(low_inputs, LOW_INPUTS, strict=False):
         bits &= {"1": pattern, "0": ~pattern, "-": -1}[literal]
-    return tuple(slice(None) if x == "-" else int(x) for x in inputs[:5:-1]), np.uint64(bits)
+    return np.uint64(bits)
+
+
+def _cases(inputs: str) -> tuple[Iterator[Any], np.uint64]:
+    """A cube's words, as an index with an axis for each high input, and its bits within them."""
+    return map(_AXES.get, inputs[:5:-1]), _bits(inputs[:6])
 
 
 def read_pla(source: Source) -> Parsed:
@@ -55,12 +62,17 @@ def read_pla(source: Source) -> Parsed:
             sets[kind] = np.zeros((n_outputs, *[2] * (n_inputs - 6)), np.uint64)
         return sets[kind]
 
+    @functools.lru_cache(maxsize=4096)
+    def affected(outputs: str, kind: str) -> Any:
+        """An index of the outputs that a cube puts in a set. numpy is far faster on a plain one."""
+        columns = [k for k, symbol in enumerate(outputs) if symbol == _SYMBOLS[kind]]
+        return columns[0] if len(columns) == 1 else np.array(columns)
+
     for inputs, outputs in _cubes(header):
-        where, bits = _cases(inputs)
-        symbols = np.frombuffer(outputs.encode(), np.uint8)
         for kind in header.type:
             if _SYMBOLS[kind] in outputs:
-                index = np.flatnonzero(symbols == ord(_SYMBOLS[kind])), *where
+                where, bits = _cases(inputs)
+                index = affected(outputs, kind), *where
                 words_of(kind)[index] |= bits
                 opposite = {"f": "r", "r": "f"}.get(kind)
                 if opposite in sets and (sets[opposite][index] & bits).any():

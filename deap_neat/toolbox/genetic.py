@@ -14,12 +14,17 @@ from deap_neat.neat.settings import Settings
 from deap_neat.neat.variation import breed, cross_pair, random_trees
 
 
-class Addresses(list[Node]):
-    """Turns new nodes into addresses, and keeps them alive until they are in trees."""
+class Addresses:
+    """Gives new nodes their addresses, and keeps the ephemerals alive until they are in trees."""
 
-    def __call__(self, codes: Array, nodes: list[Node]) -> Array:
-        self.extend(nodes)
-        return np.fromiter(map(id, nodes), np.int64, len(nodes))
+    def __init__(self, pset: Pset) -> None:
+        self.vocabulary, self._alive = vocabulary_of(pset), list[Node]()
+
+    def __call__(self, codes: Array, drawn: Array, instances: list[Node]) -> Array:
+        self._alive += instances
+        addresses = self.vocabulary.addresses[codes]
+        addresses[drawn] = list(map(id, instances))
+        return addresses
 
 
 def _refill(individuals: list[Individual], forest: Forest) -> None:
@@ -60,7 +65,7 @@ def cxSubtree(
 def mutSubtree(individual: Individual, pset: Pset) -> tuple[Individual]:
     """Replace a uniform node by a tree of at most 3 levels, grown by choosing uniformly among
     all the functions and terminals that fit."""
-    vocabulary, new_nodes = vocabulary_of(pset), Addresses()
+    vocabulary, new_nodes = vocabulary_of(pset), Addresses(pset)
     alone = Matings(np.array([0]), np.array([NO_MATE]))
     parent = packing.read(vocabulary, [individual])
     _refill([individual], breed(vocabulary, parent, alone, False, new_nodes, random))
@@ -70,7 +75,7 @@ def mutSubtree(individual: Individual, pset: Pset) -> tuple[Individual]:
 def genNeat(pset: Pset, depth: int = 3) -> list[Node]:
     """The nodes of a full tree of `depth` levels, as neat-GP starts with. Unlike `gp.genFull`, it
     copes with types that have only terminals or only functions."""
-    new_nodes, tree = Addresses(), list[Node]()
+    new_nodes, tree = Addresses(pset), list[Node]()
     packing.write(random_trees(vocabulary_of(pset), 1, depth, True, new_nodes, random), [tree])
     return tree
 

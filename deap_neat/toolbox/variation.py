@@ -30,7 +30,7 @@ class Breeder(packed.Operators):
     def __init__(
         self, parents: Sequence[Individual], toolbox: Any, pset: Pset, settings: Settings
     ) -> None:
-        super().__init__(vocabulary_of(pset), settings, Addresses(), random)
+        super().__init__(vocabulary_of(pset), settings, Addresses(pset), random)
         self.parents, self.clone, self.pset = list(parents), toolbox.clone, pset
         self.mate, self.mate_limits = peel(toolbox.mate)
         self.mutate, self.mutate_limits = peel(toolbox.mutate)

@@ -10,10 +10,11 @@ import numpy as np
 from deap_neat.base.hashing import table_size
 from deap_neat.base.jit import Array, kernel
 from deap_neat.evaluation.machine.instructions import CONSTANT, INSTRUCTION, UNUSED, opcodes
-from deap_neat.evaluation.machine.lowering import Cookbook, Graphs, emit, follow
+from deap_neat.evaluation.machine.lowering import Cookbook, Graphs, constant, emit, follow
 from deap_neat.evaluation.machine.recipe import Recipe
 from deap_neat.evaluation.tracing.floats import FloatExplorer
 
+_ONE = np.float64(1).view(np.int64).item()
 MAX_PARAMETERS = 64  # of one program; further constants stay as they are
 
 
@@ -148,8 +149,6 @@ def _differentiate(
 ) -> int:
     varies, adjoints = work[0], work[1]
     end = longest = 0
-    zero: Any = np.int64(0)
-    none, one = zero + UNUSED, zero + 0x3FF0000000000000
     for graph in range(len(bounds)):
         first, length = end, bounds[graph, 1] - bounds[graph, 0]
         for i in range(length):
@@ -157,8 +156,8 @@ def _differentiate(
             varies[i], adjoints[i] = row.target > 0 and is_tunable[row.target - 1], UNUSED
             for operand in row.a, row.b, row.c:
                 varies[i] |= operand >= n_inputs and varies[operand - n_inputs]
-        nought, end = emit(out, first, first + length, seen, zero, zero, none, none, none, zero)
-        seed, end = emit(out, first, end, seen, zero, zero, none, none, none, one)
+        nought, end = constant(out, first, first + length, seen, 0, 0)
+        seed, end = constant(out, first, end, seen, 0, _ONE)
         if results[graph, 0] >= n_inputs:
             adjoints[results[graph, 0] - n_inputs] = n_inputs + seed
         for i in range(length - 1, -1, -1):
@@ -178,7 +177,7 @@ def _differentiate(
                     term = refs[entry.result]
                     if adjoints[source] != UNUSED:
                         term, end = emit(
-                            out, first, end, seen, add, zero, term, adjoints[source], none, zero
+                            out, first, end, seen, add, 0, term, adjoints[source], UNUSED, 0
                         )
                         term += n_inputs
                     adjoints[source] = term

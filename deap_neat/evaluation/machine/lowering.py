@@ -158,7 +158,7 @@ def emit(
     end: int,
     seen: Array,
     op: Any,
-    tag: Any,
+    tag: int,
     a: int,
     b: int,
     c: int,
@@ -199,17 +199,14 @@ def follow(
         a = refs[np.uint64(step.a)] if step.a >= 0 else UNUSED
         b = refs[np.uint64(step.b)] if step.b >= 0 else UNUSED
         c = refs[np.uint64(step.c)] if step.c >= 0 else UNUSED
-        number, end = emit(
-            rows, first, end, seen, np.int64(step.op), np.int64(0), a, b, c, step.bits
-        )
+        number, end = emit(rows, first, end, seen, np.int64(step.op), 0, a, b, c, step.bits)
         refs[np.uint64(at + s - entry.start)] = n_inputs + number
     return end
 
 
 @helper
-def _constant(rows: Any, first: int, end: int, seen: Array, tag: int, bits: int) -> tuple[int, int]:
-    none: Any = np.int64(UNUSED)
-    return emit(rows, first, end, seen, np.int64(CONSTANT), tag, none, none, none, bits)
+def constant(rows: Any, first: int, end: int, seen: Array, tag: int, bits: int) -> tuple[int, int]:
+    return emit(rows, first, end, seen, CONSTANT, tag, UNUSED, UNUSED, UNUSED, bits)
 
 
 @kernel
@@ -229,7 +226,7 @@ def _expand(
     seen: Array,
 ) -> None:
     """Each tree is read backwards, so a node finds its arguments on the stack, first on top."""
-    end, zero = 0, len(stack) * 0
+    end = 0
     for individual in range(len(bounds)):
         first, failed, own = end, _NEVER_FAILED, individual * len(calls)
         for k in range(results.shape[1]):
@@ -248,7 +245,7 @@ def _expand(
                 if entry.kind == _ARGUMENT:
                     value = stack[frame - 1 - entry.index] if n_calls else entry.index
                 elif entry.kind == _VALUE:
-                    value, end = _constant(rows, first, end, seen, (i + 1) * traceable, node.value)
+                    value, end = constant(rows, first, end, seen, (i + 1) * traceable, node.value)
                     value += n_inputs
                 elif entry.kind == _ADF:
                     calls[n_calls, 0], calls[n_calls, 1] = i, root
@@ -258,7 +255,7 @@ def _expand(
                     continue
                 else:
                     if entry.failed and failed == _NEVER_FAILED:
-                        failed, end = _constant(rows, first, end, seen, zero, zero)
+                        failed, end = constant(rows, first, end, seen, 0, 0)
                         failed += n_inputs
                     refs = stack[top:]
                     refs[0] = failed
@@ -273,9 +270,7 @@ def _expand(
         if failed != _NEVER_FAILED:
             for k in range(results.shape[1]):
                 value = results[individual, k]
-                value, end = emit(
-                    rows, first, end, seen, poison, zero, value, failed, zero + UNUSED, zero
-                )
+                value, end = emit(rows, first, end, seen, poison, 0, value, failed, UNUSED, 0)
                 results[individual, k] = n_inputs + value
         bounds[individual, 0], bounds[individual, 1] = first, end
 
@@ -312,7 +307,7 @@ def _allocate(
         first, end = bounds[graph, 0], bounds[graph, 1]
         for number in range(end - first):
             work[0, np.uint64(number)] = -1
-        counts = n_inputs, n_inputs * 0
+        counts = n_inputs, 0
         for k in range(results.shape[1]):
             results[graph, k], counts = _slot(
                 results[graph, k], rows, first, n_inputs, work, counts

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -190,14 +190,30 @@ def _library(explorer: FloatExplorer) -> dict[Any, Function]:
     return library  # type: ignore[return-value]
 
 
-def trace(function: Function, types: Sequence[type]) -> tuple[Recipe, Callable[[], bool] | None]:
-    """The function's recipe, and a check that the variables it read are unchanged."""
+Traced = tuple[Recipe, Callable[[], bool] | None]
 
-    def attempt(on_arrays: bool) -> tuple[Recipe, Callable[[], bool] | None]:
+
+def trace(function: Function, types: Sequence[type]) -> Traced:
+    """The function's recipe, not to be modified, and a check that the variables it read are
+    unchanged."""
+    if not isinstance(function, Hashable):
+        raise Untraceable("it uses a callable object")
+    latest = _latest_trace(function, tuple(types))
+    if not latest or (latest[0][1] and not latest[0][1]()):
+        latest[:] = [_trace(function, types)]
+    return latest[0]
+
+
+@functools.lru_cache(maxsize=256)
+def _latest_trace(function: Function, types: tuple[type, ...]) -> list[Traced]:
+    return []
+
+
+def _trace(function: Function, types: Sequence[type]) -> Traced:
+    def attempt(on_arrays: bool) -> Traced:
         explorer = FloatExplorer(types, on_arrays)
         sandbox = Sandbox(explorer, _library(explorer))
-        twin = sandbox.function(function)
-        return explorer.finish(explorer.explore(twin)), sandbox.checker()
+        return explorer.finish(explorer.explore(sandbox.function(function))), sandbox.checker()
 
     if seems_written_for_arrays(function):
         with contextlib.suppress(Untraceable):
