@@ -79,6 +79,15 @@ def test_n_jobs_and_global_generators_change_nothing():
     assert len({(str(model.program_), model.n_evaluations_) for model in models}) == 1
 
 
+def test_a_rare_class_among_many_rows():
+    data = np.random.default_rng(1).normal(size=(4000, 2))
+    is_rare = data[:, 0] > 3
+    model = NeatGPClassifier(**SMALL).fit(data, is_rare)
+    assert model.decision_function(data)[is_rare].min() > np.quantile(
+        model.decision_function(data), 0.99
+    )
+
+
 def cube_root(x):
     return np.cbrt(x)
 

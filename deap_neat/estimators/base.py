@@ -30,6 +30,10 @@ _R2_TOLERANCE = 0.002
 Front = list[dict[str, Any]]
 
 
+def _is_number(node: Any) -> bool:
+    return isinstance(getattr(node, "value", None), float)
+
+
 def _function(choice: Any, position: int) -> tuple[str, Callable[..., Any], int]:
     if isinstance(choice, str):
         if choice not in primitives.FUNCTIONS:
@@ -97,29 +101,27 @@ class FormulaEstimator(BaseEstimator):  # type: ignore[misc]
         self.verbose = verbose
 
     def _options(self) -> Options:
-        for name, least in ("population_size", 1), ("max_size", 1), ("generations", 0):
-            value = getattr(self, name)
-            if not (isinstance(value, numbers.Integral) and int(value) >= least) and (
-                value,
-                least,
-            ) != (None, 0):
-                raise ValueError(
-                    f"{name} must be a whole number of at least {least}, not {value!r}"
-                )
+        generations = self.generations
+        if generations is None and self.time_limit is None:
+            generations = DEFAULT_GENERATIONS
+        for name, value, least in [
+            ("population_size", self.population_size, 1),
+            ("max_size", self.max_size, 1),
+            ("generations", generations or 0, 0),
+        ]:
+            if not isinstance(value, numbers.Integral) or value < least:
+                raise ValueError(f"{name} must be a whole number from {least}, not {value!r}")
         if self.time_limit is not None and not 0 <= self.time_limit < math.inf:
             raise ValueError(f"time_limit must be a number of seconds, not {self.time_limit!r}")
         choices = self.functions.split(",") if isinstance(self.functions, str) else self.functions
         functions = [_function(choice, k) for k, choice in enumerate(choices)]
         if not functions or len({name for name, _, _ in functions}) < len(functions):
             raise ValueError("functions must list at least one function, and no name twice")
-        is_open_ended = self.generations is None and self.time_limit is not None
         policies: dict[Any, Any] = {True: "all", False: None}
         return Options(
             functions,
             int(self.population_size),
-            DEFAULT_GENERATIONS
-            if self.generations is None and not is_open_ended
-            else self.generations,
+            generations,
             int(self.max_size),
             policies.get(self.optimize_constants, self.optimize_constants),
             bool(self.linear_scaling),
@@ -139,14 +141,12 @@ class FormulaEstimator(BaseEstimator):  # type: ignore[misc]
         n_rows = max(len(X), weights.sum())
         shares = None if np.ptp(weights) == 0 else weights / weights.mean()
         total = None if options.generations is None else len(targets) * (options.generations + 1)
+        seconds = math.inf if self.time_limit is None else self.time_limit
         with tqdm(total=total, unit="gen", disable=not self.verbose) as bar:
             for k, (y, seed) in enumerate(zip(targets, seeds.tolist(), strict=True)):
-                deadline = started + (k + 1) / len(targets) * (
-                    math.inf if self.time_limit is None else self.time_limit
-                )
                 y_unit = rows.units(y).item() if options.linear_scaling else 1.0
                 search = FormulaSearch(X / x_units, y / y_unit, shares, n_rows, options, seed)
-                search.run(deadline, bar.update)
+                search.run(started + seconds * (k + 1) / len(targets), bar.update)
                 self.n_evaluations_ += search.n_evaluations
                 trees = [
                     self._on_raw_inputs(search.trees(forest)[0], x_units)
@@ -154,28 +154,31 @@ class FormulaEstimator(BaseEstimator):  # type: ignore[misc]
                 ]
                 yield self._front(trees, X, y, shares, search.node_cost, search.floor * y_unit)
 
-    def _times(self, name: str, constant: float, nodes: list[Any]) -> list[Any]:
+    def _applied(self, name: str, constant: float, nodes: list[Any]) -> list[Any]:
         return [self.pset_.mapping[name], gp.Terminal(float(constant), False, object), *nodes]
 
     def _on_raw_inputs(self, tree: Any, x_units: Array) -> Any:
         nodes = []
         for node in tree:
-            if isinstance(getattr(node, "value", None), float):
+            if _is_number(node):
                 nodes.append(gp.Terminal(node.value, False, object))
                 continue
-            unit, own = (
-                1 if node.arity else x_units[int(node.name[1:])],
-                [self.pset_.mapping[node.name]],
-            )
-            nodes += own if unit == 1 else self._times("mul", 1 / unit, own)
+            own = [self.pset_.mapping[node.name]]
+            unit = 1 if node.arity else x_units[int(node.name[1:])]
+            nodes += own if unit == 1 else self._applied("mul", 1 / unit, own)
         return gp.PrimitiveTree(nodes)
 
     def _scaled(self, tree: Any, offset: float, slope: float) -> Any:
-        nodes = (
-            self._times("add", offset, self._times("mul", slope, list(tree)))
-            if slope
-            else self._times("add", offset, [])[1:]
-        )
+        """offset + slope * tree, into which the tree's own offset and slope are merged."""
+        nodes = list(tree)
+        while nodes[2:] and nodes[0].name in ("add", "mul") and _is_number(nodes[1]):
+            (function, constant), nodes = nodes[:2], nodes[2:]
+            if function.name == "add":
+                offset += slope * constant.value
+            else:
+                slope *= constant.value
+        nodes = self._applied("add", offset, self._applied("mul", slope, nodes))
+        nodes = nodes if slope else nodes[1:2]
         return simplify(gp.PrimitiveTree(nodes), self.pset_, merge_constants=True)
 
     def _front(

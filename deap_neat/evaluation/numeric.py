@@ -101,7 +101,7 @@ class NumericEvaluator(Evaluator):
         if weights is not None and (weights.min() < 0 or not weights.any()):
             raise ValueError("sample weights must not be negative, or all zero")
         self._total_weight = self.n_cases if weights is None else weights.sum(dtype=float)
-        self.means, self._variances = np.empty((2, self.n_outputs))
+        self.means, self.variances = np.empty((2, self.n_outputs))
         for k, target in enumerate(self.targets):
             if (
                 METRICS[self._metric_name].is_binary
@@ -113,8 +113,8 @@ class NumericEvaluator(Evaluator):
                 )
             with np.errstate(over="ignore"):
                 self.means[k] = np.average(target.astype(float, copy=False), weights=weights)
-                self._variances[k] = np.average((target - self.means[k]) ** 2, weights=weights)
-        if self.metric == "r2" and not self._variances.all():
+                self.variances[k] = np.average((target - self.means[k]) ** 2, weights=weights)
+        if self.metric == "r2" and not self.variances.all():
             raise ValueError("r2 is undefined for a constant y")
 
     def scaling(self, individual: Individual) -> tuple[Any, Any]:
@@ -175,7 +175,7 @@ class NumericEvaluator(Evaluator):
 
         with np.errstate(all="ignore"):
             eps = float(np.finfo(self.columns.dtype).eps)
-            return fit_lines(programs, moments, self.means, self._variances, eps)
+            return fit_lines(programs, moments, self.means, self.variances, eps)
 
     def _parameters(self, programs: Programs) -> list[Array]:
         return [self.lines(programs).parameters] if self.linear_scaling else []
@@ -194,7 +194,7 @@ class NumericEvaluator(Evaluator):
         else:
             losses = self._averages(programs, self._loss, *self._parameters(programs))
         with np.errstate(all="ignore"):
-            scores = metric.finish(losses, self._variances)
+            scores = metric.finish(losses, self.variances)
         scores[~np.isfinite(scores)] = -np.inf if metric.maximised else np.inf
         return scores
 

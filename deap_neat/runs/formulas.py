@@ -23,7 +23,7 @@ from deap_neat.runs.engine import Engine
 from deap_neat.tuning.search import LocalSearch, Policy
 
 _TUNING_ROWS, _ITERATIONS, _P_FACTORS = 512, 4, 0.5
-_NODE_NATS = 0.4  # the share of a full symbol and parameter that a node is charged
+_NODE_NATS = 0.3  # the share of a full symbol and parameter that a node is charged
 _MOST_ROWS = 2000  # more rows than this buy no more nodes
 _SCREENING_ROWS, _SCREENING_SHARE = 256, 1 / 16
 _NEARLY = 1.02
@@ -86,22 +86,23 @@ class FormulaSearch(Engine):
         if options.policy:
             sample = self.scorer if len(y) <= _TUNING_ROWS else evaluator(slice(_TUNING_ROWS))
             self.local_search = LocalSearch(sample, options.policy, _ITERATIONS, _P_FACTORS)
-        n_screened = max(_SCREENING_ROWS, int(_SCREENING_SHARE * len(y)))
-        self._screen = evaluator(slice(-n_screened, None)) if len(y) >= 3 * n_screened else None
+        n_screened, self._screen = max(_SCREENING_ROWS, int(_SCREENING_SHARE * len(y))), None
+        if len(y) >= 3 * n_screened:
+            screen = evaluator(slice(-n_screened, None))
+            [ours], [whole] = screen.variances, self.scorer.variances
+            if 0.7 * whole < ours < 1.4 * whole:  # else it misses a rare class, or outliers
+                self._screen = screen
         self._screened_best = np.full(options.max_size + 1, np.inf)
         n_symbols = X.shape[1] + len(options.functions)
         n_rows = min(n_rows, _MOST_ROWS)
         self.node_cost = _NODE_NATS * math.log(n_symbols * math.sqrt(n_rows)) / n_rows
         # An error below this is rounding.
-        self.floor = (1e-6 if options.dtype == np.float32 else 1e-12) * float(
-            np.sqrt(np.mean(y * y))
-        )
+        precision = 1e-6 if options.dtype == np.float32 else 1e-12
+        self.floor = precision * float(np.sqrt(np.mean(y * y)))
         # Points between rows: a formula with a pole among the data shows itself there.
         generator = np.random.default_rng(seed)
-        ends, share = (
-            X[generator.integers(len(X), size=(2, _PROBES))],
-            generator.random((_PROBES, 1)),
-        )
+        ends = X[generator.integers(len(X), size=(2, _PROBES))]
+        share = generator.random((_PROBES, 1))
         self._probes = self.scorer.columns_of(ends[0] * share + ends[1] * (1 - share))
         self._sane = 2 * y.min() - y.max() - self.floor, 2 * y.max() - y.min() + self.floor
         self.best_costs = np.full(options.max_size + 1, np.inf)
@@ -115,15 +116,21 @@ class FormulaSearch(Engine):
 
     def costs(self, forest: Forest) -> Array:
         """On many rows, a tree is scored on all of them only if, on a sample, it comes near the
-        best of its size or less. The others keep the sample's estimate."""
+        best of its size or less. The others keep the sample's estimate, set in scale by the best."""
         sizes, costs = forest.sizes, np.full(len(forest), np.inf)
         chosen = np.flatnonzero(sizes <= self.options.max_size)
         self.n_evaluations += len(chosen)
+        estimates = costs.copy()
         if self._screen:
-            costs[chosen] = self._penalised(self._screen, forest, chosen)
+            estimates[chosen] = self._penalised(self._screen, forest, chosen)
             bars = _NEARLY * np.minimum.accumulate(self._screened_best)
-            chosen = chosen[costs[chosen] < bars[sizes[chosen]]]
-        estimates, costs[chosen] = costs.copy(), self._penalised(self.scorer, forest, chosen)
+            chosen, best = (
+                np.flatnonzero(estimates < bars.take(sizes, mode="clip")),
+                self.best_costs.argmin(),
+            )
+            if self.best:
+                costs = estimates * (self.best_costs[best] / self._screened_best[best])
+        costs[chosen] = self._penalised(self.scorer, forest, chosen)
         records = chosen[costs[chosen] < np.minimum.accumulate(self.best_costs)[sizes[chosen]]]
         if len(records):
             is_sane = self._is_sane(self.scorer.lower(forest.take(records)))
