@@ -14,7 +14,8 @@ import deap_neat as dn
 
 
 def evolve(pset, evaluators, n, deadline, **options):
-    """The best tree, once each evaluator in turn has found no error."""
+    """The best tree, once each evaluator in turn has found no error. A stage starts from copies of
+    the last one's best."""
     toolbox, population = base.Toolbox(), [dn.genNeat(pset) for _ in range(n)]
     dn.register(toolbox, pset, crossover="subtree", **options)
     toolbox.register("map", dn.batch_map)
@@ -25,6 +26,7 @@ def evolve(pset, evaluators, n, deadline, **options):
         dn.eaNeat(
             population, toolbox, 0.7, 0.3, 10**9, None, best, False, target=0, time_limit=limit
         )
+        population = [dn.simplify(best[0], pset, boolean=True)] * n
     return best[0]
 
 
@@ -34,9 +36,12 @@ def parity(n, is_staged, deadline):
         gate_pset(n, operator.and_, operator.or_, operator.xor, operator.eq),
     )
     inputs, outputs = table.inputs, table.outputs
-    stages = range(2 if is_staged else n, n + 1)
-    evaluators = (dn.BitSlicedEvaluator(pset, inputs[: 2**k], outputs[: 2**k]) for k in stages)
-    best = evolve(pset, evaluators, 2000, deadline)
+    # A stage has every case of the earlier inputs, and a third of those with the next input set.
+    stages = [np.r_[: 2**k, 2**k : 2 ** (k + 1) : 3] for k in range(2, n) if is_staged]
+    evaluators = (
+        dn.BitSlicedEvaluator(pset, inputs[rows], outputs[rows]) for rows in [*stages, slice(None)]
+    )
+    best = evolve(pset, evaluators, 500 if is_staged else 2000, deadline)
     return best, dn.BitSlicedEvaluator(pset, table)(best)[0] / table.n_cases
 
 
@@ -71,7 +76,6 @@ PROBLEMS = {
     "multiplexer-20": multiplexer_20,
     "multiplexer-37": multiplexer_37,
     "parity-12": lambda deadline: parity(12, False, deadline),
-    "parity-12-staged": lambda deadline: parity(12, True, deadline),
     "parity-20-staged": lambda deadline: parity(20, True, deadline),
 }
 

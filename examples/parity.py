@@ -36,12 +36,15 @@ toolbox.register("map", dn.batch_map)
 
 population = [creator.Individual(gp.genFull(pset, 2, 2)) for _ in range(args.population)]
 
-# With the later inputs held at 0, each stage is one step from the last, and there is no plateau.
+# A stage has every case of the first k inputs, and a third of those with the next input set. So the
+# last stage's solution is well ahead of chance and one step from perfect: there is no plateau.
 for k in range(2, table.n_inputs) if args.staged else ():
-    stage = dn.BitSlicedEvaluator(pset, table.inputs[: 2**k], table.outputs[: 2**k], metric="hits")
+    rows = [*range(2**k), *range(2**k, 2 ** (k + 1), 3)]
+    stage = dn.BitSlicedEvaluator(pset, table.inputs[rows], table.outputs[rows], metric="hits")
     toolbox.register("evaluate", stage)
-    dn.eaNeat(population, toolbox, 0.7, 0.3, args.generations, verbose=False, target=2**k)
-    population = [creator.Individual(tree) for tree in population]  # without their fitness
+    dn.eaNeat(population, toolbox, 0.7, 0.3, args.generations, verbose=False, target=len(rows))
+    solution = dn.simplify(tools.selBest(population, 1)[0], pset, boolean=True)
+    population = [creator.Individual(solution) for _ in population]
 
 toolbox.register("evaluate", dn.BitSlicedEvaluator(pset, table, metric="hits"))
 best = tools.HallOfFame(1)

@@ -112,7 +112,7 @@ class FormulaSearch(Engine):
         some = forest if len(chosen) == len(forest) else forest.take(chosen)
         errors = evaluator.score_distinct(some) if len(some) else np.empty(0)
         penalties = np.exp(np.minimum(self.node_cost * some.sizes, 600))
-        return np.maximum(errors, self.floor) * penalties  # type: ignore[no-any-return]
+        return np.maximum(errors, self.floor) * penalties
 
     def costs(self, forest: Forest) -> Array:
         """On many rows, a tree is scored on all of them only if, on a sample, it comes near the
