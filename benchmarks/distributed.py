@@ -53,7 +53,7 @@ def measure():
         "eaNeat, a cheap evaluate": lambda: evolve(cheap, 15),
     }
     results = {
-        name: statistics.median(seconds(run) for _ in range(3)) for name, run in runs.items()
+        name: statistics.median(seconds(run) for _ in range(2)) for name, run in runs.items()
     }
     results["plain 20 rows"] = statistics.median(
         seconds(evolve, tiny, 100, 1, dn.batch_map) for _ in range(3)

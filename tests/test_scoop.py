@@ -98,6 +98,10 @@ def test_errors_can_be_caught():
     assert done.stdout.split() == ["KeyError", "TypeError", "ValueError", "TypeError"]
 
 
+def test_a_broadcast_during_a_poll_does_not_hang():
+    assert mishap("late_broadcast").stdout == "1\n"
+
+
 def test_a_long_task_runs_once():
     done = mishap("slow")
     assert (done.returncode, done.stdout) == (0, "ran 0\n")

@@ -52,7 +52,11 @@ def _noting_shutdown() -> Iterator[None]:
 
 
 def _communicator() -> Any:
-    return sys.modules["scoop._control"].execQueue.socket
+    communicator = sys.modules["scoop._control"].execQueue.socket
+    # SCOOP takes a broadcast that arrives just as it polls for a task, and then waits for that task
+    # for ever. It reads broadcasts before every poll in any case.
+    communicator.poller.register(communicator.infoSocket, 0)
+    return communicator
 
 
 class Handle(NamedTuple):
@@ -105,6 +109,7 @@ def _load(handle: Handle) -> Task:
 def _serve(handle: Handle, chunk: bytes) -> tuple[bytes, str]:
     """On a worker: the result, or an exception and its traceback. SCOOP itself sees only bytes,
     because it loses tracebacks, and goes down when something does not pickle."""
+    _communicator()
     try:
         result = _load(handle)(pickle.loads(chunk))
         try:

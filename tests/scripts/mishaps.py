@@ -84,6 +84,16 @@ def recovery():
     }  # too cheap to ship
 
 
+def late_broadcast():
+    """A broadcast that comes between SCOOP's check for broadcasts and its poll."""
+    assert other_pids()
+    communicator = sys.modules["scoop._control"].execQueue.socket
+    communicator.pumpInfoSocket = lambda: None
+    communicator.sendVariable("news", 1)
+    time.sleep(0.3)
+    print(len(other_pids()))
+
+
 def slow():
     elsewhere(lambda i: time.sleep(5) or print("ran", i), 2)
 
