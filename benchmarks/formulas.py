@@ -89,7 +89,7 @@ def regression(sets, args):
 
 def policies(args):
     choices = "all", "size", "species", False
-    heading("Test R² with optimize_constants", *choices)
+    heading("Test R² with optimize_constants", *map(str, choices))
     for name, load in DEVELOPMENT.items():
         scores = (
             medians(ours, *load(args.uci), args.seeds, optimize_constants=c)[0] for c in choices
