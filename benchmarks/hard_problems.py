@@ -52,12 +52,14 @@ def multiplexer_20(deadline):
 
 
 def multiplexer_37(deadline):
-    """Evolved on 65,536 random cases. Checked on all 2**37, one address at a time."""
+    """Evolved on 65,536 random cases. A solution is checked on all 2**37, address by address."""
     pset, cases = gate_pset(37), np.random.default_rng(0).integers(2, size=(2**16, 37))
     targets = cases[np.arange(len(cases)), 5 + cases[:, :5] @ 2 ** np.arange(5)]
     best = evolve(
         pset, [dn.BitSlicedEvaluator(pset, cases, targets)], 4000, deadline, dynamic_depth=True
     )
+    if best.fitness.values[0]:
+        return best, best.fitness.values[0] / len(cases)
     lines, errors = (
         gate_pset(32, operator.xor, *(pset.context[p.name] for p in pset.primitives[object])),
         0,

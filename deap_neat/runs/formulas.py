@@ -116,7 +116,7 @@ class FormulaSearch(Engine):
 
     def costs(self, forest: Forest) -> Array:
         """On many rows, a tree is scored on all of them only if, on a sample, it comes near the
-        best of its size or less. The others keep the sample's estimate, set in scale by the best."""
+        best of its size or less. The others keep the sample's estimate, scaled by the best's."""
         sizes, costs = forest.sizes, np.full(len(forest), np.inf)
         chosen = np.flatnonzero(sizes <= self.options.max_size)
         self.n_evaluations += len(chosen)
