@@ -14,7 +14,6 @@ def _flag(mask: Vec, model: Vec) -> Vec:
 
 
 WORD_OPERATIONS = {
-    "copy": Operation(lambda a: a),
     "store": Operation(lambda a: a, effect=Effect.STORE),
     "not": Operation(lambda a: ~a),
     "and": Operation(lambda a, b: a & b),
