@@ -23,7 +23,7 @@ from common import (
 from deap import algorithms, gp
 
 import deap_neat as dn
-from deap_neat.tables.bitvectors import input_words
+from deap_neat.truth_tables.bitvectors import input_words
 
 C_OPCODES = ["and_", "or_", "xor", "not_", "if_then_else"]
 GATE_SETS = {

@@ -1,6 +1,7 @@
 """Bloat control (neat-GP) and vectorised evaluation for genetic programming with DEAP."""
 
 from deap_neat import lanes, primitives, problems
+from deap_neat.distributed.independent_runs import scoop_runs
 from deap_neat.evaluation.bits import BitSlicedEvaluator
 from deap_neat.evaluation.numeric import NumericEvaluator
 from deap_neat.evaluation.words import WordEvaluator
@@ -8,16 +9,16 @@ from deap_neat.export.circuits import to_blif, to_verilog
 from deap_neat.export.simplify import simplify
 from deap_neat.export.symbolic import to_latex, to_sympy
 from deap_neat.export.text import to_infix, to_numpy
-from deap_neat.storage.trees import load_tree, save_tree
-from deap_neat.tables.truth_table import TruthTable
+from deap_neat.json_files.trees import load_tree, save_tree
 from deap_neat.toolbox.algorithms import eaNeat
 from deap_neat.toolbox.equalisation import eaFlatOE
 from deap_neat.toolbox.genetic import cxNeat, cxSubtree, distance, genNeat, mutSubtree
 from deap_neat.toolbox.islands import eaIslands
-from deap_neat.toolbox.maps import batch_map, scoop_map, scoop_runs
+from deap_neat.toolbox.maps import batch_map, scoop_map
 from deap_neat.toolbox.operators import limitDepth
 from deap_neat.toolbox.register import register
 from deap_neat.toolbox.tuning import tuneConstants
+from deap_neat.truth_tables.truth_table import TruthTable
 
 __all__ = [
     "BitSlicedEvaluator",

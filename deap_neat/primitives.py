@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from deap import gp
 
-from deap_neat.base.vocabulary import Pset
+from deap_neat.trees.vocabulary import Pset
 
 Function = Callable[..., Any]
 

@@ -129,8 +129,8 @@ def replaced(tree, index, nodes):
 
 
 def subtree_crossover(a, b, stream):
-    cut, scion = stream.choice(range(len(a))), stream.choice(range(len(b)))
-    return replaced(a, cut, b[b.searchSubtree(scion)]), replaced(b, scion, a[a.searchSubtree(cut)])
+    cut, donor = stream.choice(range(len(a))), stream.choice(range(len(b)))
+    return replaced(a, cut, b[b.searchSubtree(donor)]), replaced(b, donor, a[a.searchSubtree(cut)])
 
 
 def mutation(tree, pset, stream):

@@ -26,7 +26,7 @@ from support import (
 )
 
 import deap_neat as dn
-from deap_neat.storage import values
+from deap_neat.json_files import values
 
 PSET, X = arithmetic_pset(1), np.arange(-4.0, 5)
 
@@ -90,7 +90,7 @@ def test_bundles_objectives_attributes_and_nan(tmp_path):
         )
         return repr(
             [
-                (list(map(str, dn.base.packing.trees_of(t))), t.fitness, t.family)
+                (list(map(str, dn.trees.packing.trees_of(t))), t.fitness, t.family)
                 for t in [*population, *front]
             ]
         )

@@ -22,11 +22,13 @@ import deap_neat as dn
 KOZA = dn.primitives.koza_set(2, [0.5])
 X = np.random.default_rng(0).normal(size=(3000, 2))
 LAYERS = [
-    {"base"},
-    {"primitives", "lanes", "tables", "neat", "storage"},
+    {"kernels"},
+    {"trees"},
+    {"primitives", "lanes", "truth_tables", "neat", "json_files"},
     {"evaluation", "problems"},
-    {"distributed", "export", "tuning"},
-    {"toolbox", "runs", "launch"},
+    {"compiling", "distributed", "export", "local_search"},
+    {"evolution", "launch"},
+    {"toolbox"},
     {"estimators", "study", "plots"},
 ]
 

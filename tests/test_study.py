@@ -15,9 +15,9 @@ from support import ROOT, Min, gate_pset, neat_toolbox, parse, python, seeds, tr
 
 import deap_neat as dn
 from deap_neat import plots, problems, study
+from deap_neat.evolution.engine import Engine
 from deap_neat.neat.equalisation import Bins
 from deap_neat.neat.settings import Settings
-from deap_neat.runs.engine import Engine
 
 matplotlib.use("agg")
 VARIANTS = [

@@ -15,7 +15,7 @@ from test_numeric import try_div
 import deap_neat as dn
 from deap_neat import primitives
 from deap_neat.evaluation.machine import derivatives, lowering
-from deap_neat.tuning.marquardt import _storing
+from deap_neat.local_search.marquardt import _storing
 
 X = np.random.default_rng(0).uniform(0.2, 0.9, (200, 2))
 PSET = primitives.koza_set(2)

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from deap_neat.base.forest import Forest
-from deap_neat.base.jit import Array
 from deap_neat.distributed import transport
 from deap_neat.distributed.pickling import dumps
 from deap_neat.distributed.scheduling import Costs, spread
 from deap_neat.distributed.seeding import Chunk, Results, call_seeded
 from deap_neat.evaluation.evaluator import Evaluator
+from deap_neat.kernels.jit import Array
+from deap_neat.trees.forest import Forest
 
 
 @dataclass

@@ -17,12 +17,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from tqdm import tqdm
 
 from deap_neat import primitives
-from deap_neat.base.jit import Array
 from deap_neat.estimators import rows
+from deap_neat.estimators.search import FormulaSearch, Options, primitive_set
 from deap_neat.evaluation.numeric import NumericEvaluator
 from deap_neat.export import symbolic, text
 from deap_neat.export.simplify import simplify
-from deap_neat.runs.formulas import FormulaSearch, Options, primitive_set
+from deap_neat.kernels.jit import Array
 
 DEFAULT_FUNCTIONS = (*primitives.KOZA, "sqrt", "square", "tanh")
 DEFAULT_GENERATIONS = 100

@@ -9,9 +9,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from deap_neat.base.jit import Array
 from deap_neat.estimators import rows
 from deap_neat.estimators.base import FormulaEstimator
+from deap_neat.kernels.jit import Array
 
 _WIDENING = 10  # makes the default penalty on the slope slight, but enough for separable classes
 

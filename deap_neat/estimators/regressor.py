@@ -6,9 +6,9 @@ import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import validate_data
 
-from deap_neat.base.jit import Array
 from deap_neat.estimators import rows
 from deap_neat.estimators.base import FormulaEstimator
+from deap_neat.kernels.jit import Array
 
 
 class NeatGPRegressor(RegressorMixin, FormulaEstimator):  # type: ignore[misc]

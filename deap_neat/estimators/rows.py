@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array
 
-from deap_neat.base.hashing import GOLDEN
-from deap_neat.base.jit import Array
+from deap_neat.kernels.hashing import GOLDEN
+from deap_neat.kernels.jit import Array
 
 
 def checked_weights(sample_weight: Any, n_rows: int) -> Array:

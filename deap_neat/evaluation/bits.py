@@ -4,8 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from deap_neat.base.jit import Array
-from deap_neat.base.vocabulary import Entry, Pset
 from deap_neat.evaluation.comparing import BitComparer
 from deap_neat.evaluation.data import as_matrix
 from deap_neat.evaluation.evaluator import Translation
@@ -13,8 +11,10 @@ from deap_neat.evaluation.gates import gate_recipe, is_bit, learn_gate
 from deap_neat.evaluation.machine.columns import MAX_TILE_BYTES, Column, Columns, padded_bytes
 from deap_neat.evaluation.machine.interpreter import Programs
 from deap_neat.evaluation.machine.vector import BLOCK_BYTES
-from deap_neat.tables.bitvectors import count_ones, input_words, pack_bits, unpack_bits
-from deap_neat.tables.truth_table import TruthTable
+from deap_neat.kernels.jit import Array
+from deap_neat.trees.vocabulary import Entry, Pset
+from deap_neat.truth_tables.bitvectors import count_ones, input_words, pack_bits, unpack_bits
+from deap_neat.truth_tables.truth_table import TruthTable
 
 
 class BitSlicedEvaluator(BitComparer):

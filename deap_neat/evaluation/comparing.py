@@ -2,12 +2,12 @@
 
 import functools
 
-from deap_neat.base.forest import Forest
-from deap_neat.base.jit import Array
-from deap_neat.base.vocabulary import Pset
 from deap_neat.evaluation.evaluator import Evaluator, check_metric
 from deap_neat.evaluation.machine.interpreter import Programs
 from deap_neat.evaluation.machine.tail import Tail
+from deap_neat.kernels.jit import Array
+from deap_neat.trees.forest import Forest
+from deap_neat.trees.vocabulary import Pset
 
 
 class BitComparer(Evaluator):

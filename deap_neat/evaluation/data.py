@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from deap_neat.base.jit import Array
 from deap_neat.evaluation.machine.columns import Column
+from deap_neat.kernels.jit import Array
 
 
 def as_matrix(

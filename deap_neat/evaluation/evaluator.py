@@ -1,23 +1,22 @@
 """What all evaluators have in common."""
 
 import abc
-import os
-import sys
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from deap_neat.base import packing
-from deap_neat.base.forest import Forest
-from deap_neat.base.jit import Array
-from deap_neat.base.vocabulary import Entry, Individual, Kind, Pset, Vocabulary, vocabulary_of
 from deap_neat.evaluation.machine import interpreter, lowering, stepwise
 from deap_neat.evaluation.machine.columns import Columns
 from deap_neat.evaluation.machine.interpreter import Outcome, Programs
 from deap_neat.evaluation.machine.recipe import Recipe
 from deap_neat.evaluation.machine.tail import Tail
+from deap_neat.kernels.jit import Array
+from deap_neat.kernels.threads import available_threads
+from deap_neat.trees import packing
+from deap_neat.trees.forest import Forest
+from deap_neat.trees.vocabulary import Entry, Individual, Kind, Pset, Vocabulary, vocabulary_of
 
 
 class Translation(NamedTuple):
@@ -43,16 +42,9 @@ class Work:
 class Compiled(NamedTuple):
     vocabulary: Vocabulary
     translations: dict[int, Translation]  # by code
-    cookbook: lowering.Cookbook
+    table: lowering.RecipeTable
     checks: list[Callable[[], bool]]
     calls: dict[int, stepwise.PythonCall]
-
-
-def available_threads() -> int:
-    """The cores this process may use; under SCOOP the other cores belong to other workers."""
-    if getattr(sys.modules.get("scoop"), "IS_RUNNING", False):
-        return 1
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Evaluator(abc.ABC):
@@ -200,12 +192,12 @@ class Evaluator(abc.ABC):
             translations[c].recipe if c in translations else None
             for c in range(len(vocabulary.entries))
         ]
-        cookbook = lowering.Cookbook.of(recipes, self.is_float, self.encode_step).with_terminals(
+        table = lowering.RecipeTable.of(recipes, self.is_float, self.encode_step).with_terminals(
             vocabulary
         )
         checks = [t.is_current for t in translations.values() if t.is_current]
         calls = {code: t.call for code, t in translations.items() if t.call}
-        return Compiled(vocabulary, translations, cookbook, checks, calls)
+        return Compiled(vocabulary, translations, table, checks, calls)
 
     def _translation(self, vocabulary: Vocabulary, code: int, entry: Entry) -> Translation:
         if entry.kind == Kind.FUNCTION:
@@ -229,7 +221,7 @@ class Evaluator(abc.ABC):
                 f"with {self.n_outputs} outputs and {n_psets} primitive sets, an individual needs "
                 f"{expected} trees, not {forest.n_trees}"
             )
-        return lowering.expand(compiled.cookbook, forest, self.n_inputs, self.n_outputs, traceable)
+        return lowering.expand(compiled.table, forest, self.n_inputs, self.n_outputs, traceable)
 
     def lower(self, forest: Forest) -> Programs:
         return lowering.allocate(self.expand(forest))

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deap_neat.base.jit import Array
 from deap_neat.evaluation.machine.recipe import Ref
 from deap_neat.evaluation.machine.tail import Tail
+from deap_neat.kernels.jit import Array
 
 
 def absolute_error(tail: Tail, output: Ref, target: Ref, threshold: float) -> Ref:

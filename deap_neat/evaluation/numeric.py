@@ -8,9 +8,6 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from deap_neat.base.forest import Forest
-from deap_neat.base.jit import Array
-from deap_neat.base.vocabulary import Entry, Individual, Pset, vocabulary_of
 from deap_neat.evaluation.data import column_order, float_columns
 from deap_neat.evaluation.evaluator import Evaluator, Translation, check_metric
 from deap_neat.evaluation.machine.columns import Column, Columns
@@ -23,6 +20,9 @@ from deap_neat.evaluation.python_calls import FloatCall
 from deap_neat.evaluation.scaling import Lines, add_moments, fit_lines, scaled
 from deap_neat.evaluation.tracing.explorer import Untraceable
 from deap_neat.evaluation.tracing.float_library import trace
+from deap_neat.kernels.jit import Array
+from deap_neat.trees.forest import Forest
+from deap_neat.trees.vocabulary import Entry, Individual, Pset, vocabulary_of
 
 _BATCH_BYTES = 2**24  # of predictions at a time, for a user's metric
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from deap_neat.base.jit import Array
 from deap_neat.evaluation.tracing.sandbox import seems_written_for_arrays
+from deap_neat.kernels.jit import Array
 
 
 class FloatCall:

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deap_neat.base.jit import Array
 from deap_neat.evaluation.machine.interpreter import Programs
 from deap_neat.evaluation.machine.recipe import Ref
 from deap_neat.evaluation.machine.tail import Tail
+from deap_neat.kernels.jit import Array
 
 _CANCELLATION = 1e-4  # a difference smaller than this share of its terms is computed another way
 

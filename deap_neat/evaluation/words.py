@@ -8,9 +8,6 @@ from typing import Any
 import numpy as np
 from deap import gp
 
-from deap_neat.base.forest import Forest
-from deap_neat.base.jit import Array
-from deap_neat.base.vocabulary import Entry, Individual, Kind, Pset, vocabulary_of
 from deap_neat.evaluation.comparing import BitComparer
 from deap_neat.evaluation.data import word_columns
 from deap_neat.evaluation.evaluator import Translation
@@ -19,8 +16,11 @@ from deap_neat.evaluation.machine.interpreter import Programs
 from deap_neat.evaluation.machine.stepwise import call_recipe
 from deap_neat.evaluation.tracing.explorer import Untraceable
 from deap_neat.evaluation.tracing.words import trace
-from deap_neat.tables.bitvectors import count_ones
-from deap_neat.tables.truth_table import TruthTable
+from deap_neat.kernels.jit import Array
+from deap_neat.trees.forest import Forest
+from deap_neat.trees.vocabulary import Entry, Individual, Kind, Pset, vocabulary_of
+from deap_neat.truth_tables.bitvectors import count_ones
+from deap_neat.truth_tables.truth_table import TruthTable
 
 _LANEWISE = {"constant", "not", "and", "or", "xor"}
 

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from deap_neat.base.packing import trees_of
-from deap_neat.base.vocabulary import Individual, Pset
 from deap_neat.evaluation.bits import BitSlicedEvaluator
 from deap_neat.evaluation.evaluator import Evaluator
 from deap_neat.evaluation.words import WordEvaluator
 from deap_neat.export.graph import interpret, looked_up, names_of, shape_of
-from deap_neat.tables.truth_table import TruthTable
+from deap_neat.trees.packing import trees_of
+from deap_neat.trees.vocabulary import Individual, Pset
+from deap_neat.truth_tables.truth_table import TruthTable
 
 # Each gate's Verilog expression, and the rows of its BLIF cover.
 _GATES = {

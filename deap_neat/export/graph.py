@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from deap_neat.base.packing import trees_of
-from deap_neat.base.vocabulary import Individual, Pset, vocabulary_of
 from deap_neat.evaluation.evaluator import Evaluator
 from deap_neat.evaluation.machine.instructions import CONSTANT, UNUSED, opcodes
 from deap_neat.evaluation.machine.interpreter import START, STOP
+from deap_neat.trees.packing import trees_of
+from deap_neat.trees.vocabulary import Individual, Pset, vocabulary_of
 
 
 def shape_of(individual: Individual, pset: Pset) -> tuple[int, int]:

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from deap import gp
 
-from deap_neat.base import packing
-from deap_neat.base.vocabulary import Entry, Kind, Node, Pset, vocabulary_of
 from deap_neat.evaluation.gates import MAX_GATE_INPUTS, is_bit, learn_gate
 from deap_neat.evaluation.machine.recipe import Recipe
 from deap_neat.evaluation.tracing.explorer import Untraceable
 from deap_neat.evaluation.tracing.float_library import trace
+from deap_neat.trees import packing
+from deap_neat.trees.vocabulary import Entry, Kind, Node, Pset, vocabulary_of
 
 _TESTS = {"lt": operator.lt, "le": operator.le, "eq": operator.eq, "ne": operator.ne}
 

@@ -6,10 +6,10 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from deap_neat.base.vocabulary import Individual, Pset
 from deap_neat.evaluation.bits import BitSlicedEvaluator
 from deap_neat.export.graph import interpret, looked_up, names_of, shape_of
 from deap_neat.export.text import blank_evaluator
+from deap_neat.trees.vocabulary import Individual, Pset
 
 _ESCAPES = {c: f"\\{c}" for c in "#$%&_{}"} | {
     "\\": r"\textbackslash{}",

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from deap_neat import primitives
-from deap_neat.base import packing
-from deap_neat.base.vocabulary import Individual, Kind, Pset, vocabulary_of
 from deap_neat.evaluation.machine.float_operations import LIBM_BINARY, LIBM_UNARY
 from deap_neat.evaluation.numeric import NumericEvaluator
 from deap_neat.export.graph import interpret, names_of, shape_of
+from deap_neat.trees import packing
+from deap_neat.trees.vocabulary import Individual, Kind, Pset, vocabulary_of
 
 _SUM, _PRODUCT, _SIGN, _POWER, _ATOM = range(4, 9)
 # By identity: the form, its precedence, and the least that each argument needs to go unbracketed.

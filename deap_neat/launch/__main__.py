@@ -14,7 +14,7 @@ import time
 
 from scoop.broker.brokerzmq import Broker
 
-from deap_neat.evaluation.evaluator import available_threads
+from deap_neat.kernels.threads import available_threads
 
 LOOPBACK = "127.0.0.1"
 _GRACE = 2.0  # seconds for the origin to end by itself

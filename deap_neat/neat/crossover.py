@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from deap_neat.base.forest import copy_nodes
-from deap_neat.base.hashing import below, uniform
-from deap_neat.base.jit import Array, helper
+from deap_neat.kernels.hashing import below, uniform
+from deap_neat.kernels.jit import Array, helper
+from deap_neat.trees.forest import copy_nodes
 
 
 @helper
@@ -53,8 +53,8 @@ def subtree_points(
 
 
 @helper
-def graft(nodes: Any, offsets: Array, i: int, cut: int, scion: int, out: Any, at: int) -> int:
-    """Individual i, with the subtree at `scion` in place of its own at `cut`."""
+def graft(nodes: Any, offsets: Array, i: int, cut: int, donor: int, out: Any, at: int) -> int:
+    """Individual i, with the subtree at `donor` in place of its own at `cut`."""
     at = copy_nodes(nodes, offsets[i], cut, out, at)
-    at = copy_nodes(nodes, scion, scion + nodes[scion].span, out, at)
+    at = copy_nodes(nodes, donor, donor + nodes[donor].span, out, at)
     return copy_nodes(nodes, cut + nodes[cut].span, offsets[i + 1], out, at)

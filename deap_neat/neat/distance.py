@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from deap_neat.base.forest import Forest
-from deap_neat.base.jit import Array, kernel
+from deap_neat.kernels.jit import Array, kernel
+from deap_neat.trees.forest import Forest
 
 
 @kernel

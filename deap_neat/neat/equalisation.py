@@ -3,7 +3,7 @@ have equally many trees of every size."""
 
 import numpy as np
 
-from deap_neat.base.jit import Array, kernel
+from deap_neat.kernels.jit import Array, kernel
 
 _EFFORT = 10  # populations' worth of children that a generation may try
 

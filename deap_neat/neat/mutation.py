@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from deap_neat.base.forest import copy_nodes, offsets_of
-from deap_neat.base.hashing import below
-from deap_neat.base.jit import Array, helper
-from deap_neat.base.vocabulary import Vocabulary
+from deap_neat.kernels.hashing import below
+from deap_neat.kernels.jit import Array, helper
+from deap_neat.trees.forest import copy_nodes, offsets_of
+from deap_neat.trees.vocabulary import Vocabulary
 
 MUTATION_DEPTH = 3
 

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deap_neat.base.forest import Forest
-from deap_neat.base.hashing import Rng
-from deap_neat.base.jit import Array
-from deap_neat.base.vocabulary import Vocabulary
+from deap_neat.kernels.hashing import Rng
+from deap_neat.kernels.jit import Array
 from deap_neat.neat import generation, selection, sharing, speciation, survival, variation
 from deap_neat.neat.ranking import Ranking
 from deap_neat.neat.selection import Matings
 from deap_neat.neat.settings import Settings
+from deap_neat.trees.forest import Forest
+from deap_neat.trees.vocabulary import Vocabulary
 
 
 class Population:

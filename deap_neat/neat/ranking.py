@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from deap_neat.base.jit import Array
+from deap_neat.kernels.jit import Array
 
 
 def errors_of(costs: Array) -> Array:

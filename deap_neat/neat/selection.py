@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from deap_neat.base.hashing import Rng, below, new_stream, uniform
-from deap_neat.base.jit import Array, helper, kernel
+from deap_neat.kernels.hashing import Rng, below, new_stream, uniform
+from deap_neat.kernels.jit import Array, helper, kernel
 from deap_neat.neat.ranking import Ranking, mean, ranks_of
 from deap_neat.neat.settings import Settings
 from deap_neat.neat.sharing import species_standing

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from numba.extending import intrinsic
 
-from deap_neat.base.forest import Forest
-from deap_neat.base.hashing import combine
-from deap_neat.base.jit import Array, helper, kernel
+from deap_neat.kernels.hashing import combine
+from deap_neat.kernels.jit import Array, helper, kernel
 from deap_neat.neat.distance import tree_distance
+from deap_neat.trees.forest import Forest
 
 NO_SPECIES = -1
 _SKETCH_WORDS = 4

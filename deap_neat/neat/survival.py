@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from deap_neat.base.jit import Array
+from deap_neat.kernels.jit import Array
 from deap_neat.neat.ranking import Ranking, ranks_of
 
 

@@ -5,10 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from deap_neat.base.forest import NODE, Forest, offsets_of
-from deap_neat.base.hashing import Rng, new_stream
-from deap_neat.base.jit import Array, kernel
-from deap_neat.base.vocabulary import Node, Vocabulary
+from deap_neat.kernels.hashing import Rng, new_stream
+from deap_neat.kernels.jit import Array, kernel
 from deap_neat.neat.crossover import graft, neat_crossover, subtree_points
 from deap_neat.neat.mutation import (
     MUTATION_DEPTH,
@@ -19,6 +17,8 @@ from deap_neat.neat.mutation import (
     subtree_mutation,
 )
 from deap_neat.neat.selection import NO_MATE, Matings
+from deap_neat.trees.forest import NODE, Forest, offsets_of
+from deap_neat.trees.vocabulary import Node, Vocabulary
 
 # The 64 bits for some new nodes, given their codes, and the positions among them of the ephemerals
 # with an instance of each.
@@ -84,8 +84,8 @@ def _breed(
         elif neat:
             at = neat_crossover(stream, nodes, offsets, i, j, signatures, out, at)
         else:
-            cut, scion = subtree_points(stream, nodes, offsets, i, j, returns)
-            at = graft(nodes, offsets, i, cut, scion, out, at)
+            cut, donor = subtree_points(stream, nodes, offsets, i, j, returns)
+            at = graft(nodes, offsets, i, cut, donor, out, at)
         out_offsets[child + 1] = at
 
 
@@ -103,14 +103,14 @@ def _cross_pair(
     stream: Array, nodes: Any, offsets: Array, neat: bool, codes: Array, out: Any, ends: Array
 ) -> None:
     seed = stream[0]
-    cut, scion = subtree_points(stream, nodes, offsets, 0, 1, codes)
+    cut, donor = subtree_points(stream, nodes, offsets, 0, 1, codes)
     for i in range(2):
         stream[0] = seed  # the same draws with the parents exchanged give the complement
         if neat:
             ends[i + 1] = neat_crossover(stream, nodes, offsets, i, 1 - i, codes, out, ends[i])
         else:
-            ends[i + 1] = graft(nodes, offsets, i, cut, scion, out, ends[i])
-            cut, scion = (scion, cut) if cut != scion else (offsets[1], offsets[1])
+            ends[i + 1] = graft(nodes, offsets, i, cut, donor, out, ends[i])
+            cut, donor = (donor, cut) if cut != donor else (offsets[1], offsets[1])
 
 
 def random_trees(

@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib import pyplot
 from matplotlib.axes import Axes
 
-from deap_neat.base.jit import Array
-from deap_neat.base.vocabulary import Individual
+from deap_neat.kernels.jit import Array
 from deap_neat.neat.packed import Population
 from deap_neat.toolbox import individuals as marks
+from deap_neat.trees.vocabulary import Individual
 
 Log = Sequence[Mapping[str, Any]]
 

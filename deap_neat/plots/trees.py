@@ -7,11 +7,11 @@ from matplotlib import pyplot
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from deap_neat.base import packing
-from deap_neat.base.vocabulary import Individual, Node
 from deap_neat.neat.distance import shared_nodes
 from deap_neat.plots.runs import axes_or_new
 from deap_neat.toolbox.genetic import distance
+from deap_neat.trees import packing
+from deap_neat.trees.vocabulary import Individual, Node
 
 _MARKED, _PLAIN = "#ffd27f", "#e8eef4"
 

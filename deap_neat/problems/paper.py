@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from deap_neat import primitives
-from deap_neat.base.jit import Array
-from deap_neat.base.vocabulary import Pset
+from deap_neat.json_files.documents import StrPath
+from deap_neat.kernels.jit import Array
 from deap_neat.problems.uci import DATA_SETS, load_uci
-from deap_neat.storage.documents import StrPath
+from deap_neat.trees.vocabulary import Pset
 
 Sampler = Callable[[np.random.Generator], Array]
 

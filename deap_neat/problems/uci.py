@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deap_neat.base.jit import Array
-from deap_neat.storage.documents import StrPath
+from deap_neat.json_files.documents import StrPath
+from deap_neat.kernels.jit import Array
 
 
 class DataSet(NamedTuple):

@@ -11,11 +11,11 @@ import numpy as np
 
 from deap_neat import problems
 from deap_neat.evaluation.numeric import NumericEvaluator
+from deap_neat.evolution.engine import Engine
+from deap_neat.json_files.documents import StrPath
 from deap_neat.neat.packed import Population
 from deap_neat.neat.settings import Settings
 from deap_neat.primitives import Parameter
-from deap_neat.runs.engine import Engine
-from deap_neat.storage.documents import StrPath
 
 _NEAT = Settings(dynamic_depth=True)
 METHODS = {

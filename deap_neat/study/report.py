@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from deap_neat import problems
-from deap_neat.base.jit import Array
+from deap_neat.kernels.jit import Array
 from deap_neat.study.methods import METHODS, Result
 from deap_neat.study.published import MEASURES, PUBLISHED
 

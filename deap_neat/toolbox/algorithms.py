@@ -9,13 +9,13 @@ import numpy as np
 from deap import tools
 from tqdm import tqdm
 
-from deap_neat.base.vocabulary import Individual
+from deap_neat.json_files.documents import StrPath
 from deap_neat.neat import generation
 from deap_neat.neat.selection import mutation_rate
-from deap_neat.storage.documents import StrPath
 from deap_neat.toolbox import individuals as marks
 from deap_neat.toolbox.checkpoints import Checkpoint
 from deap_neat.toolbox.stepping import evaluate_invalid, stepper, update_archive
+from deap_neat.trees.vocabulary import Individual
 
 
 def eaNeat(

@@ -5,11 +5,11 @@ from typing import Any
 
 from deap import tools
 
-from deap_neat.base.vocabulary import Individual
 from deap_neat.neat.equalisation import Bins
 from deap_neat.neat.selection import mutation_rate
 from deap_neat.toolbox import individuals as marks
 from deap_neat.toolbox.stepping import evaluate_invalid, update_archive
+from deap_neat.trees.vocabulary import Individual
 
 
 def eaFlatOE(

@@ -4,14 +4,14 @@ import random
 
 import numpy as np
 
-from deap_neat.base import packing
-from deap_neat.base.forest import Forest
-from deap_neat.base.jit import Array
-from deap_neat.base.vocabulary import Individual, Node, Pset, vocabulary_of
+from deap_neat.kernels.jit import Array
 from deap_neat.neat.distance import tree_distance
 from deap_neat.neat.selection import NO_MATE, Matings
 from deap_neat.neat.settings import Settings
 from deap_neat.neat.variation import breed, cross_pair, random_trees
+from deap_neat.trees import packing
+from deap_neat.trees.forest import Forest
+from deap_neat.trees.vocabulary import Individual, Node, Pset, vocabulary_of
 
 
 class Addresses:

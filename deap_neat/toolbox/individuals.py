@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from deap import gp
 
-from deap_neat.base.jit import Array
-from deap_neat.base.packing import trees_of
-from deap_neat.base.vocabulary import Individual
+from deap_neat.kernels.jit import Array
 from deap_neat.neat.ranking import Ranking
 from deap_neat.neat.speciation import NO_SPECIES
+from deap_neat.trees.packing import trees_of
+from deap_neat.trees.vocabulary import Individual
 
 MARKS = ("species", "shared_fitness", "depth_limit", "_parent")
 _PLAIN = {"fitness", *MARKS}

@@ -7,11 +7,11 @@ from typing import Any
 
 from deap import tools
 
-from deap_neat.base.vocabulary import Individual, vocabulary_of
 from deap_neat.distributed.maps import map_on_workers
 from deap_neat.toolbox import individuals as marks
 from deap_neat.toolbox import snapshots
 from deap_neat.toolbox.algorithms import eaNeat, reached
+from deap_neat.trees.vocabulary import Individual, vocabulary_of
 
 
 def eaIslands(

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from deap import gp
 
-from deap_neat.base.forest import Forest
-from deap_neat.base.jit import Array
-from deap_neat.base.packing import trees_of
-from deap_neat.base.vocabulary import Individual
+from deap_neat.kernels.jit import Array
+from deap_neat.trees.forest import Forest
+from deap_neat.trees.packing import trees_of
+from deap_neat.trees.vocabulary import Individual
 
 Operator = Callable[..., Any]
 

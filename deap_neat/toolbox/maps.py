@@ -4,11 +4,10 @@ import functools
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from deap_neat.base.forest import Forest
-from deap_neat.base.jit import Array
 from deap_neat.distributed.maps import map_on_workers, score_on_workers
-from deap_neat.distributed.seeding import seed_all
 from deap_neat.evaluation.evaluator import Evaluator
+from deap_neat.kernels.jit import Array
+from deap_neat.trees.forest import Forest
 
 
 def evaluator_behind(function: Callable[..., Any]) -> Evaluator | None:
@@ -38,23 +37,6 @@ def scoop_map(function: Callable[..., Any], *iterables: Iterable[Any]) -> list[A
             list(iterables[0]), functools.partial(score_on_workers, evaluator)
         )
     return map_on_workers(function, list(zip(*iterables, strict=False)))
-
-
-def scoop_runs(
-    run: Callable[[int], Any],
-    seeds: Iterable[int],
-    on_result: Callable[[int, Any], object] | None = None,
-) -> list[Any]:
-    """`run(seed)` for each seed, with `random` and `numpy.random` seeded by it, on any worker.
-    `on_result(seed, result)` is called in this process as each run ends."""
-    calls = [(int(seed),) for seed in seeds]
-    report = on_result and (lambda position, result: on_result(*calls[position], result))
-    return map_on_workers(functools.partial(_run_seeded, run), calls, True, report)
-
-
-def _run_seeded(run: Callable[[int], Any], seed: int) -> Any:
-    seed_all(seed)
-    return run(seed)
 
 
 def packed_scorer(map_: Any, evaluator: Evaluator) -> Callable[[Forest], Array] | None:

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from deap_neat.base import packing
-from deap_neat.base.jit import Array
-from deap_neat.base.vocabulary import Individual, Pset, vocabulary_of
+from deap_neat.kernels.jit import Array
 from deap_neat.neat import selection, sharing, speciation, survival
 from deap_neat.neat.settings import Settings
 from deap_neat.toolbox import individuals as marks
+from deap_neat.trees import packing
+from deap_neat.trees.vocabulary import Individual, Pset, vocabulary_of
 
 
 class Parents(list[Individual]):

@@ -5,13 +5,13 @@ from typing import Any
 
 from deap import gp
 
-from deap_neat.base.vocabulary import Individual, Pset, vocabulary_of
 from deap_neat.neat import generation
 from deap_neat.neat.settings import Crossover, Mating, Selection, Settings
 from deap_neat.toolbox import operators
 from deap_neat.toolbox.genetic import cxNeat, cxSubtree, mutSubtree
 from deap_neat.toolbox.limits import limits_to_keep
 from deap_neat.toolbox.variation import vary
+from deap_neat.trees.vocabulary import Individual, Pset, vocabulary_of
 
 _COMPANIONS = "speciate", "share", "selectParents", "survive", "replaceWorst", "limitDepth"
 

@@ -6,11 +6,11 @@ from typing import Any
 
 from deap import tools
 
-from deap_neat.base import packing
-from deap_neat.base.vocabulary import Individual, Vocabulary
-from deap_neat.storage import values
-from deap_neat.storage.trees import decode_trees, encode_trees
+from deap_neat.json_files import values
+from deap_neat.json_files.trees import decode_trees, encode_trees
 from deap_neat.toolbox import individuals as marks
+from deap_neat.trees import packing
+from deap_neat.trees.vocabulary import Individual, Vocabulary
 
 _STORED_APART = {"fitness", "species", "shared_fitness", "_parent"}
 

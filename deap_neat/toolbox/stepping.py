@@ -7,8 +7,6 @@ from typing import Any
 import numpy as np
 from deap import tools
 
-from deap_neat.base import packing
-from deap_neat.base.vocabulary import Individual, vocabulary_of
 from deap_neat.evaluation.evaluator import Evaluator
 from deap_neat.neat import generation
 from deap_neat.neat.packed import Population
@@ -16,6 +14,8 @@ from deap_neat.toolbox import individuals as marks
 from deap_neat.toolbox.maps import evaluator_behind, packed_scorer
 from deap_neat.toolbox.register import has_stock_operators
 from deap_neat.toolbox.variation import Breeder
+from deap_neat.trees import packing
+from deap_neat.trees.vocabulary import Individual, vocabulary_of
 
 # Replaces the population by its next generation, updates an archive, and counts the evaluations.
 Step = Callable[[float, float, Any], int]

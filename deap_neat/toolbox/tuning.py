@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from deap_neat.base import packing
-from deap_neat.base.forest import Forest
-from deap_neat.base.jit import Array
-from deap_neat.base.vocabulary import Individual, vocabulary_of
 from deap_neat.evaluation.numeric import NumericEvaluator
+from deap_neat.kernels.jit import Array
+from deap_neat.local_search.constants import LocalSearch, Policy
 from deap_neat.neat.packed import Population
 from deap_neat.toolbox import individuals as marks
-from deap_neat.tuning.search import LocalSearch, Policy
+from deap_neat.trees import packing
+from deap_neat.trees.forest import Forest
+from deap_neat.trees.vocabulary import Individual, vocabulary_of
 
 
 def tuneConstants(

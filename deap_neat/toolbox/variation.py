@@ -9,10 +9,7 @@ from typing import Any
 import numpy as np
 from deap import gp
 
-from deap_neat.base import packing
-from deap_neat.base.forest import Forest
-from deap_neat.base.jit import Array
-from deap_neat.base.vocabulary import Individual, Pset, vocabulary_of
+from deap_neat.kernels.jit import Array
 from deap_neat.neat import packed, variation
 from deap_neat.neat.ranking import ranks_of
 from deap_neat.neat.selection import NO_MATE, Matings
@@ -21,6 +18,9 @@ from deap_neat.toolbox import individuals as marks
 from deap_neat.toolbox.genetic import Addresses, cxNeat, cxSubtree, mutSubtree
 from deap_neat.toolbox.limits import is_deaps, peel
 from deap_neat.toolbox.operators import Parents
+from deap_neat.trees import packing
+from deap_neat.trees.forest import Forest
+from deap_neat.trees.vocabulary import Individual, Pset, vocabulary_of
 
 
 class Breeder(packed.Operators):

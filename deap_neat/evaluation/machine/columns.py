@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import numpy.typing as npt
 
-from deap_neat.base.jit import Array
 from deap_neat.evaluation.machine.vector import BLOCK_BYTES
+from deap_neat.kernels.jit import Array
 
 MAX_TILE_BYTES = 2**17
 _CACHED_BYTES = 2**18  # a tile of every column should fit in the L2 cache

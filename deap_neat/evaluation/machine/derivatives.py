@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from deap_neat.base.hashing import table_size
-from deap_neat.base.jit import Array, kernel
 from deap_neat.evaluation.machine.instructions import CONSTANT, INSTRUCTION, UNUSED, opcodes
-from deap_neat.evaluation.machine.lowering import Cookbook, Graphs, constant, emit, follow
+from deap_neat.evaluation.machine.lowering import Graphs, RecipeTable, constant, emit, follow
 from deap_neat.evaluation.machine.recipe import Recipe
 from deap_neat.evaluation.tracing.floats import FloatExplorer
+from deap_neat.kernels.hashing import table_size
+from deap_neat.kernels.jit import Array, kernel
 
 _ONE = np.float64(1).view(np.int64).item()
 MAX_PARAMETERS = 64  # of one program; further constants stay as they are
@@ -80,7 +80,7 @@ _RULES: dict[str, Callable[..., tuple[Any, ...]]] = {
 
 
 @functools.cache
-def _cookbook() -> Cookbook:
+def _rule_table() -> RecipeTable:
     """Entry 3 op + k is the rule for operand k, with the arguments a, b, c, y and g."""
     recipes: list[Recipe | None] = [None] * (3 * len(opcodes(True)))
     for name, rule in _RULES.items():
@@ -90,7 +90,7 @@ def _cookbook() -> Cookbook:
             if k < len(terms) and terms[k] is not None:
                 explorer.recipe.result = terms[k].ref
                 recipes[3 * opcodes(True)[name] + k] = explorer.recipe
-    return Cookbook.of(recipes, True, functools.partial(np.array, dtype=float))
+    return RecipeTable.of(recipes, True, functools.partial(np.array, dtype=float))
 
 
 def differentiate(graphs: Graphs, is_tunable: Array) -> tuple[Graphs, Array]:
@@ -100,8 +100,8 @@ def differentiate(graphs: Graphs, is_tunable: Array) -> tuple[Graphs, Array]:
     A parameter is a constant node for which `is_tunable` holds and on which the result depends.
     In its row, `last_uses` is its number + 1.
     """
-    cookbook, n = _cookbook(), len(graphs.bounds)
-    growth = 1 + 3 * (cookbook.width - 5)
+    table, n = _rule_table(), len(graphs.bounds)
+    growth = 1 + 3 * (table.width - 5)
     longest = growth * graphs.longest + 2
     positions = np.full((n, MAX_PARAMETERS), -1)
     out = Graphs(
@@ -114,10 +114,10 @@ def differentiate(graphs: Graphs, is_tunable: Array) -> tuple[Graphs, Array]:
     longest = _differentiate(
         *(graphs.rows, graphs.bounds, graphs.results, graphs.n_inputs, is_tunable),
         *(
-            cookbook.entries,
-            cookbook.steps,
+            table.entries,
+            table.steps,
             opcodes(True)["add"],
-            np.empty(cookbook.width, np.int64),
+            np.empty(table.width, np.int64),
         ),
         *(np.empty((2, graphs.longest), np.int64), np.full(table_size(longest), -1)),
         *(out.rows, out.bounds, out.results, positions),

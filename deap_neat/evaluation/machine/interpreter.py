@@ -12,12 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from deap_neat.base.jit import Array, helper, kernel
-from deap_neat.evaluation.machine import threaded
+from deap_neat.evaluation.machine import inner_loop
 from deap_neat.evaluation.machine.columns import Columns
-from deap_neat.evaluation.machine.instructions import CONSTANT, UNUSED, opcodes
-from deap_neat.evaluation.machine.tail import Tail
-from deap_neat.evaluation.machine.threaded import (
+from deap_neat.evaluation.machine.inner_loop import (
     END,
     FROM_MEMORY,
     IS_COSTLY,
@@ -32,7 +29,10 @@ from deap_neat.evaluation.machine.threaded import (
     B,
     C,
 )
+from deap_neat.evaluation.machine.instructions import CONSTANT, UNUSED, opcodes
+from deap_neat.evaluation.machine.tail import Tail
 from deap_neat.evaluation.machine.vector import BLOCK_BYTES
+from deap_neat.kernels.jit import Array, helper, kernel
 
 _SEGMENT = 2**18  # bytes. Totals are summed segment by segment, whatever the number of threads.
 _JOB = 2**29  # instructions x bytes: some milliseconds, so that Ctrl-C is soon noticed
@@ -107,7 +107,7 @@ def run(
                 done = _run(
                     *(programs.code, programs.spans, programs.results, first, last, tail.code),
                     *(data, len(tail.extras), start, stop, tile_bytes),
-                    *(threaded.variants(is_float), layout, origin, scratch, steps, memos),  # type: ignore[arg-type]
+                    *(inner_loop.variants(is_float), layout, origin, scratch, steps, memos),  # type: ignore[arg-type]
                     *(parameters.view(np.int64), totals[segment], stores),
                 )
                 executed.append(done)
@@ -248,7 +248,7 @@ def _run(
                 fields = row.op, row.target, row.a, row.b, row.c, row.last_uses
                 if row.op <= CONSTANT:
                     bits = row.bits if row.op == CONSTANT else parameters[program, -1 - row.op]
-                    threaded.fill(stores, layout[origin + row.target, 0], bits)
+                    inner_loop.fill(stores, layout[origin + row.target, 0], bits)
                     continue
                 if len(memos) and variants[row.op, IS_COSTLY] and 0 <= row.a < len(data) - n_extras:
                     key, k = row.a * len(variants) + row.op, 0
@@ -266,7 +266,7 @@ def _run(
                 held = _decode(fields, variants, layout, origin, held, steps[np.uint64(n_steps)])
                 n_steps += 1
             steps[n_steps, LABEL], n_bytes = END, min(tile_bytes, stop - tile)
-            reached = threaded.execute(stores, steps.ctypes.data, n_steps + 1, n_bytes)
+            reached = inner_loop.execute(stores, steps.ctypes.data, n_steps + 1, n_bytes)
             executed += n_operations * min(reached + BLOCK_BYTES, n_bytes)
             n_memos = n_memos if reached >= n_bytes else n_kept  # else the new ones are unfinished
     return executed

@@ -8,10 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from deap_neat.base.forest import Forest
-from deap_neat.base.hashing import combine, table_size
-from deap_neat.base.jit import Array, helper, kernel
-from deap_neat.base.vocabulary import Kind, Vocabulary
 from deap_neat.evaluation.machine.instructions import (
     CONSTANT,
     INSTRUCTION,
@@ -22,6 +18,10 @@ from deap_neat.evaluation.machine.instructions import (
 from deap_neat.evaluation.machine.interpreter import BODY, START, STOP, Programs
 from deap_neat.evaluation.machine.recipe import Recipe
 from deap_neat.evaluation.machine.tail import Encode
+from deap_neat.kernels.hashing import combine, table_size
+from deap_neat.kernels.jit import Array, helper, kernel
+from deap_neat.trees.forest import Forest
+from deap_neat.trees.vocabulary import Kind, Vocabulary
 
 MAX_STEPS = 50_000_000  # for one individual; nested ADFs multiply their sizes
 _RECIPE, _ARGUMENT, _ADF, _VALUE = range(4)
@@ -29,7 +29,7 @@ ENTRY = np.dtype([(name, "i8") for name in ("kind", "index", "start", "stop", "r
 _NEVER_FAILED = -2
 
 
-class Cookbook(NamedTuple):
+class RecipeTable(NamedTuple):
     """Recipes as arrays. A recipe's references count from its flag, through its arguments, to its
     steps, steps[start:stop]. `index` is an argument's number, or an ADF's position."""
 
@@ -39,7 +39,7 @@ class Cookbook(NamedTuple):
     poison: int
 
     @classmethod
-    def of(cls, recipes: Sequence[Recipe | None], is_float: bool, encode: Encode) -> "Cookbook":
+    def of(cls, recipes: Sequence[Recipe | None], is_float: bool, encode: Encode) -> "RecipeTable":
         entries, rows, width = np.zeros(len(recipes), ENTRY), list[tuple[int, ...]](), 1
         for code, recipe in enumerate(recipes):
             if recipe is not None:
@@ -61,7 +61,7 @@ class Cookbook(NamedTuple):
         poison = opcodes(is_float).get("poison", CONSTANT)
         return cls(entries, np.array(rows, INSTRUCTION), width, poison)
 
-    def with_terminals(self, vocabulary: Vocabulary) -> "Cookbook":
+    def with_terminals(self, vocabulary: Vocabulary) -> "RecipeTable":
         """Fill in the entries of the codes that have no recipe."""
         kinds = {
             Kind.ARGUMENT: _ARGUMENT,
@@ -87,13 +87,17 @@ class Graphs(NamedTuple):
 
 
 def expand(
-    cookbook: Cookbook, forest: Forest, n_inputs: int, n_results: int, traceable: bool = False
+    table: RecipeTable,
+    forest: Forest,
+    n_inputs: int,
+    n_results: int,
+    traceable: bool = False,
 ) -> Graphs:
     """The first `n_results` trees of each individual are its outputs, and the others its ADFs.
     With `traceable`, each constant node has a row of its own, whose target is its position + 1."""
     trees = forest.tree_offsets()
     costs = np.empty(forest.n_trees, np.int64)
-    total, longest, largest = _count_steps(cookbook.entries, forest.nodes, trees, n_results, costs)
+    total, longest, largest = _count_steps(table.entries, forest.nodes, trees, n_results, costs)
     if longest > MAX_STEPS:
         raise ValueError(
             f"an individual takes more than {MAX_STEPS:,} steps, with its ADFs inlined"
@@ -106,9 +110,16 @@ def expand(
         longest,
     )
     _expand(
-        *(cookbook.entries, cookbook.steps, cookbook.poison, forest.nodes, trees, traceable),
+        *(
+            table.entries,
+            table.steps,
+            table.poison,
+            forest.nodes,
+            trees,
+            traceable,
+        ),
         *(graphs.rows, graphs.bounds, graphs.results, n_inputs),
-        np.empty(largest + cookbook.width, np.int64),
+        np.empty(largest + table.width, np.int64),
         np.empty((forest.n_trees, 4), np.int64),
         np.full(table_size(2 * longest), -1),
     )

@@ -5,14 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from deap_neat.base.jit import Array, kernel
-from deap_neat.evaluation.machine import interpreter, threaded
+from deap_neat.evaluation.machine import inner_loop, interpreter
 from deap_neat.evaluation.machine.columns import Column, Columns
-from deap_neat.evaluation.machine.instructions import CONSTANT, INSTRUCTION, UNUSED, opcodes
-from deap_neat.evaluation.machine.interpreter import BODY, START, STOP, Outcome, Programs
-from deap_neat.evaluation.machine.recipe import Recipe
-from deap_neat.evaluation.machine.tail import Tail
-from deap_neat.evaluation.machine.threaded import (
+from deap_neat.evaluation.machine.inner_loop import (
     END,
     FROM_MEMORY,
     LABEL,
@@ -23,6 +18,11 @@ from deap_neat.evaluation.machine.threaded import (
     B,
     C,
 )
+from deap_neat.evaluation.machine.instructions import CONSTANT, INSTRUCTION, UNUSED, opcodes
+from deap_neat.evaluation.machine.interpreter import BODY, START, STOP, Outcome, Programs
+from deap_neat.evaluation.machine.recipe import Recipe
+from deap_neat.evaluation.machine.tail import Tail
+from deap_neat.kernels.jit import Array, kernel
 
 # Given which cases have failed already, and a column for each argument, which it must leave
 # alone: its values, and where it raised.
@@ -79,7 +79,7 @@ def _evaluate(code: Array, calls: Mapping[int, PythonCall], columns: Columns) ->
     dtype, n = columns.dtype, columns.n_lanes
     is_float, padded = dtype.kind == "f", columns.padded_bytes // dtype.itemsize
     numbers = opcodes(is_float)
-    names, variants = list(numbers), threaded.variants(is_float)[:, FROM_MEMORY].tolist()
+    names, variants = list(numbers), inner_loop.variants(is_float)[:, FROM_MEMORY].tolist()
     steps, spill = np.zeros((3, STEP_WORDS), np.int64), np.empty(padded, dtype)
     slots: dict[int, Any] = {UNUSED: spill, **dict(enumerate(c.memory for c in columns.inputs))}
 
@@ -123,4 +123,4 @@ def _apply(
     steps[0, A], steps[0, B], steps[0, C] = a.ctypes.data, b.ctypes.data, c.ctypes.data
     steps[0, SPILL], steps[1, TARGET] = spill.ctypes.data, target.ctypes.data
     steps[0, A + 1] = steps[0, B + 1] = steps[0, C + 1] = steps[1, TARGET + 1] = -1
-    threaded.execute(target, steps.ctypes.data, 3, len(target) * target.itemsize)
+    inner_loop.execute(target, steps.ctypes.data, 3, len(target) * target.itemsize)

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from deap_neat.base.jit import Array
 from deap_neat.evaluation.machine.instructions import INSTRUCTION, instruction, opcodes
 from deap_neat.evaluation.machine.recipe import Recipe, Ref
+from deap_neat.kernels.jit import Array
 
 Encode = Callable[[list[Any]], Array]  # constants, as the 64-bit values that instructions hold
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from deap_neat.base.hashing import combine, mix, table_size
-from deap_neat.base.jit import Array, helper, kernel
+from deap_neat.kernels.hashing import combine, mix, table_size
+from deap_neat.kernels.jit import Array, helper, kernel
 
 # code: the node's row in a Vocabulary. span: the size of its subtree. level: 1 at a root.
 # value: 64 bits that travel with the node, a constant's bits or the node object's address.

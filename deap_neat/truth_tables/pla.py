@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from deap_neat.base.jit import Array
-from deap_neat.tables.bitvectors import LOW_INPUTS, n_words
-from deap_neat.tables.files import Header, Parsed, Source
+from deap_neat.kernels.jit import Array
+from deap_neat.truth_tables.bitvectors import LOW_INPUTS, n_words
+from deap_neat.truth_tables.files import Header, Parsed, Source
 
 _SPELLINGS = str.maketrans("234", "-~1", " \t|\N{NO-BREAK SPACE}")
 _AXES = {"0": 0, "1": 1, "-": slice(None)}

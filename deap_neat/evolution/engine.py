@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from deap_neat.base import packing
-from deap_neat.base.forest import Forest
-from deap_neat.base.hashing import Rng, new_stream
-from deap_neat.base.jit import Array
-from deap_neat.base.vocabulary import Kind, Node, vocabulary_of
 from deap_neat.evaluation.evaluator import Evaluator
+from deap_neat.kernels.hashing import Rng, new_stream
+from deap_neat.kernels.jit import Array
+from deap_neat.local_search.constants import LocalSearch
 from deap_neat.neat import generation, selection, variation
 from deap_neat.neat.equalisation import Bins
 from deap_neat.neat.packed import Operators, Population
 from deap_neat.neat.selection import NO_MATE, Matings
 from deap_neat.neat.settings import Settings
-from deap_neat.tuning.search import LocalSearch
+from deap_neat.trees import packing
+from deap_neat.trees.forest import Forest
+from deap_neat.trees.vocabulary import Kind, Node, vocabulary_of
 
 
 class Engine:

@@ -15,9 +15,9 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from deap_neat.base.jit import Array
 from deap_neat.evaluation.machine.instructions import operations
 from deap_neat.evaluation.machine.vector import BLOCK_BYTES, Effect, Operation, Vec, splat, where
+from deap_neat.kernels.jit import Array
 
 # A decoded step is a row of 64-bit words. An operand is two, a base and a mask: in the block at
 # some offset, its address is base + (offset & mask).

@@ -4,7 +4,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from deap_neat.base.jit import Array, helper
+from deap_neat.kernels.jit import Array, helper
 
 GOLDEN = 0x9E3779B97F4A7C15 - 2**64
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from deap import gp
 
-from deap_neat.base.forest import offsets_of
+from deap_neat.trees.forest import offsets_of
 
 Pset = Any  # DEAP has no type annotations
 Node = Any

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from deap_neat.base.jit import Array
-from deap_neat.tables.bitvectors import (
+from deap_neat.kernels.jit import Array
+from deap_neat.truth_tables.bitvectors import (
     check_size,
     count_ones,
     input_words,
@@ -16,10 +16,10 @@ from deap_neat.tables.bitvectors import (
     pack_bits,
     unpack_bits,
 )
-from deap_neat.tables.files import Source
-from deap_neat.tables.iwls import read_truth
-from deap_neat.tables.pla import read_pla
-from deap_neat.tables.plu import read_plu
+from deap_neat.truth_tables.files import Source
+from deap_neat.truth_tables.iwls import read_truth
+from deap_neat.truth_tables.pla import read_pla
+from deap_neat.truth_tables.plu import read_plu
 
 _READERS = {".pla": read_pla, ".plu": read_plu, ".truth": read_truth}
 _WORDS_AT_A_TIME = 2**13

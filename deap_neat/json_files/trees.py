@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from deap import gp
 
-from deap_neat.base import packing
-from deap_neat.base.vocabulary import Individual, Node, Pset, Vocabulary, vocabulary_of
-from deap_neat.storage import documents, values
-from deap_neat.storage.documents import Mismatch, StrPath
+from deap_neat.json_files import documents, values
+from deap_neat.json_files.documents import Mismatch, StrPath
+from deap_neat.trees import packing
+from deap_neat.trees.vocabulary import Individual, Node, Pset, Vocabulary, vocabulary_of
 
 
 def symbols_of(vocabulary: Vocabulary) -> list[list[Any]]:

@@ -5,8 +5,8 @@ import re
 
 import numpy as np
 
-from deap_neat.tables.bitvectors import n_words
-from deap_neat.tables.files import Header, Parsed, Source
+from deap_neat.truth_tables.bitvectors import n_words
+from deap_neat.truth_tables.files import Header, Parsed, Source
 
 _ROWS_AT_A_TIME = 4096
 

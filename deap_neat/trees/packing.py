@@ -14,11 +14,11 @@ from typing import Any
 import numpy as np
 from deap import gp
 
-from deap_neat.base import lists
-from deap_neat.base.forest import NODE, Forest, offsets_of
-from deap_neat.base.hashing import table_size
-from deap_neat.base.jit import Array
-from deap_neat.base.vocabulary import Individual, Kind, Node, Vocabulary, labels
+from deap_neat.kernels.hashing import table_size
+from deap_neat.kernels.jit import Array
+from deap_neat.trees import lists
+from deap_neat.trees.forest import NODE, Forest, offsets_of
+from deap_neat.trees.vocabulary import Individual, Kind, Node, Vocabulary, labels
 
 _value = operator.attrgetter("value")
 

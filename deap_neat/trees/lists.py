@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from deap_neat.base.hashing import GOLDEN
-from deap_neat.base.jit import Array, gil_kernel, helper
+from deap_neat.kernels.hashing import GOLDEN
+from deap_neat.kernels.jit import Array, gil_kernel, helper
 
 _word = types.intp
 _size = types.ExternalFunction("PyList_Size", _word(_word))

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from deap_neat.base.forest import Forest
-from deap_neat.base.jit import Array, helper, kernel, summing_helper
 from deap_neat.evaluation.machine import lowering
 from deap_neat.evaluation.machine.columns import Columns
 from deap_neat.evaluation.machine.derivatives import differentiate
 from deap_neat.evaluation.machine.interpreter import BODY, START, Programs
 from deap_neat.evaluation.machine.tail import Tail
 from deap_neat.evaluation.numeric import NumericEvaluator
+from deap_neat.kernels.jit import Array, helper, kernel, summing_helper
+from deap_neat.trees.forest import Forest
 
 _BATCH_BYTES = 2**22  # of Jacobians
 LOSS, DAMPING = range(2)

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from deap_neat.base.jit import Array
-from deap_neat.tables.bitvectors import check_size
+from deap_neat.kernels.jit import Array
+from deap_neat.truth_tables.bitvectors import check_size
 
 MAX_FILE_BYTES = 2**28
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from deap_neat.base.jit import Array
+from deap_neat.kernels.jit import Array
 
 MAX_INPUTS = 32
 MAX_BITS = 2**32  # cases x outputs: 512 MiB

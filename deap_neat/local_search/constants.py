@@ -5,14 +5,14 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from deap_neat.base.forest import NODE, Forest, offsets_of
-from deap_neat.base.hashing import Rng, new_stream
-from deap_neat.base.jit import Array
-from deap_neat.base.vocabulary import Kind
 from deap_neat.evaluation.numeric import NumericEvaluator
+from deap_neat.kernels.hashing import Rng, new_stream
+from deap_neat.kernels.jit import Array
+from deap_neat.local_search.marquardt import fit_constants
 from deap_neat.neat.packed import Population
 from deap_neat.neat.sharing import species_standing
-from deap_neat.tuning.marquardt import fit_constants
+from deap_neat.trees.forest import NODE, Forest, offsets_of
+from deap_neat.trees.vocabulary import Kind
 
 Policy = Literal["size", "species", "all"]
 _MIN_GAIN = 1e-3  # of its cost, for a tree to keep new scale factors

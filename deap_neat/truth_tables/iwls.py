@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
-from deap_neat.tables.bitvectors import pack_bits
-from deap_neat.tables.files import Parsed, Source
+from deap_neat.truth_tables.bitvectors import pack_bits
+from deap_neat.truth_tables.files import Parsed, Source
 
 
 def read_truth(source: Source) -> Parsed:

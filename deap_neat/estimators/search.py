@@ -11,16 +11,16 @@ from typing import Any
 import numpy as np
 from deap import gp
 
-from deap_neat.base.forest import Forest
-from deap_neat.base.jit import Array
-from deap_neat.base.vocabulary import Pset
 from deap_neat.evaluation.machine.interpreter import Programs
 from deap_neat.evaluation.numeric import NumericEvaluator
+from deap_neat.evolution.engine import Engine
+from deap_neat.kernels.jit import Array
+from deap_neat.local_search.constants import LocalSearch, Policy
 from deap_neat.neat.packed import Population
 from deap_neat.neat.settings import Settings
 from deap_neat.neat.variation import hoists
-from deap_neat.runs.engine import Engine
-from deap_neat.tuning.search import LocalSearch, Policy
+from deap_neat.trees.forest import Forest
+from deap_neat.trees.vocabulary import Pset
 
 _TUNING_ROWS, _ITERATIONS, _P_FACTORS = 512, 4, 0.5
 _NODE_NATS = 0.3  # the share of a full symbol and parameter that a node is charged

@@ -1,1 +1,0 @@
-"""Packed trees, and a primitive set read into a table. Imports nothing from the layers above."""

@@ -1,0 +1,1 @@
+"""What every numba kernel needs: compilation, hashing and random streams."""

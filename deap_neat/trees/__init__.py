@@ -1,0 +1,1 @@
+"""Trees packed into arrays, and a primitive set read into a table."""
