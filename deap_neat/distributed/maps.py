@@ -3,9 +3,9 @@
 import functools
 import random
 import weakref
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sized
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -13,9 +13,37 @@ from deap_neat.distributed import transport
 from deap_neat.distributed.pickling import dumps
 from deap_neat.distributed.scheduling import Costs, spread
 from deap_neat.distributed.seeding import Chunk, Results, call_seeded
-from deap_neat.evaluation.evaluator import Evaluator
 from deap_neat.kernels.jit import Array
 from deap_neat.trees.forest import Forest
+
+
+class Compiled(Protocol):
+    """A scorer's primitives, ready to run. It is replaced whenever they change."""
+
+    @property
+    def calls(self) -> Sized:
+        """The primitives that run as Python."""
+
+
+class Scorer(Protocol):
+    """What scores packed trees. It can be pickled, hashed and weakly referenced."""
+
+    @property
+    def pset(self) -> object:
+        """The primitive set, or a list of them."""
+
+    @property
+    def metric(self) -> object:
+        """The name of a metric, or the user's function."""
+
+    def compiled(self) -> Compiled:
+        """The primitives as they are now."""
+
+    def score(self, forest: Forest, score_distinct: Callable[[Forest], Array], /) -> Array:
+        """A row for each individual. Equal ones are run once, by `score_distinct`."""
+
+    def score_distinct(self, forest: Forest, /) -> Array:
+        """A row for each individual."""
 
 
 @dataclass
@@ -25,10 +53,10 @@ class _Known(Costs):
     version: tuple[Any, Any] = None, None  # of the evaluator that was published
 
 
-_evaluators: weakref.WeakKeyDictionary[Evaluator, _Known] = weakref.WeakKeyDictionary()
+_evaluators: weakref.WeakKeyDictionary[Scorer, _Known] = weakref.WeakKeyDictionary()
 
 
-def score_on_workers(evaluator: Evaluator, forest: Forest) -> Array:
+def score_on_workers(evaluator: Scorer, forest: Forest) -> Array:
     """`evaluator.score`. The data is sent once; after that, packed trees and their scores."""
     known = _evaluators.setdefault(evaluator, _Known())
 
