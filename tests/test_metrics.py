@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from support import Max, Min, arithmetic_pset, make_pset, parse, seeds, trees
 
 import deap_neat as dn
+from deap_neat.evaluation.evaluator import scorer_of
 
 PSET = arithmetic_pset()
 ORACLES = {
@@ -71,7 +72,7 @@ def test_errors_and_infinities_give_the_worst_fitness(metric, text):
     pset = make_pset(1, (operator.truediv, 2), (operator.mul, 2))
     for scaling in False, metric != "log_loss":
         evaluator = dn.NumericEvaluator(pset, [0, 1], [0, 1], metric=metric, linear_scaling=scaling)
-        for cls in {True: [Max], False: [Min], None: [Min, Max]}[evaluator.maximised]:
+        for cls in {True: [Max], False: [Min], None: [Min, Max]}[scorer_of(evaluator).maximised]:
             assert evaluator(parse(text, pset, cls)) == (math.inf if cls is Min else -math.inf,)
         assert evaluator.case_errors([parse(text, pset)]).max() == math.inf
 
@@ -145,7 +146,8 @@ def test_data_frames_strided_and_read_only_arrays():
         ([[1, 2, 3]], [0], {}, "2 columns"),
         ([[1, 2]], [0, 1], {}, "y has 2 rows"),
         (np.empty((0, 2)), [], {}, "no cases"),
-        ([[1, 2]], [2], {"metric": "accuracy"}, "0 and 1, but row 0 holds 2"),
+        ([[1, 2]], [2], {"metric": "accuracy"}, "2 to 1000 classes, but has 1"),
+        ([[1, 2]], [0.5], {"metric": "accuracy"}, "row 0 of y holds 0.5"),
         ([[1, 2]], [2], {"metric": "r2"}, "constant y"),
         ([[1, 2]], [2], {"metric": "nope"}, "metric must be"),
         ([[1, 2]], [2], {"sample_weight": [-1]}, "negative"),

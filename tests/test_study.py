@@ -15,6 +15,7 @@ from support import ROOT, Min, gate_pset, neat_toolbox, parse, python, seeds, tr
 
 import deap_neat as dn
 from deap_neat import plots, problems, study
+from deap_neat.evaluation.evaluator import scorer_of
 from deap_neat.evolution.engine import Engine
 from deap_neat.neat.equalisation import Bins
 from deap_neat.neat.settings import Settings
@@ -39,9 +40,9 @@ def test_a_packed_run_is_the_toolboxs(options, is_boolean):
         _, pset, _, X, y, *_ = problems.load("Keijzer-6")
         evaluator = dn.NumericEvaluator(pset, X, y)
     options = options | {"dynamic_depth": not is_boolean}
-    population, engine = trees(pset, 80, 2, 2), Engine(evaluator, Settings(**options))
+    population, engine = trees(pset, 80, 2, 2), Engine(scorer_of(evaluator), Settings(**options))
     random.seed(5)
-    [last] = itertools.islice(engine.neat(evaluator.pack(population), 0.7, 0.3), 15, 16)
+    [last] = itertools.islice(engine.neat(scorer_of(evaluator).pack(population), 0.7, 0.3), 15, 16)
     after, toolbox = random.getstate(), neat_toolbox(pset, lambda tree: evaluator(tree), **options)
     random.seed(5)
     dn.eaNeat(population, toolbox, 0.7, 0.3, 15, verbose=False)

@@ -14,6 +14,7 @@ from test_numeric import try_div
 
 import deap_neat as dn
 from deap_neat import primitives
+from deap_neat.evaluation.evaluator import scorer_of
 from deap_neat.evaluation.machine import derivatives, lowering
 from deap_neat.local_search.marquardt import _storing
 
@@ -38,13 +39,12 @@ def test_derivatives(function, arity):
         arguments = [f"f1({c[k]}, ARG{k % 2})" for k in range(arity)]
         return parse(f"f1({c[3]}, {name}({', '.join(arguments)}))", pset)
 
+    scorer = scorer_of(evaluator)
     constants = np.array([0.7, 0.9, 0.7, 1.5])
-    forest = evaluator.pack([tree(constants)])
-    graphs, [positions] = derivatives.differentiate(
-        evaluator.expand(forest, True), np.ones(99, bool)
-    )
-    [outputs] = evaluator.run(
-        lowering.allocate(graphs), _storing(len(positions) + 1), evaluator.columns
+    forest = scorer.pack([tree(constants)])
+    graphs, [positions] = derivatives.differentiate(scorer.expand(forest, True), np.ones(99, bool))
+    [outputs] = scorer.run(
+        lowering.allocate(graphs), _storing(len(positions) + 1), scorer.columns
     ).stores
     by_position = dict(zip(positions.tolist(), outputs[1:], strict=True))
     for k, position in {3: 1, **{k: 4 + 3 * k for k in range(arity)}}.items():

@@ -19,7 +19,7 @@ from tqdm import tqdm
 from deap_neat import primitives
 from deap_neat.estimators import rows
 from deap_neat.estimators.search import FormulaSearch, Options, primitive_set
-from deap_neat.evaluation.numeric import NumericEvaluator
+from deap_neat.evaluation.scorers.floats import FloatOptions, FloatScorer
 from deap_neat.export import symbolic, text
 from deap_neat.export.simplify import simplify
 from deap_neat.kernels.jit import Array
@@ -191,7 +191,7 @@ class FormulaEstimator(BaseEstimator):  # type: ignore[misc]
         floor: float,
     ) -> Front:
         """The finished formulas that no other beats in both size and error, smallest first."""
-        judge = NumericEvaluator(self.pset_, X, y, sample_weight=weights, threads=1)
+        judge = FloatScorer(self.pset_, X, y, weights, FloatOptions(threads=1))
         if self.linear_scaling and trees:
             offsets, slopes, _ = judge.lines(judge.lower(judge.pack(trees)))
             # An offset or a slope that rounding alone keeps from 0 or 1 is not worth its nodes.
@@ -202,8 +202,13 @@ class FormulaEstimator(BaseEstimator):  # type: ignore[misc]
             trees = [self._scaled(tree, 0, 1) for tree in trees]
         trees.append(self._scaled([], judge.means[0], 0))
         front: Front = []
-        for size, (error,), k in sorted(
-            zip(map(len, trees), judge.evaluate_many(trees), range(len(trees)), strict=True)
+        for size, error, k in sorted(
+            zip(
+                map(len, trees),
+                judge.score(judge.pack(trees)).tolist(),
+                range(len(trees)),
+                strict=True,
+            )
         ):
             if not front or max(error, floor) < max(front[-1]["rmse"], floor):
                 length = math.log(max(error, floor, 1e-300)) + node_cost * size
@@ -228,8 +233,8 @@ class FormulaEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _outputs(self, programs: list[Any], X: Any, fallbacks: Any) -> Array:
         """Rows x programs, with a fallback wherever a formula is not finite."""
-        evaluator = text.blank_evaluator(programs, self.pset_)
-        outputs = evaluator.predict(programs, X).reshape(len(X), -1)
+        scorer = text.blank_scorer(programs, self.pset_)
+        outputs: Array = scorer.predict(scorer.lower(scorer.pack([programs])), X)[0].T
         return np.where(np.isfinite(outputs), outputs, fallbacks)
 
     def _checked(self, X: Any) -> Array:

@@ -12,7 +12,7 @@ import numpy as np
 from deap import gp
 
 from deap_neat.evaluation.machine.interpreter import Programs
-from deap_neat.evaluation.numeric import NumericEvaluator
+from deap_neat.evaluation.scorers.floats import FloatOptions, FloatScorer
 from deap_neat.evolution.engine import Engine
 from deap_neat.kernels.jit import Array
 from deap_neat.local_search.constants import LocalSearch, Policy
@@ -72,17 +72,19 @@ class FormulaSearch(Engine):
         for k in range(max(1, round(X.shape[1] / 3))):
             pset.addEphemeralConstant(f"constant{k}", _Constants(rng))
 
-        def evaluator(rows: slice) -> NumericEvaluator:
-            return NumericEvaluator(
-                *(pset, X[rows], y[rows]),
-                sample_weight=None if weights is None else weights[rows],
-                linear_scaling=options.linear_scaling,
-                dtype=options.dtype,
-                threads=options.threads,
+        def evaluator(rows: slice) -> FloatScorer:
+            return FloatScorer(
+                pset,
+                X[rows],
+                y[rows],
+                None if weights is None else weights[rows],
+                FloatOptions(
+                    "rmse", options.dtype, options.linear_scaling, threads=options.threads
+                ),
             )
 
         super().__init__(evaluator(slice(None)), Settings(crossover="subtree"), rng)
-        self.scorer: NumericEvaluator = self.evaluator  # type: ignore[assignment]
+        self.scorer: FloatScorer = self.evaluator  # type: ignore[assignment]
         if options.policy:
             sample = self.scorer if len(y) <= _TUNING_ROWS else evaluator(slice(_TUNING_ROWS))
             self.local_search = LocalSearch(sample, options.policy, _ITERATIONS, _P_FACTORS)
@@ -108,7 +110,7 @@ class FormulaSearch(Engine):
         self.best_costs = np.full(options.max_size + 1, np.inf)
         self.best: dict[int, Forest] = {}  # by size
 
-    def _penalised(self, evaluator: NumericEvaluator, forest: Forest, chosen: Array) -> Array:
+    def _penalised(self, evaluator: FloatScorer, forest: Forest, chosen: Array) -> Array:
         some = forest if len(chosen) == len(forest) else forest.take(chosen)
         errors = evaluator.score_distinct(some) if len(some) else np.empty(0)
         penalties = np.exp(np.minimum(self.node_cost * some.sizes, 600))

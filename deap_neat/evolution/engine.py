@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from deap_neat.evaluation.evaluator import Evaluator
+from deap_neat.evaluation.scorers.base import Scorer
 from deap_neat.kernels.hashing import Rng, new_stream
 from deap_neat.kernels.jit import Array
 from deap_neat.local_search.constants import LocalSearch
@@ -25,7 +25,7 @@ class Engine:
     """Each method yields its populations, from the first generation on. With `random` as the
     `rng`, `neat` is the run that `eaNeat` makes from the same seed."""
 
-    def __init__(self, evaluator: Evaluator, settings: Settings, rng: Rng = random) -> None:
+    def __init__(self, evaluator: Scorer, settings: Settings, rng: Rng = random) -> None:
         if evaluator.maximised is None or settings.crossover == "keep":
             raise ValueError("a packed run needs a built-in metric and a built-in crossover")
         self.evaluator, self.settings, self.rng = evaluator, settings, rng

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from deap_neat.evaluation.bits import BitSlicedEvaluator
-from deap_neat.evaluation.evaluator import Evaluator
-from deap_neat.evaluation.words import WordEvaluator
+from deap_neat.evaluation.scorers.base import Scorer
+from deap_neat.evaluation.scorers.bits import BitScorer
+from deap_neat.evaluation.scorers.words import WordScorer
 from deap_neat.export.graph import interpret, looked_up, names_of, shape_of
 from deap_neat.trees.packing import trees_of
 from deap_neat.trees.vocabulary import Individual, Pset
@@ -68,11 +68,11 @@ def _netlist(individual: Individual, pset: Pset, table: TruthTable | None) -> Ne
         table.output_names if table else [f"y{k}" for k in range(shape_of(individual, pset)[1])]
     )
     one_case = np.zeros((1, len(inputs)), int)
-    evaluator: Evaluator
+    scorer: Scorer
     if (n_lanes := len(outputs) if n_trees == 1 else 1) > 1:
-        evaluator = WordEvaluator(pset, one_case, [0], width=n_lanes, output_bits=[0])
+        scorer = WordScorer(pset, one_case, [0], width=n_lanes, output_bits=[0])
     else:
-        evaluator = BitSlicedEvaluator(pset, one_case, [[0] * len(outputs)])
+        scorer = BitScorer(pset, one_case, [[0] * len(outputs)])
     ports = _distinct(list(map(_safe, (*inputs, *outputs))))
     netlist, taken = Netlist(ports[: len(inputs)], ports[len(inputs) :], []), set(ports)
     new_nets = (net for k in itertools.count() if (net := f"n{k}") not in taken)
@@ -87,7 +87,7 @@ def _netlist(individual: Individual, pset: Pset, table: TruthTable | None) -> Ne
     results = [
         net
         for lane in range(n_lanes)
-        for net in interpret(evaluator, individual, netlist.inputs, functools.partial(gate, lane))
+        for net in interpret(scorer, individual, netlist.inputs, functools.partial(gate, lane))
     ]
     netlist.gates.extend(
         ("wire", port, [net]) for port, net in zip(netlist.outputs, results, strict=True)

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from deap_neat.evaluation.evaluator import Evaluator
 from deap_neat.evaluation.machine.instructions import CONSTANT, UNUSED, opcodes
 from deap_neat.evaluation.machine.interpreter import START, STOP
+from deap_neat.evaluation.scorers.base import Scorer
 from deap_neat.trees.packing import trees_of
 from deap_neat.trees.vocabulary import Individual, Pset, vocabulary_of
 
@@ -28,24 +28,24 @@ def names_of(pset: Pset, names: Sequence[str] | None) -> list[str]:
 
 
 def interpret(
-    evaluator: Evaluator, individual: Individual, inputs: Sequence[Any], apply: Callable[..., Any]
+    scorer: Scorer, individual: Individual, inputs: Sequence[Any], apply: Callable[..., Any]
 ) -> list[Any]:
     """The outputs, where `apply(op, *operands)` gives the value of each operation, and
     `apply("constant", number)` that of a constant."""
     program, names = (
-        evaluator.lower(evaluator.pack([individual])),
-        list(opcodes(evaluator.is_float)),
+        scorer.lower(scorer.pack([individual])),
+        list(opcodes(scorer.is_float)),
     )
     code = program.code[program.spans[0, START] : program.spans[0, STOP]]
     if len(calls := code["bits"][code["op"] == names.index("python_call")]):
-        vocabulary, translations, *_ = evaluator.compiled()
+        vocabulary, translations, *_ = scorer.compiled()
         name = vocabulary.entries[calls[0]].name
         raise ValueError(f"{name!r} cannot be exported: {translations[calls[0]].explanation}")
     slots: dict[int, Any] = dict(enumerate(inputs))
     for op, target, *operands, _, bits in code.tolist():
         if op == CONSTANT:
             slots[target] = apply(
-                "constant", np.int64(bits).view(float).item() if evaluator.is_float else bits
+                "constant", np.int64(bits).view(float).item() if scorer.is_float else bits
             )
         else:
             slots[target] = apply(names[op], *(slots[slot] for slot in operands if slot != UNUSED))

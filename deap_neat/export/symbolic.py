@@ -6,9 +6,9 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from deap_neat.evaluation.bits import BitSlicedEvaluator
+from deap_neat.evaluation.scorers.bits import BitScorer
 from deap_neat.export.graph import interpret, looked_up, names_of, shape_of
-from deap_neat.export.text import blank_evaluator
+from deap_neat.export.text import blank_scorer
 from deap_neat.trees.vocabulary import Individual, Pset
 
 _ESCAPES = {c: f"\\{c}" for c in "#$%&_{}"} | {
@@ -132,16 +132,16 @@ def to_sympy(
     if len(set(labels)) < len(labels):
         raise ValueError("the arguments need distinct names")
     if boolean:
-        evaluator: Any = BitSlicedEvaluator(pset, [[0] * n_inputs], [[0] * n_outputs])
+        scorer: Any = BitScorer(pset, [[0] * n_inputs], [[0] * n_outputs])
         table, symbols = _logical(), list(map(sp.Symbol, labels))
     else:
-        evaluator = blank_evaluator(individual, pset)
+        scorer = blank_scorer(individual, pset)
         table, symbols = _numeric(), [sp.Symbol(label, real=True) for label in labels]
 
     def apply(op: str, *operands: Any) -> Any:
         return looked_up(table, op, "SymPy's algebra (for logic, pass boolean=True)")(*operands)
 
-    outputs = interpret(evaluator, individual, symbols, apply)
+    outputs = interpret(scorer, individual, symbols, apply)
     return outputs[0] if n_outputs == 1 else outputs
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from deap_neat import primitives
 from deap_neat.evaluation.machine.float_operations import LIBM_BINARY, LIBM_UNARY
-from deap_neat.evaluation.numeric import NumericEvaluator
+from deap_neat.evaluation.scorers.floats import FloatScorer
 from deap_neat.export.graph import interpret, names_of, shape_of
 from deap_neat.trees import packing
 from deap_neat.trees.vocabulary import Individual, Kind, Pset, vocabulary_of
@@ -116,9 +116,9 @@ _NUMPY = {
 }
 
 
-def blank_evaluator(individual: Individual, pset: Pset) -> NumericEvaluator:
+def blank_scorer(individual: Individual, pset: Pset) -> FloatScorer:
     n_inputs, n_outputs = shape_of(individual, pset)
-    return NumericEvaluator(pset, np.zeros((1, n_inputs)), np.zeros((1, n_outputs)))
+    return FloatScorer(pset, np.zeros((1, n_inputs)), np.zeros((1, n_outputs)))
 
 
 def to_numpy(individual: Individual, pset: Pset, names: Sequence[str] | None = None) -> str:
@@ -134,7 +134,7 @@ def to_numpy(individual: Individual, pset: Pset, names: Sequence[str] | None = N
 
     labels = names_of(pset, names)
     outputs = interpret(
-        blank_evaluator(individual, pset), individual, [f"x{k}" for k in range(len(labels))], apply
+        blank_scorer(individual, pset), individual, [f"x{k}" for k in range(len(labels))], apply
     )
     columns = ", ".join(f"np.full(len(X), {output})" for output in outputs)
     head = ["import math", ""] * any("math." in line for line in lines) + [

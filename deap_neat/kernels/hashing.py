@@ -20,6 +20,11 @@ def new_stream(rng: Rng) -> Array:
     return np.array([rng.getrandbits(63)], np.int64)
 
 
+def new_generator(rng: Rng) -> np.random.Generator:
+    """A generator of numpy's, seeded by one draw from `rng`."""
+    return np.random.default_rng(new_stream(rng))
+
+
 def table_size(n_keys: int) -> int:
     """A power of two that leaves a hash table at least half empty."""
     return 2 << int(n_keys).bit_length()

@@ -5,7 +5,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from deap_neat.evaluation.numeric import NumericEvaluator
+from deap_neat.evaluation.scorers.floats import FloatScorer
 from deap_neat.kernels.hashing import Rng, new_stream
 from deap_neat.kernels.jit import Array
 from deap_neat.local_search.marquardt import fit_constants
@@ -19,7 +19,7 @@ _MIN_GAIN = 1e-3  # of its cost, for a tree to keep new scale factors
 
 
 class LocalSearch:
-    """`evaluator` has the rows to fit on, which may be a sample.
+    """`scorer` has the rows to fit on, which may be a sample.
 
     :param policy: "size" tunes a tree with probability clip(1.5 - size / mean size, 0, 1),
         "species" tunes each species' best, and "all" every tree.
@@ -27,19 +27,19 @@ class LocalSearch:
     """
 
     def __init__(
-        self, evaluator: NumericEvaluator, policy: Policy, iterations: int, p_factors: float
+        self, scorer: FloatScorer, policy: Policy, iterations: int, p_factors: float
     ) -> None:
-        if not isinstance(evaluator, NumericEvaluator) or evaluator.n_outputs != 1:
+        if not isinstance(scorer, FloatScorer) or scorer.n_outputs != 1:
             raise ValueError("constants are tuned with a NumericEvaluator that has one output")
         if policy not in get_args(Policy):
             raise ValueError(f"the policy must be one of {get_args(Policy)}, not {policy!r}")
-        self.evaluator, self.policy, self.iterations, self.p_factors = (
-            evaluator,
+        self.scorer, self.policy, self.iterations, self.p_factors = (
+            scorer,
             policy,
             iterations,
             p_factors,
         )
-        vocabulary, translations, *_ = evaluator.compiled()
+        vocabulary, translations, *_ = scorer.compiled()
         entries, self._returns = vocabulary.entries, vocabulary.returns
         is_real = np.array(
             [not issubclass(entry.ret, int | np.integer | np.bool_) for entry in entries]
@@ -103,7 +103,7 @@ class LocalSearch:
         has_some = np.flatnonzero(np.logical_or.reduceat(is_tunable, forest.offsets[:-1]))
         chosen, forest = chosen[has_some], forest.take(has_some)
         fitted = fit_constants(
-            self.evaluator, forest, self._is_tunable[forest.nodes["code"]], self.iterations
+            self.scorer, forest, self._is_tunable[forest.nodes["code"]], self.iterations
         )
         costs, before = costs_of(fitted), population.costs[chosen, 0]
         better = np.flatnonzero(costs < before - gain * abs(before))

@@ -10,7 +10,7 @@ from deap_neat.evaluation.machine.columns import Columns
 from deap_neat.evaluation.machine.derivatives import differentiate
 from deap_neat.evaluation.machine.interpreter import BODY, START, Programs
 from deap_neat.evaluation.machine.tail import Tail
-from deap_neat.evaluation.numeric import NumericEvaluator
+from deap_neat.evaluation.scorers.floats import FloatScorer
 from deap_neat.kernels.jit import Array, helper, kernel, summing_helper
 from deap_neat.trees.forest import Forest
 
@@ -27,15 +27,15 @@ def _storing(n_results: int) -> Tail:
 
 
 def fit_constants(
-    evaluator: NumericEvaluator, forest: Forest, is_tunable: Array, iterations: int
+    scorer: FloatScorer, forest: Forest, is_tunable: Array, iterations: int
 ) -> Forest:
     """A copy of the forest in which the tunable nodes lower each tree's weighted squared error."""
     fitted = forest.take(np.arange(len(forest)))
     if not is_tunable.any():
         return fitted
-    graphs, positions = differentiate(evaluator.expand(forest, traceable=True), is_tunable)
+    graphs, positions = differentiate(scorer.expand(forest, traceable=True), is_tunable)
     programs, counts = lowering.allocate(graphs), (positions >= 0).sum(axis=1)
-    values, columns = fitted.nodes["value"].view(float), evaluator.columns
+    values, columns = fitted.nodes["value"].view(float), scorer.columns
     order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
     while len(order):
         most = counts[order[0]]
@@ -45,13 +45,13 @@ def fit_constants(
             spans=programs.spans[batch], results=programs.results[batch, : most + 1]
         )
         places = positions[batch, :most]
-        best = _minimise(evaluator, some, columns, values[places], counts[batch], iterations)
+        best = _minimise(scorer, some, columns, values[places], counts[batch], iterations)
         values[places[places >= 0]] = best[places >= 0]
     return fitted
 
 
 def _minimise(
-    evaluator: NumericEvaluator,
+    scorer: FloatScorer,
     programs: Programs,
     columns: Columns,
     start: Array,
@@ -59,21 +59,21 @@ def _minimise(
     iterations: int,
 ) -> Array:
     (n, most), dtype = start.shape, columns.dtype
-    weights = evaluator.weights
+    weights = scorer.weights
     roots = np.ones(columns.n_lanes, dtype) if weights is None else np.sqrt(weights)
-    target = evaluator.targets[0] - dtype.type(evaluator.means[0] * evaluator.linear_scaling)
+    target = scorer.targets[0] - dtype.type(scorer.means[0] * scorer.linear_scaling)
     best, trial, states = start.copy(), start.copy(), np.tile([np.inf, 1e-2], (n, 1))
     systems, factor = np.zeros((n, most + 2, most + 2)), np.empty((most + 2, most + 2))
     for _ in range(iterations + 1):
         _set_parameters(programs.code, programs.spans, trial.view(np.int64))
-        columns_of_trees = evaluator.run(programs, _storing(most + 1), columns).padded_stores
+        columns_of_trees = scorer.run(programs, _storing(most + 1), columns).padded_stores
         _step(
             *(
                 columns_of_trees,
                 target * roots,
                 roots,
                 weights is not None,
-                evaluator.linear_scaling,
+                scorer.linear_scaling,
             ),
             *(counts, trial, best, states, systems, factor, np.empty_like(roots)),
         )

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from deap_neat import problems
+from deap_neat.evaluation.evaluator import scorer_of
 from deap_neat.evaluation.numeric import NumericEvaluator
 from deap_neat.evolution.engine import Engine
 from deap_neat.json_files.documents import StrPath
@@ -69,7 +70,9 @@ def run(
     n = population or (500 if metric == "rmse" else 200)
     ngen = generations or (100 if metric == "rmse" else 200)
     random.seed(seed)
-    engine = Engine(NumericEvaluator(pset, X, y, metric=metric, threads=1), METHODS[method])
+    engine = Engine(
+        scorer_of(NumericEvaluator(pset, X, y, metric=metric, threads=1)), METHODS[method]
+    )
     started = time.process_time()
     if method == "Flat-OE":
         populations = engine.flat(engine.ramped_trees(n, 6), *_ODDS, budget=n * ngen)

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from deap_neat.evaluation.evaluator import evaluator_behind
 from deap_neat.json_files import documents, values
 from deap_neat.json_files.documents import Mismatch, StrPath
 from deap_neat.json_files.trees import symbols_of
 from deap_neat.toolbox import individuals as marks
 from deap_neat.toolbox import snapshots
 from deap_neat.toolbox.limits import peel
-from deap_neat.toolbox.maps import evaluator_behind
 from deap_neat.trees.vocabulary import Individual, vocabulary_of
 
 _OVERHEAD = 0.1  # the share of a run's time that saving may take

@@ -5,23 +5,37 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from deap_neat.distributed.maps import map_on_workers, score_on_workers
-from deap_neat.evaluation.evaluator import Evaluator
-from deap_neat.kernels.jit import Array
-from deap_neat.trees.forest import Forest
+from deap_neat.evaluation.evaluator import (
+    Evaluator,
+    ScoreMap,
+    evaluator_behind,
+    overrides,
+    score_map,
+)
+from deap_neat.evaluation.scorers.base import Scorer
 
 
-def evaluator_behind(function: Callable[..., Any]) -> Evaluator | None:
-    """The evaluator that `function` is, or merely forwards to. A decorator or a subclass's own
-    `__call__` changes the result, so neither counts."""
-    while type(function) is functools.partial and not function.args and not function.keywords:
-        function = function.func
-    is_plain = isinstance(function, Evaluator) and type(function).__call__ is Evaluator.__call__
-    return function if is_plain else None  # type: ignore[return-value]
+def _batch_evaluator(function: Callable[..., Any], n_iterables: int) -> Evaluator[Any] | None:
+    """The evaluator whose `evaluate_many` does what mapping the function would, if there is one."""
+    evaluator = evaluator_behind(function) if n_iterables == 1 else None
+    return None if evaluator is None or overrides(evaluator, "__call__") else evaluator
 
 
 def batch_map(function: Callable[..., Any], *iterables: Iterable[Any]) -> list[Any]:
-    """Like `map`, as a list. One of our evaluators takes all the individuals in one call."""
-    if len(iterables) == 1 and (evaluator := evaluator_behind(function)):
+    """Like `map`, but one of our evaluators takes all the individuals in one call.
+
+    :param function: An evaluator, or any other function.
+    :param iterables: The arguments, as for `map`.
+    :return: The results, as a list.
+
+    >>> import deap_neat as dn
+    >>> from deap import gp
+    >>> pset = dn.primitives.koza_set(1)
+    >>> trees = [gp.PrimitiveTree.from_string(text, pset) for text in ("x0", "add(x0, x0)")]
+    >>> dn.batch_map(dn.NumericEvaluator(pset, [1, 2], [2, 4], metric="mae"), trees)
+    [(1.5,), (0.0,)]
+    """
+    if evaluator := _batch_evaluator(function, len(iterables)):
         return evaluator.evaluate_many(iterables[0])
     return list(map(function, *iterables))
 
@@ -29,18 +43,30 @@ def batch_map(function: Callable[..., Any], *iterables: Iterable[Any]) -> list[A
 def scoop_map(function: Callable[..., Any], *iterables: Iterable[Any]) -> list[Any]:
     """`batch_map`, on SCOOP's workers where that pays. It also works without a launcher.
 
-    A function that draws from `random` or `numpy.random` finds them seeded for each item, so the
-    results do not depend on the workers. It must not rely on changing its arguments or globals.
+    :param function: An evaluator, or any other function. One that draws from `random` or
+        `numpy.random` finds them seeded for each item, so the results do not depend on the workers.
+        It must not rely on changing its arguments or globals.
+    :param iterables: The arguments, as for `map`.
+    :return: The results, as a list.
+
+    >>> import deap_neat as dn
+    >>> dn.scoop_map(pow, [2, 3], [3, 2])
+    [8, 9]
     """
-    if len(iterables) == 1 and (evaluator := evaluator_behind(function)):
-        return evaluator.fitnesses(
-            list(iterables[0]), functools.partial(score_on_workers, evaluator)
-        )
-    return map_on_workers(function, list(zip(*iterables, strict=False)))
+    evaluator = _batch_evaluator(function, len(iterables))
+    if evaluator is None:
+        return map_on_workers(function, list(zip(*iterables, strict=False)))
+    token = score_map.set(score_on_workers)
+    try:
+        return evaluator.evaluate_many(iterables[0])
+    finally:
+        score_map.reset(token)
 
 
-def packed_scorer(map_: Any, evaluator: Evaluator) -> Callable[[Forest], Array] | None:
-    """What one of our maps does with an evaluator, as a function of packed trees."""
-    if (map_ := getattr(map_, "func", map_)) is scoop_map:
-        return functools.partial(score_on_workers, evaluator)
-    return evaluator.score if map_ is batch_map else None
+def score_map_of(map_: Callable[..., Any]) -> ScoreMap | None:
+    """What one of our maps does with packed trees; None for any other map."""
+    while type(map_) is functools.partial and not map_.args and not map_.keywords:
+        map_ = map_.func
+    if map_ is scoop_map:
+        return score_on_workers
+    return Scorer.score if map_ is batch_map else None

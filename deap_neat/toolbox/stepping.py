@@ -7,11 +7,17 @@ from typing import Any
 import numpy as np
 from deap import tools
 
-from deap_neat.evaluation.evaluator import Evaluator
+from deap_neat.evaluation.evaluator import (
+    Evaluator,
+    evaluator_behind,
+    fitness_columns,
+    overrides,
+    scorer_of,
+)
 from deap_neat.neat import generation
 from deap_neat.neat.packed import Population
 from deap_neat.toolbox import individuals as marks
-from deap_neat.toolbox.maps import evaluator_behind, packed_scorer
+from deap_neat.toolbox.maps import score_map_of
 from deap_neat.toolbox.register import has_stock_operators
 from deap_neat.toolbox.variation import Breeder
 from deap_neat.trees import packing
@@ -41,7 +47,8 @@ def stepper(population: list[Individual], toolbox: Any) -> Step:
     evaluator = evaluator_behind(toolbox.evaluate)
     if (
         evaluator
-        and (score := packed_scorer(toolbox.map, evaluator))
+        and (score := score_map_of(toolbox.map))
+        and not overrides(evaluator, "__call__")
         and has_stock_operators(toolbox)
         and not hasattr(toolbox, "tuneConstants")
         and vocabulary_of(evaluator.pset) is vocabulary_of(toolbox.vary.keywords["pset"])
@@ -76,7 +83,7 @@ class _PackedSteps:
     """When no code of the user's is to see the offspring, only the survivors become objects."""
 
     def __init__(
-        self, individuals: list[Individual], toolbox: Any, evaluator: Evaluator, score: Any
+        self, individuals: list[Individual], toolbox: Any, evaluator: Evaluator[Any], score: Any
     ) -> None:
         self.score = score
         self.individuals, self.toolbox, self.evaluator = individuals, toolbox, evaluator
@@ -96,9 +103,11 @@ class _PackedSteps:
         def evaluate(offspring: Population) -> None:
             new = np.flatnonzero(~offspring.is_copy)
             forest = packing.valued(
-                breeder.vocabulary, offspring.forest.take(new), evaluator.encode
+                breeder.vocabulary, offspring.forest.take(new), scorer_of(evaluator).encode
             )
-            offspring.costs[new, 0] = -weights[0] * evaluator.oriented(self.score(forest), weights)
+            offspring.costs[new, 0] = (
+                -weights[0] * fitness_columns(evaluator, forest, weights, self.score)[0]
+            )
             counts.append(len(new))
 
         survivors, offspring = generation.next_generation(

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from deap_neat.evaluation.evaluator import scorer_of
 from deap_neat.evaluation.numeric import NumericEvaluator
 from deap_neat.kernels.jit import Array
 from deap_neat.local_search.constants import LocalSearch, Policy
@@ -33,19 +34,20 @@ def tuneConstants(
     :param p_factors: The probability that a tree also tries new scale factors, which may take it
         past a limit on size or depth.
     """
+    scorer = scorer_of(evaluator)
     search, vocabulary = (
-        LocalSearch(evaluator, policy, iterations, p_factors),
+        LocalSearch(scorer, policy, iterations, p_factors),
         vocabulary_of(evaluator.pset),
     )
     if not individuals:
         return []
     weights = getattr(getattr(individuals[0], "fitness", None), "weights", (0,))
-    is_maximised = weights[0] > 0 if evaluator.maximised is None else evaluator.maximised
+    is_maximised = weights[0] > 0 if scorer.maximised is None else scorer.maximised
 
     def costs_of(forest: Forest) -> Array:
-        return evaluator.score(forest) * (-1 if is_maximised else 1)
+        return scorer.score(forest) * (-1 if is_maximised else 1)
 
-    forest = evaluator.pack(individuals)
+    forest = scorer.pack(individuals)
     before, species = (
         costs_of(forest),
         marks.species_of(individuals) if policy == "species" else None,
@@ -56,7 +58,7 @@ def tuneConstants(
     improved = np.flatnonzero(population.costs[:, 0] < before)
     changed = [individuals[i] for i in improved.tolist()]
     old_trees = [tree for individual in changed for tree in packing.trees_of(individual)]
-    new_trees = packing.unpack(vocabulary, population.forest.take(improved), evaluator.decode)
+    new_trees = packing.unpack(vocabulary, population.forest.take(improved), scorer.decode)
     for old, new in zip(old_trees, new_trees, strict=True):
         kept = {(node.ret, node.value): node for node in old if not node.arity}
         nodes = [n if n.arity else kept.get((n.ret, n.value), n) for n in new]

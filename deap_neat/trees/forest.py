@@ -73,6 +73,17 @@ class Forest:
             return self.offsets
         return np.append(np.flatnonzero(self.nodes["level"] == 1), len(self.nodes))
 
+    def distinct(self) -> tuple["Forest", Array]:
+        """The forest without its repeats, and each individual's place in that."""
+        places = np.arange(len(self))
+        if len(self) < 2:
+            return self, places
+        firsts = self.first_copies()
+        is_first = firsts == places
+        if is_first.all():
+            return self, places
+        return self.take(np.flatnonzero(is_first)), (np.cumsum(is_first) - 1)[firsts]
+
     def first_copies(self, *, shape_only: bool = False) -> Array:
         """For each individual, the index of the first one equal to it."""
         table = np.full(table_size(len(self)), -1)

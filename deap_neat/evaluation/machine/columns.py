@@ -71,6 +71,12 @@ class Columns:
             max(_CACHED_BYTES >> (n_streams - 1).bit_length(), 2**14), MAX_TILE_BYTES
         )
 
+    def take(self, lanes: Array) -> "Columns":
+        """A copy of some lanes. No column may have a shift or a mask."""
+        inputs = [Column.of(column.memory[lanes], self.dtype) for column in self.inputs]
+        extras = [Column.of(column.memory[lanes], self.dtype) for column in self.extras]
+        return Columns(inputs, extras, len(lanes), self.dtype)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return _realigned, (self.inputs, self.extras, self.n_lanes, self.dtype)
 

@@ -1,0 +1,302 @@
+"""What all scorers have in common: from packed trees, through programs, to a metric."""
+
+import abc
+import copy
+import hashlib
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from deap_neat.evaluation.machine import interpreter, lowering, stepwise
+from deap_neat.evaluation.machine.columns import Columns
+from deap_neat.evaluation.machine.interpreter import Outcome, Programs
+from deap_neat.evaluation.machine.recipe import Recipe
+from deap_neat.evaluation.machine.tail import Tail
+from deap_neat.kernels.jit import Array
+from deap_neat.kernels.threads import available_threads
+from deap_neat.trees import packing
+from deap_neat.trees.forest import Forest
+from deap_neat.trees.vocabulary import Entry, Individual, Kind, Pset, Vocabulary, vocabulary_of
+
+#: A function that gives the metric of each individual of a forest.
+Score = Callable[[Forest], Array]
+
+
+class Translation(NamedTuple):
+    """How a primitive runs."""
+
+    recipe: Recipe
+    explanation: str
+    is_current: Callable[[], bool] | None = None  # whether the globals that it read are unchanged
+    call: stepwise.PythonCall | None = None  # for a primitive that has to be called in Python
+
+
+@dataclass
+class Work:
+    """Counts since an evaluator was made.
+
+    `duplicates` are the individuals that were not run, because they equalled another in their
+    batch. `operations` are the trees' instructions executed, per case: fewer than their function
+    nodes where they repeat each other, or fail early.
+    """
+
+    individuals: int = 0
+    duplicates: int = 0
+    nodes: int = 0
+    operations: float = 0
+
+
+class Compiled(NamedTuple):
+    """A primitive set, made ready for the machine. The dicts are by code."""
+
+    vocabulary: Vocabulary
+    translations: dict[int, Translation]
+    table: lowering.RecipeTable
+    checks: list[Callable[[], bool]]
+    calls: dict[int, stepwise.PythonCall]
+
+
+class Scorer(abc.ABC):
+    """A primitive set, a metric, and a copy of some cases. Several threads may use one scorer.
+
+    With several outputs, an individual is a list with a tree for each. With a list of psets, the
+    trees after the outputs are ADFs, as in `gp.compileADF`.
+    """
+
+    columns: Columns
+    n_cases: int
+    n_outputs: int
+    is_float = False
+    #: Whether the metric is a sum over the cases, and not a mean.
+    is_count = False
+
+    def __init__(
+        self, pset: Pset, metric: Any, maximised: bool | None, threads: int | None
+    ) -> None:
+        """`maximised` is None for a user's metric, whose direction is unknown."""
+        if threads is not None and not (isinstance(threads, int | np.integer) and threads >= 1):
+            raise ValueError(f"threads must be a positive integer or None, not {threads!r}")
+        self.pset = pset
+        self.metric = metric
+        self.maximised = maximised
+        self.threads = threads
+        self.n_inputs = len(vocabulary_of(pset).psets[0].arguments)
+        self.work = Work()
+        self._compiled: Compiled | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what is cached or counted, so that a scorer always pickles alike."""
+        state = {name: value for name, value in vars(self).items() if not hasattr(type(self), name)}
+        return state | {"_compiled": None, "work": Work()}
+
+    def _sibling(self) -> Self:
+        """A copy to give other cases to. It shares the compiled primitives."""
+        sibling = copy.copy(self)
+        sibling._compiled = self._compiled
+        return sibling
+
+    # Scoring
+
+    def pack(self, individuals: Iterable[Individual]) -> Forest:
+        return packing.pack(vocabulary_of(self.pset), list(individuals), self.encode)
+
+    def score(self, forest: Forest, score_distinct: Score | None = None) -> Array:
+        """The metric of each packed individual. Equal ones are run once, by `score_distinct`."""
+        if not len(forest):
+            return np.empty(0)
+        distinct, copies = forest.distinct()
+        self.work.individuals += len(forest)
+        self.work.duplicates += len(forest) - len(distinct)
+        self.work.nodes += len(forest.nodes)
+        scores = (score_distinct or self.score_distinct)(distinct)
+        return scores if distinct is forest else scores[copies]
+
+    def score_distinct(self, forest: Forest) -> Array:
+        """The metric of each packed individual, with no search for duplicates."""
+        return self._score(self.lower(forest))
+
+    @property
+    def is_pure(self) -> bool:
+        """Whether no code of the user's runs, so that a tree always gets the same score."""
+        return not (self.compiled().calls or callable(self.metric))
+
+    def explain(self) -> str:
+        """A line on how each primitive runs."""
+        compiled = self.compiled()
+        lines = []
+        for code, entry in enumerate(compiled.vocabulary.entries):
+            if entry.kind == Kind.ADF:
+                lines.append(f"{entry.name}: ADF, inlined")
+            elif entry.kind == Kind.FUNCTION:
+                lines.append(f"{entry.name}: {compiled.translations[code].explanation}")
+        return "\n".join(dict.fromkeys(lines))
+
+    # Cases
+
+    def subset(self, cases: Array) -> Self:
+        """The same scorer on some of its cases. Its work is counted with this one's."""
+        subset = copy.copy(self)
+        vars(subset).update(vars(self))  # with the counts of work, and the cached tails
+        subset._keep_cases(cases)
+        return subset
+
+    def draw_cases(self, n: int, generator: np.random.Generator) -> Array:
+        """The numbers of n different random cases, in ascending order."""
+        return np.sort(generator.choice(self.n_cases, n, replace=False, shuffle=False))
+
+    def digest(self) -> str:
+        """A checksum of the cases, which is the same on every machine."""
+        checksum = hashlib.sha256()
+        for array in self._case_arrays():
+            checksum.update(np.ascontiguousarray(array).data)
+        return checksum.hexdigest()
+
+    def _case_arrays(self) -> list[Array]:
+        columns = self.columns.inputs + self.columns.extras
+        return [column.memory[: self.n_cases] for column in columns]
+
+    def _keep_cases(self, cases: Array) -> None:
+        self.columns = self.columns.take(cases)
+        self.n_cases = len(cases)
+
+    # From trees to programs
+
+    def compiled(self) -> Compiled:
+        """The recipes, made again if the pset or a global that a primitive reads has changed."""
+        vocabulary = vocabulary_of(self.pset)
+        compiled = self._compiled
+        if (
+            compiled is None
+            or compiled.vocabulary is not vocabulary
+            or not all(is_current() for is_current in compiled.checks)
+        ):
+            compiled = self._compiled = self._compile(vocabulary)
+        return compiled
+
+    def _compile(self, vocabulary: Vocabulary) -> Compiled:
+        if any(len(pset.arguments) != self.n_inputs for pset in vocabulary.psets[: self.n_outputs]):
+            raise ValueError(f"the primitive set of every output needs {self.n_inputs} arguments")
+        translations = {}
+        for code, entry in enumerate(vocabulary.entries):
+            if entry.kind == Kind.ADF:
+                _check_adf(vocabulary, entry)
+            elif entry.kind == Kind.FUNCTION:
+                translations[code] = self._translate(code, entry)
+            elif entry.kind == Kind.NAMED:
+                translations[code] = self._translate_named_constant(entry)
+            elif entry.kind == Kind.LITERAL and entry.node is not None:
+                self.encode([entry.node.value])  # refuses a constant that is out of place
+        recipes: list[Recipe | None] = [None] * len(vocabulary.entries)
+        for code, translation in translations.items():
+            recipes[code] = translation.recipe
+        table = lowering.RecipeTable.of(recipes, self.is_float, self._encode_step)
+        return Compiled(
+            vocabulary,
+            translations,
+            table.with_terminals(vocabulary),
+            checks=[each.is_current for each in translations.values() if each.is_current],
+            calls={code: each.call for code, each in translations.items() if each.call},
+        )
+
+    def _translate_named_constant(self, entry: Entry) -> Translation:
+        try:
+            encoded = self.encode([entry.meaning])
+        except ValueError as error:
+            raise ValueError(f"terminal {entry.name!r}: {error}") from None
+        return Translation(Recipe.of_constant(encoded.item()), "constant")
+
+    def expand(self, forest: Forest, traceable: bool = False) -> lowering.Graphs:
+        """See `lowering.expand`."""
+        compiled = self.compiled()
+        n_psets = len(compiled.vocabulary.psets)
+        expected = max(n_psets, self.n_outputs)
+        if len(forest) and (forest.n_trees != expected or 1 < n_psets < expected):
+            raise ValueError(
+                f"with {self._describe_outputs()} and {n_psets} primitive sets, an individual "
+                f"needs {expected} trees, not {forest.n_trees}"
+            )
+        return lowering.expand(compiled.table, forest, self.n_inputs, self.n_outputs, traceable)
+
+    def _describe_outputs(self) -> str:
+        return f"{self.n_outputs} outputs"
+
+    def lower(self, forest: Forest) -> Programs:
+        return lowering.allocate(self.expand(forest))
+
+    # Running programs
+
+    def run(self, programs: Programs, tail: Tail, columns: Columns, *parameters: Array) -> Outcome:
+        """Run each program and then the tail. See `interpreter.run`."""
+        threads = self.threads or available_threads()
+        if calls := (self._compiled or self.compiled()).calls:
+            outcome = stepwise.run(programs, calls, tail, columns, threads, *parameters)
+        else:
+            outcome = interpreter.run(programs, tail, columns, threads, *parameters)
+        self.work.operations += outcome.n_executed
+        return outcome
+
+    def new_tail(self, n_extras: int = 0) -> Tail:
+        return Tail(self.n_outputs, n_extras, self.is_float, self._encode_step)
+
+    def outputs(self, programs: Programs, columns: Columns) -> Array:
+        """Programs x outputs x lanes."""
+        tail = self.new_tail()
+        for result in tail.results:
+            tail.store(result)
+        return self.run(programs, tail, columns).stores
+
+    # Constants
+
+    @property
+    def _encode_step(self) -> Callable[[list[Any]], Array]:
+        """`encode` for the constants of recipes, which are the machine's own numbers."""
+        return _as_doubles if self.is_float else _as_words
+
+    def decode(self, values: Array) -> list[Any]:
+        """The reverse of `encode`."""
+        return list(values.view(np.float64 if self.is_float else np.uint64).tolist())
+
+    @abc.abstractmethod
+    def encode(self, constants: list[Any]) -> Array:
+        """A tree's constants as 64-bit numbers; ValueError for one that is out of place."""
+
+    @abc.abstractmethod
+    def predict(self, programs: Programs, inputs: Any) -> Array:
+        """Programs x outputs x cases, on the scorer's own cases if `inputs` is None."""
+
+    @abc.abstractmethod
+    def case_errors(self, programs: Programs) -> Array:
+        """Programs x cases, lower being better."""
+
+    @abc.abstractmethod
+    def residuals(self, programs: Programs) -> Array:
+        """A row for each program, of how far each of its outputs is from its target."""
+
+    @abc.abstractmethod
+    def _translate(self, code: int, entry: Entry) -> Translation: ...
+
+    @abc.abstractmethod
+    def _score(self, programs: Programs) -> Array: ...
+
+
+def _check_adf(vocabulary: Vocabulary, entry: Entry) -> None:
+    if entry.meaning is None or len(vocabulary.psets[entry.meaning].arguments) != len(entry.args):
+        raise ValueError(
+            f"{entry.name!r} is an ADF: pass the list of psets that gp.compileADF takes, with each "
+            "ADF after the sets that call it"
+        )
+
+
+def _as_doubles(values: list[Any]) -> Array:
+    return np.array(values, np.float64)
+
+
+def _as_words(values: list[Any]) -> Array:
+    return np.array([value % 2**64 for value in values], np.uint64)
+
+
+def check_metric(metric: Any, known: Collection[str]) -> None:
+    if not isinstance(metric, str) or metric not in known:
+        raise ValueError(f"metric must be one of {', '.join(known)}, not {metric!r}")

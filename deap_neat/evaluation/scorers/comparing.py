@@ -1,0 +1,58 @@
+"""What the scorers of bits and of words share: counting the output bits that are wrong."""
+
+import functools
+
+import numpy as np
+
+from deap_neat.evaluation.machine.interpreter import Programs
+from deap_neat.evaluation.machine.recipe import Ref
+from deap_neat.evaluation.machine.tail import Tail
+from deap_neat.evaluation.scorers.base import Scorer, check_metric
+from deap_neat.kernels.jit import Array
+from deap_neat.trees.vocabulary import Pset
+
+
+class BitComparer(Scorer):
+    """The extra columns are each output's target and then, if there are any, their care masks."""
+
+    is_count = True
+    #: The hits of a perfect program.
+    max_hits: int
+
+    def __init__(self, pset: Pset, metric: str, threads: int | None) -> None:
+        check_metric(metric, ("errors", "hits"))
+        super().__init__(pset, metric, metric == "hits", threads)
+
+    def _comparisons(self, tail: Tail) -> list[tuple[Ref, ...]]:
+        """For each output: its result, its target and, if there is one, its care mask."""
+        return [
+            (result, *tail.extras[k :: self.n_outputs]) for k, result in enumerate(tail.results)
+        ]
+
+    @functools.cached_property
+    def _counting_tail(self) -> Tail:
+        tail = self.new_tail(len(self.columns.extras))
+        for result, target, *care in self._comparisons(tail):
+            tail.total("count_differing_in" if care else "count_differing", result, target, *care)
+        return tail
+
+    @functools.cached_property
+    def _marking_tail(self) -> Tail:
+        tail = self.new_tail(len(self.columns.extras))
+        for result, target, *care in self._comparisons(tail):
+            wrong = tail.emit("xor", result, target)
+            tail.store(tail.emit("and", wrong, *care) if care else wrong)
+        return tail
+
+    def _score(self, programs: Programs) -> Array:
+        errors: Array = self.run(programs, self._counting_tail, self.columns).totals.sum(axis=1)
+        return self.max_hits - errors if self.maximised else errors
+
+    def wrong_bits(self, programs: Programs) -> Array:
+        """Programs x outputs x words, with a 1 for each bit that matters and is wrong."""
+        return self.run(programs, self._marking_tail, self.columns).stores
+
+    def residuals(self, programs: Programs) -> Array:
+        words = np.ascontiguousarray(self.wrong_bits(programs))
+        bits = np.unpackbits(words.view(np.uint8).reshape(len(words), -1), axis=1)
+        return bits.compress(bits.any(axis=0), axis=1)

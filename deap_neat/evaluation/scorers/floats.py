@@ -1,0 +1,317 @@
+"""Scoring for regression and classification: each lane of a vector is one row of the data."""
+
+import functools
+import numbers
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import numpy.typing as npt
+
+from deap_neat.evaluation.data import column_order, float_columns
+from deap_neat.evaluation.labels import indicators_of
+from deap_neat.evaluation.machine.columns import Column, Columns
+from deap_neat.evaluation.machine.interpreter import Programs
+from deap_neat.evaluation.machine.recipe import Ref
+from deap_neat.evaluation.machine.stepwise import call_recipe
+from deap_neat.evaluation.machine.tail import Tail
+from deap_neat.evaluation.metrics import METRICS, Metric
+from deap_neat.evaluation.python_calls import FloatCall
+from deap_neat.evaluation.scaling import Lines, add_moments, fit_lines, scaled
+from deap_neat.evaluation.scorers.base import Scorer, Translation, check_metric
+from deap_neat.evaluation.tracing.explorer import Untraceable
+from deap_neat.evaluation.tracing.float_library import trace
+from deap_neat.kernels.jit import Array
+from deap_neat.trees.vocabulary import Entry, Pset, vocabulary_of
+
+_BATCH_BYTES = 2**24  # of predictions at a time, for a user's metric
+
+
+@dataclass(frozen=True)
+class FloatOptions:
+    """See `NumericEvaluator`."""
+
+    metric: str | Callable[..., float] = "rmse"
+    dtype: npt.DTypeLike = np.float64
+    linear_scaling: bool = False
+    threshold: float = 0.5
+    threads: int | None = None
+
+    def __post_init__(self) -> None:
+        if not callable(self.metric):
+            check_metric(self.metric, METRICS)
+        if np.dtype(self.dtype) not in (np.float32, np.float64):
+            raise ValueError(f"dtype must be float32 or float64, not {np.dtype(self.dtype)}")
+        if self.linear_scaling and self.metric == "log_loss":
+            raise ValueError("linear scaling fits least squares, which does not suit log_loss")
+
+
+_DEFAULTS = FloatOptions()
+
+
+class FloatScorer(Scorer):
+    """See `NumericEvaluator`. The extra columns are the targets, and then any weights."""
+
+    is_float = True
+
+    def __init__(
+        self,
+        pset: Pset,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        options: FloatOptions = _DEFAULTS,
+    ) -> None:
+        metric = options.metric
+        maximised = None if callable(metric) else METRICS[metric].maximised
+        super().__init__(pset, metric, maximised, options.threads)
+        self.options = options
+        self.linear_scaling = options.linear_scaling
+        self.classes: Array | None = None  # the labels, under a metric of classification
+        self._column_names = column_order(X, vocabulary_of(pset).psets[0].arguments)
+        self._set_cases(X, y, sample_weight)
+        self.compiled()
+
+    # Cases
+
+    def with_cases(self, X: Any, y: Any, sample_weight: Any) -> Self:
+        sibling = self._sibling()
+        sibling._set_cases(X, y, sample_weight)
+        return sibling
+
+    def _read_inputs(self, X: Any) -> tuple[list[Column], int]:
+        return float_columns(X, "X", self.options.dtype, self.n_inputs, names=self._column_names)
+
+    def _set_cases(self, X: Any, y: Any, sample_weight: Any) -> None:
+        dtype = self.options.dtype
+        inputs, self.n_cases = self._read_inputs(X)
+        if self._definition.class_error:
+            y, self.classes = indicators_of(y, self.classes)
+        extras, _ = float_columns(y, "y", dtype, n_rows=self.n_cases)
+        if not self.n_cases or not extras:
+            raise ValueError("there are no cases")
+        self.n_outputs = len(extras)
+        if sample_weight is not None:
+            extras += float_columns(sample_weight, "sample_weight", dtype, 1, self.n_cases)[0]
+        self.columns = Columns(inputs, extras, self.n_cases, dtype)
+        if self.weights is not None and (self.weights.min() < 0 or not self.weights.any()):
+            raise ValueError("sample weights must not be negative, or all zero")
+        self._summarise_targets()
+        self._whole_variances = self.variances  # a subset's R2 goes by these: its own may be 0
+        if self.metric == "r2" and not self.variances.all():
+            raise ValueError("r2 is undefined for a constant y")
+
+    def _keep_cases(self, cases: Array) -> None:
+        super()._keep_cases(cases)
+        self._summarise_targets()
+
+    def draw_cases(self, n: int, generator: np.random.Generator) -> Array:
+        """Rows without weight are never drawn, so there may be fewer than n."""
+        if self.weights is None:
+            return super().draw_cases(n, generator)
+        rows = self._rows_with_weight
+        return np.sort(generator.choice(rows, min(n, len(rows)), replace=False, shuffle=False))
+
+    @functools.cached_property
+    def _rows_with_weight(self) -> Array:
+        return np.flatnonzero(self.columns.extras[-1].memory)
+
+    def _summarise_targets(self) -> None:
+        vars(self).pop("_rows_with_weight", None)
+        weights = self.weights
+        self._total_weight = self.n_cases if weights is None else weights.sum(dtype=float)
+        self.means = np.empty(self.n_outputs)
+        self.variances = np.empty(self.n_outputs)
+        with np.errstate(over="ignore"):
+            for k, target in enumerate(self.targets):
+                self.means[k] = np.average(target.astype(float, copy=False), weights=weights)
+                self.variances[k] = np.average((target - self.means[k]) ** 2, weights=weights)
+
+    def _view(self, column: Column) -> Array:
+        view = column.memory[: self.n_cases]
+        view.flags.writeable = False
+        return view
+
+    @property
+    def targets(self) -> list[Array]:
+        return list(map(self._view, self.columns.extras[: self.n_outputs]))
+
+    @property
+    def weights(self) -> Array | None:
+        is_weighted = len(self.columns.extras) > self.n_outputs
+        return self._view(self.columns.extras[-1]) if is_weighted else None
+
+    @property
+    def has_tree_for_each_class(self) -> bool:
+        return self.classes is not None and len(self.classes) > 2
+
+    def _describe_outputs(self) -> str:
+        return f"{self.n_outputs} {'classes' if self.has_tree_for_each_class else 'outputs'}"
+
+    def columns_of(self, X: Any) -> Columns:
+        """Other rows, laid out for the machine."""
+        inputs, n_rows = self._read_inputs(X)
+        return Columns(inputs, [], n_rows, self.columns.dtype)
+
+    # Primitives and constants
+
+    def encode(self, constants: list[Any]) -> Array:
+        for type_ in set(map(type, constants)) - {float, int}:
+            if not issubclass(type_, numbers.Real | np.bool_):
+                odd = next(constant for constant in constants if type(constant) is type_)
+                raise ValueError(f"a numeric tree's constants must be real numbers, not {odd!r}")
+        return np.array(constants, float)
+
+    def _translate(self, code: int, entry: Entry) -> Translation:
+        try:
+            recipe, is_current = trace(entry.meaning, entry.args)
+        except Untraceable as reason:
+            call = FloatCall(entry.name, entry.meaning, entry.args)
+            explanation = (
+                f"slow, calls Python {'on whole columns' if call.on_columns else 'row by row'}, "
+                f"because {reason}. To make it fast, use only arithmetic, comparisons, if, try, "
+                "numbers, and elementwise functions of math and numpy"
+            )
+            return Translation(call_recipe(len(entry.args), code, True), explanation, call=call)
+        return Translation(recipe, f"fast, compiled to {recipe}", is_current)
+
+    # Tails
+
+    @property
+    def _definition(self) -> Metric:
+        """The metric's row. Under a user's metric, the cases' errors are the absolute ones."""
+        return METRICS["mae" if callable(self.metric) else self.metric]
+
+    def _scaled_results(self, tail: Tail) -> list[Ref]:
+        if self.linear_scaling:
+            return [scaled(tail, k) for k in range(self.n_outputs)]
+        return tail.results
+
+    def _case_errors_in(self, tail: Tail) -> list[Ref]:
+        """An error for each output; or, with a tree for each class, one for all."""
+        outputs = self._scaled_results(tail)
+        targets = tail.extras[: self.n_outputs]
+        definition = self._definition
+        if definition.class_error and self.has_tree_for_each_class:
+            return [definition.class_error(tail, outputs, targets)]
+        return [
+            definition.case_error(tail, output, target, float(self.options.threshold))
+            for output, target in zip(outputs, targets, strict=True)
+        ]
+
+    @functools.cached_property
+    def _loss_tail(self) -> Tail:
+        tail = self.new_tail(len(self.columns.extras))
+        weight = tail.extras[self.n_outputs :]
+        if not self._definition.is_squared:
+            for error in self._case_errors_in(tail):
+                tail.total("sum_product" if weight else "sum", error, *weight)
+            return tail
+        for output, target in zip(self._scaled_results(tail), tail.extras, strict=False):
+            if weight:
+                error = tail.emit("sub", output, target)
+                tail.total("sum_weighted_product", error, error, *weight)
+            else:
+                tail.total("sum_squared_error", output, target)
+        return tail
+
+    @functools.cached_property
+    def _error_tail(self) -> Tail:
+        tail = self.new_tail(len(self.columns.extras))
+        for error in self._case_errors_in(tail):
+            tail.store(error)
+        return tail
+
+    @functools.cached_property
+    def _moment_tails(self) -> tuple[Tail, Tail]:
+        """For the moments of the outputs, and for those of the outputs less a pivot."""
+        return self._moment_tail(is_shifted=False), self._moment_tail(is_shifted=True)
+
+    def _moment_tail(self, is_shifted: bool) -> Tail:
+        tail = self.new_tail(len(self.columns.extras))
+        for k, result in enumerate(tail.results):
+            output = tail.emit("sub", result, tail.parameter(k)) if is_shifted else result
+            add_moments(tail, output, tail.extras[k], tail.extras[self.n_outputs :])
+        return tail
+
+    # Running programs
+
+    def _averages(self, programs: Programs, tail: Tail, *parameters: Array) -> Array:
+        return self.run(programs, tail, self.columns, *parameters).totals / self._total_weight
+
+    def lines(self, programs: Programs) -> Lines:
+        """The least-squares line from each output of each program to its target."""
+
+        def moments(some: Programs, *pivots: Array) -> Array:
+            means = self._averages(some, self._moment_tails[len(pivots)], *pivots)
+            return means.reshape(-1, self.n_outputs, 3).transpose(2, 0, 1)
+
+        eps = float(np.finfo(self.columns.dtype).eps)
+        with np.errstate(all="ignore"):
+            return fit_lines(programs, moments, self.means, self.variances, eps)
+
+    def _scaling_parameters(self, programs: Programs) -> list[Array]:
+        return [self.lines(programs).parameters] if self.linear_scaling else []
+
+    def _mean_losses(self, programs: Programs) -> Array:
+        if not (self.linear_scaling and self._definition.is_squared):
+            return self._averages(programs, self._loss_tail, *self._scaling_parameters(programs))
+        lines = self.lines(programs)
+        inaccurate = np.flatnonzero(np.isnan(lines.mse).any(axis=1))
+        if len(inaccurate):
+            parameters = lines.parameters[inaccurate]
+            some = programs.take(inaccurate)
+            lines.mse[inaccurate] = self._averages(some, self._loss_tail, parameters)
+        return lines.mse
+
+    def _score(self, programs: Programs) -> Array:
+        if callable(self.metric):
+            return self._score_with(self.metric, programs)
+        losses = self._mean_losses(programs)
+        with np.errstate(all="ignore"):
+            scores = self._definition.finish(losses, self._whole_variances)
+        scores[~np.isfinite(scores)] = -np.inf if self.maximised else np.inf
+        return scores
+
+    def _score_with(self, metric: Callable[..., float], programs: Programs) -> Array:
+        """NaN stands for the worst fitness, since the metric's direction is unknown."""
+        y = self.targets[0] if self.n_outputs == 1 else np.column_stack(self.targets)
+        y.flags.writeable = False
+        keywords = {} if self.weights is None else {"sample_weight": self.weights}
+        scores = np.full(len(programs.spans), np.nan)
+        batch_size = max(_BATCH_BYTES // y.nbytes, 1)
+        for start in range(0, len(scores), batch_size):
+            batch = np.arange(start, min(start + batch_size, len(scores)))
+            predictions = self.scaled_outputs(programs.take(batch), self.columns)
+            for i, outputs in zip(batch, predictions, strict=True):
+                if np.isfinite(outputs).all():
+                    with np.errstate(all="ignore"):
+                        scores[i] = metric(y, outputs.T.reshape(y.shape), **keywords)
+        return scores
+
+    def scaled_outputs(self, programs: Programs, columns: Columns) -> Array:
+        """Programs x outputs x rows, after any linear scaling."""
+        tail = self.new_tail()
+        for output in self._scaled_results(tail):
+            tail.store(output)
+        return self.run(programs, tail, columns, *self._scaling_parameters(programs)).stores
+
+    def predict(self, programs: Programs, inputs: Any) -> Array:
+        columns = self.columns if inputs is None else self.columns_of(inputs)
+        return self.scaled_outputs(programs, columns)
+
+    def case_errors(self, programs: Programs) -> Array:
+        parameters = self._scaling_parameters(programs)
+        stores = self.run(programs, self._error_tail, self.columns, *parameters).stores
+        with np.errstate(over="ignore"):
+            errors: Array = stores[:, 0] if stores.shape[1] == 1 else stores.sum(axis=1)
+        errors[np.isnan(errors)] = np.inf
+        return errors
+
+    def residuals(self, programs: Programs) -> Array:
+        if self.classes is not None:  # the size of an output says little about the decision
+            return self.case_errors(programs)
+        with np.errstate(over="ignore"):
+            differences: Array = self.predict(programs, None) - np.array(self.targets)
+        return differences.reshape(len(differences), -1)
