@@ -1,58 +1,75 @@
 """An individual as a list of the machine's operations, which is what exports are written from."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from deap_neat.evaluation.machine.instructions import CONSTANT, UNUSED, opcodes
 from deap_neat.evaluation.machine.interpreter import START, STOP
+from deap_neat.evaluation.machine.operation import Lacking
 from deap_neat.evaluation.scorers.base import Scorer
+from deap_neat.evaluation.scorers.floats import FloatScorer
 from deap_neat.trees.packing import trees_of
 from deap_neat.trees.vocabulary import Individual, Pset, vocabulary_of
 
+Value = TypeVar("Value")
 
-def shape_of(individual: Individual, pset: Pset) -> tuple[int, int]:
-    """Its numbers of inputs and of outputs."""
+
+class Shape(NamedTuple):
+    n_inputs: int
+    n_outputs: int
+
+
+def shape_of(individual: Individual, pset: Pset) -> Shape:
     vocabulary = vocabulary_of(pset)
-    return len(vocabulary.psets[0].arguments), 1 if vocabulary.has_adfs else len(
-        trees_of(individual)
-    )
+    n_outputs = 1 if vocabulary.has_adfs else len(trees_of(individual))
+    return Shape(len(vocabulary.psets[0].arguments), n_outputs)
 
 
 def names_of(pset: Pset, names: Sequence[str] | None) -> list[str]:
+    """The given names for the arguments, or else the primitive set's own."""
     arguments = vocabulary_of(pset).psets[0].arguments
     if names is not None and len(names) != len(arguments):
         raise ValueError(f"there are {len(names)} names for {len(arguments)} arguments")
     return list(map(str, arguments if names is None else names))
 
 
+def blank_scorer(individual: Individual, pset: Pset) -> FloatScorer:
+    """A scorer on one row of zeros: enough to turn the individual into a program."""
+    shape = shape_of(individual, pset)
+    return FloatScorer(pset, np.zeros((1, shape.n_inputs)), np.zeros((1, shape.n_outputs)))
+
+
 def interpret(
-    scorer: Scorer, individual: Individual, inputs: Sequence[Any], apply: Callable[..., Any]
-) -> list[Any]:
-    """The outputs, where `apply(op, *operands)` gives the value of each operation, and
-    `apply("constant", number)` that of a constant."""
-    program, names = (
-        scorer.lower(scorer.pack([individual])),
-        list(opcodes(scorer.is_float)),
-    )
+    scorer: Scorer,
+    individual: Individual,
+    inputs: Sequence[Value],
+    constant: Callable[..., Value],
+    apply: Callable[[str, list[Value]], Value],
+) -> list[Value]:
+    """Run an individual on values of any kind, and return its outputs. `constant` gives the value
+    for a float or a word, and `apply` that for an operation's name and its operands."""
+    program = scorer.lower(scorer.pack([individual]))
     code = program.code[program.spans[0, START] : program.spans[0, STOP]]
-    if len(calls := code["bits"][code["op"] == names.index("python_call")]):
-        vocabulary, translations, *_ = scorer.compiled()
-        name = vocabulary.entries[calls[0]].name
-        raise ValueError(f"{name!r} cannot be exported: {translations[calls[0]].explanation}")
-    slots: dict[int, Any] = dict(enumerate(inputs))
+    python_calls = code["bits"][code["op"] == opcodes(scorer.is_float)["python_call"]]
+    if len(python_calls):
+        compiled = scorer.compiled()
+        name = compiled.vocabulary.entries[python_calls[0]].name
+        reason = compiled.translations[python_calls[0]].explanation
+        raise ValueError(f"{name!r} cannot be exported: {reason}")
+    names = list(opcodes(scorer.is_float))
+    slots = dict(enumerate(inputs))
     for op, target, *operands, _, bits in code.tolist():
         if op == CONSTANT:
-            slots[target] = apply(
-                "constant", np.int64(bits).view(float).item() if scorer.is_float else bits
-            )
+            slots[target] = constant(np.int64(bits).view(float).item() if scorer.is_float else bits)
         else:
-            slots[target] = apply(names[op], *(slots[slot] for slot in operands if slot != UNUSED))
+            slots[target] = apply(names[op], [slots[slot] for slot in operands if slot != UNUSED])
     return [slots[slot] for slot in program.results[0].tolist()]
 
 
-def looked_up(table: Mapping[str, Any], op: str, form: str) -> Any:
-    if op not in table:
-        raise ValueError(f"the tree needs the operation {op!r}, which {form} lacks")
-    return table[op]
+def exported(form: Value | Lacking, op: str) -> Value:
+    """An export from the operation's row of the table; ValueError if the row says it has none."""
+    if isinstance(form, Lacking):
+        raise ValueError(f"the tree needs the operation {op!r}, but {form.reason}")
+    return form

@@ -1,150 +1,207 @@
 """Trees as infix text, and as the source of a numpy function."""
 
+import enum
 import keyword
 import math
+import numbers
 import operator
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+from deap import gp
 
 from deap_neat import primitives
-from deap_neat.evaluation.machine.float_operations import LIBM_BINARY, LIBM_UNARY
-from deap_neat.evaluation.scorers.floats import FloatScorer
-from deap_neat.export.graph import interpret, names_of, shape_of
+from deap_neat.evaluation.machine.float_operations import FLOAT_OPERATIONS
+from deap_neat.export.graph import blank_scorer, interpret, names_of
 from deap_neat.trees import packing
-from deap_neat.trees.vocabulary import Individual, Kind, Pset, vocabulary_of
+from deap_neat.trees.vocabulary import Individual, Kind, Node, Pset, vocabulary_of
 
-_SUM, _PRODUCT, _SIGN, _POWER, _ATOM = range(4, 9)
-# By identity: the form, its precedence, and the least that each argument needs to go unbracketed.
-_INFIX: dict[int, tuple[str, int, tuple[int, ...]]] = {
-    id(function): form
-    for functions, form in [
-        ((operator.lt,), ("{} < {}", 0, (1, 1))),
-        ((operator.le,), ("{} <= {}", 0, (1, 1))),
-        ((operator.gt,), ("{} > {}", 0, (1, 1))),
-        ((operator.ge,), ("{} >= {}", 0, (1, 1))),
-        ((operator.eq,), ("{} == {}", 0, (1, 1))),
-        ((operator.ne,), ("{} != {}", 0, (1, 1))),
-        ((operator.or_,), ("{} | {}", 1, (1, 2))),
-        ((operator.xor,), ("{} ^ {}", 2, (2, 3))),
-        ((operator.and_,), ("{} & {}", 3, (3, 4))),
-        ((operator.not_,), ("not {}", -1, (_ATOM,))),
-        ((operator.add, np.add), ("{} + {}", _SUM, (_SUM, _PRODUCT))),
-        ((operator.sub, np.subtract), ("{} - {}", _SUM, (_SUM, _PRODUCT))),
-        ((operator.mul, np.multiply), ("{} * {}", _PRODUCT, (_PRODUCT, _SIGN))),
-        ((operator.truediv,), ("{} / {}", _PRODUCT, (_PRODUCT, _SIGN))),
-        ((operator.neg, np.negative), ("-{}", _SIGN, (_POWER,))),
-        ((operator.pow,), ("{}**{}", _POWER, (_ATOM, _SIGN))),
-        ((primitives.square,), ("{}**2", _POWER, (_ATOM,))),
-        ((primitives.cube,), ("{}**3", _POWER, (_ATOM,))),
-    ]
-    for function in functions
+__all__ = ["blank_scorer", "check_digits", "to_infix", "to_numpy"]
+
+
+class _Level(enum.IntEnum):
+    """Python's levels of precedence, from the loosest."""
+
+    NOT = enum.auto()
+    COMPARISON = enum.auto()
+    OR = enum.auto()
+    XOR = enum.auto()
+    AND = enum.auto()
+    SUM = enum.auto()
+    PRODUCT = enum.auto()
+    SIGN = enum.auto()
+    POWER = enum.auto()
+    ATOM = enum.auto()
+
+
+class _Text(NamedTuple):
+    text: str
+    level: _Level
+
+
+class _Notation(NamedTuple):
+    """How an operator is written."""
+
+    template: str
+    level: _Level
+    argument_levels: tuple[_Level, ...]  # the least that each argument needs to go unbracketed
+
+    def applied(self, arguments: list[_Text]) -> _Text:
+        texts = [
+            argument.text if argument.level >= least else f"({argument.text})"
+            for argument, least in zip(arguments, self.argument_levels, strict=True)
+        ]
+        if self.template == "{} + {}" and texts[1].startswith("-"):
+            return _Text(f"{texts[0]} - {texts[1][1:]}", self.level)
+        return _Text(self.template.format(*texts), self.level)
+
+
+def _comparison(sign: str) -> _Notation:
+    return _Notation(f"{{}} {sign} {{}}", _Level.COMPARISON, (_Level.OR, _Level.OR))
+
+
+def _left_to_right(sign: str, level: _Level) -> _Notation:
+    return _Notation(f"{{}} {sign} {{}}", level, (level, _Level(level + 1)))
+
+
+_NOTATIONS = {
+    (operator.lt,): _comparison("<"),
+    (operator.le,): _comparison("<="),
+    (operator.gt,): _comparison(">"),
+    (operator.ge,): _comparison(">="),
+    (operator.eq,): _comparison("=="),
+    (operator.ne,): _comparison("!="),
+    (operator.or_,): _left_to_right("|", _Level.OR),
+    (operator.xor,): _left_to_right("^", _Level.XOR),
+    (operator.and_,): _left_to_right("&", _Level.AND),
+    (operator.not_,): _Notation("not {}", _Level.NOT, (_Level.ATOM,)),
+    (operator.add, np.add): _left_to_right("+", _Level.SUM),
+    (operator.sub, np.subtract): _left_to_right("-", _Level.SUM),
+    (operator.mul, np.multiply): _left_to_right("*", _Level.PRODUCT),
+    (operator.truediv,): _left_to_right("/", _Level.PRODUCT),
+    (operator.neg, np.negative): _Notation("-{}", _Level.SIGN, (_Level.POWER,)),
+    (operator.pow,): _Notation("{}**{}", _Level.POWER, (_Level.ATOM, _Level.SIGN)),
+    (primitives.square,): _Notation("{}**2", _Level.POWER, (_Level.ATOM,)),
+    (primitives.cube,): _Notation("{}**3", _Level.POWER, (_Level.ATOM,)),
 }
+# By identity, because a user's primitive need not be hashable.
+_NOTATION_BY_ID = {
+    id(function): notation for functions, notation in _NOTATIONS.items() for function in functions
+}
+
+
+def check_digits(digits: int | None) -> None:
+    if digits is not None and not (isinstance(digits, numbers.Integral) and digits >= 1):
+        raise ValueError(f"digits must be a positive integer or None, not {digits!r}")
 
 
 def to_infix(
-    tree: Any, pset: Pset, names: Sequence[str] | None = None, digits: int | None = None
+    tree: gp.PrimitiveTree,
+    pset: Pset,
+    names: Sequence[str] | None = None,
+    digits: int | None = None,
 ) -> str:
-    """A Python expression. Plain operators are written as such, and all else, protected operators
-    too, as calls by name. A name that is no identifier stands in backticks. Constants are exact
-    unless they are rounded to `digits`."""
-    vocabulary, stack = vocabulary_of(pset), list[tuple[str, int]]()
-    labels = [
-        name
-        if name.isidentifier() and not keyword.iskeyword(name)
-        else f"`{repr(name)[1:-1].replace('`', '``')}`"
-        for name in names_of(pset, names)
-    ]
+    """A tree as a Python expression. Plain operators are written as such; all other functions,
+    protected operators too, as calls by name.
+
+    :param tree: One tree.
+    :param pset: Its primitive set.
+    :param names: A name for each argument. One that is no identifier stands in backticks.
+    :param digits: How many significant digits to show of each float. By default they are exact.
+    :return: The expression.
+
+    >>> from deap import gp
+    >>> import deap_neat as dn
+    >>> pset = dn.primitives.koza_set(2)
+    >>> tree = gp.PrimitiveTree.from_string("mul(add(x0, -1.2345), div(x0, x1))", pset)
+    >>> dn.to_infix(tree, pset, names=["a", "b"], digits=3)
+    '(a - 1.23) * div(a, b)'
+    """
+    check_digits(digits)
+    vocabulary = vocabulary_of(pset)
+    labels = [_quoted(name) for name in names_of(pset, names)]
     codes = packing.read(vocabulary, [tree]).nodes["code"].tolist()
+    stack: list[_Text] = []
     for node, code in zip(reversed(tree), reversed(codes), strict=True):
-        entry, args = vocabulary.entries[code], [stack.pop() for _ in range(node.arity)]
+        entry = vocabulary.entries[code]
         if entry.kind == Kind.ARGUMENT:
-            stack.append((labels[entry.meaning], _ATOM))
-        elif not args:
-            text = (
-                f"{node.value:.{digits}g}"
-                if digits and isinstance(node.value, float)
-                else node.format()
-            )
-            stack.append((text, _SIGN if text.startswith("-") else _ATOM))
-        elif len((form := _INFIX.get(id(entry.meaning), ("", 0, ())))[2]) == len(args):
-            texts = [
-                t if own >= least else f"({t})"
-                for (t, own), least in zip(args, form[2], strict=True)
-            ]
-            if form[0] == "{} + {}" and texts[1].startswith("-"):
-                form, texts[1] = ("{} - {}", *form[1:]), texts[1][1:]
-            stack.append((form[0].format(*texts), form[1]))
+            stack.append(_Text(labels[entry.meaning], _Level.ATOM))
+            continue
+        if not node.arity:
+            stack.append(_terminal(node, digits))
+            continue
+        arguments = [stack.pop() for _ in range(node.arity)]
+        notation = _NOTATION_BY_ID.get(id(entry.meaning))
+        if notation and len(notation.argument_levels) == node.arity:
+            stack.append(notation.applied(arguments))
         else:
-            stack.append((f"{node.name}({', '.join(text for text, _ in args)})", _ATOM))
-    return stack[0][0]
+            listed = ", ".join(argument.text for argument in arguments)
+            stack.append(_Text(f"{node.name}({listed})", _Level.ATOM))
+    return stack[0].text
 
 
-_NUMPY = {
-    **{
-        name: f"np.{name}({{0}})"
-        for name in (*LIBM_UNARY, "abs", "sqrt", "sin", "cos", "exp", "log")
-    },
-    **{name: f"np.{name}({{0}})" for name in ("tanh", "floor", "ceil", "trunc", "rint")},
-    **{name: f"np.{name}({{0}}, {{1}})" for name in (*LIBM_BINARY, "copysign")},
-    **{name: f"np.vectorize(math.{name}, [float])({{0}})" for name in ("erf", "erfc")},
-    **{
-        name: f"{{0}} {sign} {{1}}" for name, sign in zip(("add", "sub", "mul"), "+-*", strict=True)
-    },
-    **{
-        n: f"1.0 * ({{0}} {s} {{1}})"
-        for n, s in {"lt": "<", "le": "<=", "eq": "==", "ne": "!="}.items()
-    },
-    **{n: f"1.0 * np.logical_{n}({{0}}, {{1}})" for n in ("and", "or")},
-    **{
-        f"bit_{n}": f"1.0 * np.bitwise_{n}(np.int64({{0}}), np.int64({{1}}))"
-        for n in ("and", "or", "xor")
-    },
-    "neg": "-{0}",
-    "div": "np.divide({0}, {1})",
-    "div_or": "np.where({1} == 0, {2}, np.divide({0}, {1}))",
-    "div_or_keep": "{0} / np.where({1} == 0, 1.0, {1})",
-    "log_abs": "np.log(np.where({0} == 0, 1.0, np.abs({0})))",
-    "select": "np.where({0} != 0, {1}, {2})",
-    "fail_if": "np.where({1} != 0, 1.0, {0})",
-    "fail_if_zero": "np.where({1} == 0, 1.0, {0})",
-    "fail_if_inf": "np.where(np.isinf({1}), 1.0, {0})",
-    "poison": "np.where({1} != 0, np.nan, {0})",
-    "is_inf": "1.0 * np.isinf({0})",
-    "overflowed": "1.0 * (np.isinf({0}) & np.isfinite({1}))",
-}
+def _quoted(name: str) -> str:
+    if name.isidentifier() and not keyword.iskeyword(name):
+        return name
+    escaped = repr(name)[1:-1].replace("`", "``")
+    return f"`{escaped}`"
 
 
-def blank_scorer(individual: Individual, pset: Pset) -> FloatScorer:
-    n_inputs, n_outputs = shape_of(individual, pset)
-    return FloatScorer(pset, np.zeros((1, n_inputs)), np.zeros((1, n_outputs)))
+def _terminal(node: Node, digits: int | None) -> _Text:
+    value = getattr(node, "value", None)
+    if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
+        value = value.item()  # numpy would write its type around the number
+        text = repr(value)
+    else:
+        text = node.format()
+    if isinstance(value, float) and not math.isfinite(value):
+        text = _float_source(value)
+    elif isinstance(value, float) and digits:
+        text = f"{value:.{digits}g}"
+    return _Text(text, _Level.SIGN if text.startswith("-") else _Level.ATOM)
+
+
+def _float_source(value: float) -> str:
+    return repr(value) if math.isfinite(value) else f"float('{value}')"
 
 
 def to_numpy(individual: Individual, pset: Pset, names: Sequence[str] | None = None) -> str:
-    """The source of a module that needs only numpy, and whose `formula(X)` takes rows x arguments.
-    It gives NaN where the tree would raise an arithmetic error."""
-    lines: list[str] = []
+    """An individual as the source of a module that needs only numpy.
 
-    def apply(op: str, *operands: Any) -> str:
-        if op == "constant":
-            return repr(operands[0]) if math.isfinite(operands[0]) else f"float('{operands[0]}')"
-        lines.append(f"        t{len(lines)} = {_NUMPY[op].format(*operands)}")
-        return f"t{len(lines) - 1}"
+    :param individual: A tree; or a list of them, for several outputs or with ADFs.
+    :param pset: Its primitive set, or with ADFs the list of sets.
+    :param names: A name for each argument, for the comments.
+    :return: Source that defines `formula(X)`, which takes rows x arguments. It gives a value for
+        each row (a column for each output, if there are several), and NaN where the tree would
+        raise an arithmetic error.
+
+    >>> from deap import gp
+    >>> import deap_neat as dn
+    >>> pset = dn.primitives.koza_set(2)
+    >>> tree = gp.PrimitiveTree.from_string("div(x0, x1)", pset)
+    >>> module = {}
+    >>> exec(dn.to_numpy(tree, pset), module)
+    >>> module["formula"]([[6, 2], [5, 0]])
+    array([3., 5.])
+    """
+    statements: list[str] = []
+
+    def apply(op: str, operands: list[str]) -> str:
+        variable = f"t{len(statements)}"
+        statements.append(f"{variable} = {FLOAT_OPERATIONS[op].numpy.format(*operands)}")
+        return variable
 
     labels = names_of(pset, names)
-    outputs = interpret(
-        blank_scorer(individual, pset), individual, [f"x{k}" for k in range(len(labels))], apply
-    )
+    inputs = [f"x{k}" for k in range(len(labels))]
+    outputs = interpret(blank_scorer(individual, pset), individual, inputs, _float_source, apply)
     columns = ", ".join(f"np.full(len(X), {output})" for output in outputs)
-    head = ["import math", ""] * any("math." in line for line in lines) + [
-        "import numpy as np",
-        "",
-        "",
-    ]
-    head += ["def formula(X):", "    X = np.asarray(X, dtype=float)"]
-    head += [f"    x{k} = X[:, {k}]  # {label!a}" for k, label in enumerate(labels)]
     result = columns if len(outputs) == 1 else f"np.column_stack([{columns}])"
-    return "\n".join(
-        [*head, '    with np.errstate(all="ignore"):', *lines, f"        return {result}\n"]
-    )
+
+    lines = ["import math", ""] if any("math." in each for each in statements) else []
+    lines += ["import numpy as np", "", "", "def formula(X):", "    X = np.asarray(X, dtype=float)"]
+    lines += [f"    x{k} = X[:, {k}]  # {label!a}" for k, label in enumerate(labels)]
+    lines.append('    with np.errstate(all="ignore"):')
+    lines += [f"        {statement}" for statement in statements]
+    lines.append(f"        return {result}")
+    return "\n".join(lines) + "\n"

@@ -1,14 +1,14 @@
 """Reverse-mode differentiation of programs by their constants. The result is a program too."""
 
 import functools
-import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from deap_neat.evaluation.machine.float_operations import FLOAT_OPERATIONS
 from deap_neat.evaluation.machine.instructions import CONSTANT, INSTRUCTION, UNUSED, opcodes
 from deap_neat.evaluation.machine.lowering import Graphs, RecipeTable, constant, emit, follow
+from deap_neat.evaluation.machine.operation import FLAT
 from deap_neat.evaluation.machine.recipe import Recipe
 from deap_neat.evaluation.tracing.floats import FloatExplorer
 from deap_neat.kernels.hashing import table_size
@@ -18,75 +18,17 @@ _ONE = np.float64(1).view(np.int64).item()
 MAX_PARAMETERS = 64  # of one program; further constants stay as they are
 
 
-def _root(x: Any) -> Any:
-    return x.apply("sqrt")
-
-
-def _sign(x: Any) -> Any:
-    return x.explorer.symbol(1).apply("copysign", x)
-
-
-def _unless_zero(test: Any, value: Any) -> Any:
-    return test.where(value, 0)
-
-
-# For an operation's operands a, b, c and result y: what a change g of y means for each operand.
-# Operations that are not listed, such as comparisons and calls into Python, count as flat.
-_RULES: dict[str, Callable[..., tuple[Any, ...]]] = {
-    "add": lambda g, **_: (g, g),
-    "sub": lambda g, **_: (g, -g),
-    "mul": lambda g, a, b, **_: (g * b, g * a),
-    "neg": lambda g, **_: (-g,),
-    "poison": lambda g, **_: (g,),
-    "abs": lambda g, a, **_: (g * _sign(a),),
-    "copysign": lambda g, a, b, **_: (g * _sign(a) * _sign(b),),
-    "div": lambda g, b, y, **_: (g / b, -(g / b * y)),
-    "div_or": lambda g, b, y, **_: (
-        *(_unless_zero(b, d) for d in (g / b, -(g / b * y))),
-        b.where(0, g),
-    ),
-    "div_or_keep": lambda g, b, y, **_: (q := g.apply("div_or_keep", b), _unless_zero(b, -(q * y))),
-    "select": lambda g, a, **_: (None, a.where(g, 0), a.where(0, g)),
-    "sqrt": lambda g, y, **_: (_unless_zero(y, g / (y + y)),),
-    "cbrt": lambda g, y, **_: (_unless_zero(y, g / (3 * y * y)),),
-    "sin": lambda g, a, **_: (g * a.apply("cos"),),
-    "cos": lambda g, a, **_: (-(g * a.apply("sin")),),
-    "exp": lambda g, y, **_: (g * y,),
-    "exp2": lambda g, y, **_: (g * y * math.log(2),),
-    "expm1": lambda g, y, **_: (g * (y + 1),),
-    "log": lambda g, a, **_: (g / a,),
-    "log_abs": lambda g, a, **_: (_unless_zero(a, g / a),),
-    "log2": lambda g, a, **_: (g / (a * math.log(2)),),
-    "log10": lambda g, a, **_: (g / (a * math.log(10)),),
-    "log1p": lambda g, a, **_: (g / (a + 1),),
-    "tanh": lambda g, y, **_: (g * (1 - y * y),),
-    "sinh": lambda g, a, **_: (g * a.apply("cosh"),),
-    "cosh": lambda g, a, **_: (g * a.apply("sinh"),),
-    "asin": lambda g, a, **_: (g / _root(1 - a * a),),
-    "acos": lambda g, a, **_: (-g / _root(1 - a * a),),
-    "atan": lambda g, a, **_: (g / (1 + a * a),),
-    "asinh": lambda g, a, **_: (g / _root(a * a + 1),),
-    "acosh": lambda g, a, **_: (g / _root(a * a - 1),),
-    "atanh": lambda g, a, **_: (g / (1 - a * a),),
-    "erf": lambda g, a, **_: (g * (-a * a).apply("exp") * (2 / math.sqrt(math.pi)),),
-    "erfc": lambda g, a, **_: (g * (-a * a).apply("exp") * (-2 / math.sqrt(math.pi)),),
-    "pow": lambda g, a, b, y, **_: tuple(
-        _unless_zero(g, d) for d in (_unless_zero(a, g * b * y / a), g * y * a.apply("log_abs"))
-    ),
-    "hypot": lambda g, a, b, y, **_: (_unless_zero(y, g * a / y), _unless_zero(y, g * b / y)),
-    "atan2": lambda g, a, b, **_: (g * b / (a * a + b * b), -g * a / (a * a + b * b)),
-    "fmod": lambda g, a, b, y, **_: (g, g * (y - a) / b),
-}
-
-
 @functools.cache
 def _rule_table() -> RecipeTable:
     """Entry 3 op + k is the rule for operand k, with the arguments a, b, c, y and g."""
     recipes: list[Recipe | None] = [None] * (3 * len(opcodes(True)))
-    for name, rule in _RULES.items():
-        for k in range(3):
+    for name, operation in FLOAT_OPERATIONS.items():
+        if operation.derivative is FLAT:
+            continue
+        for k in range(operation.arity):
             explorer = FloatExplorer([float] * 5, on_arrays=True)
-            terms = rule(**dict(zip("abcyg", explorer.arguments(), strict=True)))
+            *operands, result, adjoint = explorer.arguments()
+            terms = operation.derivative(adjoint, result, *operands[: operation.arity])
             if k < len(terms) and terms[k] is not None:
                 explorer.recipe.result = terms[k].ref
                 recipes[3 * opcodes(True)[name] + k] = explorer.recipe

@@ -13,7 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from deap_neat.evaluation.machine.vector import Exceptional, Operation, Vec, rarely_where, where
+from deap_neat.evaluation.machine.operation import Exceptional
+from deap_neat.evaluation.machine.vector import Vec, rarely_where, where
 
 _LN2 = Fraction("0.69314718055994530941723212145817656807550013436025525412068001")
 
@@ -137,7 +138,7 @@ def _power_of_two(exponent: Vec, model: Vec) -> Vec:
     return (exponent << _format(model).nmant).as_floats()  # type: ignore[no-any-return]
 
 
-def _exp(x: Vec) -> Vec:
+def exp(x: Vec) -> Vec:
     exponent, r, s = _exp_parts(x)
     return r.call("fmuladd", s, 1) * _power_of_two(exponent, x)
 
@@ -190,20 +191,33 @@ def _size_or_one(x: Vec) -> Vec:
     return where(x.equals(0), 1, abs(x))
 
 
-SIN, COS = (
-    Operation(
-        lambda x, is_cosine=is_cosine: _sine(x, is_cosine),
-        exception=Exceptional(_is_far_out, functools.partial(_any_sine, is_cosine=is_cosine)),
-    )
-    for is_cosine in (False, True)
-)
-EXP = Operation(
-    _exp, exception=Exceptional(lambda x: abs(x) > (87 if x.bits == 32 else 708), _any_exp)
-)
-LOG = Operation(lambda x: _log(x), exception=Exceptional(_is_abnormal, _any_log))
-LOG_ABS = Operation(
-    lambda x: _log(_size_or_one(x)),
-    exception=Exceptional(
-        lambda x: _is_abnormal(_size_or_one(x)), lambda x: _any_log(_size_or_one(x))
-    ),
+def _is_extreme(x: Vec) -> Vec:
+    """Where exp(x) may be subnormal or infinite."""
+    return abs(x) > (87 if x.bits == 32 else 708)
+
+
+def sin(x: Vec) -> Vec:
+    return _sine(x, is_cosine=False)
+
+
+def cos(x: Vec) -> Vec:
+    return _sine(x, is_cosine=True)
+
+
+def log(x: Vec) -> Vec:
+    return _log(x)
+
+
+def log_abs(x: Vec) -> Vec:
+    return _log(_size_or_one(x))
+
+
+# sin, cos, exp, log and log_abs hold for ordinary arguments. These cover all the others.
+FAR_SIN = Exceptional(_is_far_out, functools.partial(_any_sine, is_cosine=False))
+FAR_COS = Exceptional(_is_far_out, functools.partial(_any_sine, is_cosine=True))
+EXTREME_EXP = Exceptional(_is_extreme, _any_exp)
+ABNORMAL_LOG = Exceptional(_is_abnormal, _any_log)
+ABNORMAL_LOG_ABS = Exceptional(
+    applies=lambda x: _is_abnormal(_size_or_one(x)),
+    formula=lambda x: _any_log(_size_or_one(x)),
 )

@@ -16,7 +16,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from deap_neat.evaluation.machine.instructions import operations
-from deap_neat.evaluation.machine.vector import BLOCK_BYTES, Effect, Operation, Vec, splat, where
+from deap_neat.evaluation.machine.operation import SMALL_PIECES, Effect, Operation
+from deap_neat.evaluation.machine.vector import BLOCK_BYTES, Vec, splat, where
 from deap_neat.kernels.jit import Array
 
 # A decoded step is a row of 64-bit words. An operand is two, a base and a mask: in the block at
@@ -34,9 +35,7 @@ def variants(is_float: bool) -> Array:
     """A row for each opcode. Variant FROM_MEMORY + 1 + k has operand k in the accumulator."""
     rows, variant = [(0, 0, 0, False)], END + 1
     for operation in operations(is_float).values():
-        is_costly = operation.arity == 1 and (
-            operation.step is not None or bool(operation.exception)
-        )
+        is_costly = operation.arity == 1 and operation.is_lengthy
         rows.append((variant, operation.n_shortcuts, operation.effect is Effect.VALUE, is_costly))
         variant += 1 + operation.n_shortcuts
     return np.array(rows, np.int64)
@@ -102,7 +101,7 @@ class _Interpreter(_Block):
             100,
             *(
                 1
-                if operation.step is not None
+                if operation.piece_bytes is not None
                 or operation.exception
                 or operation.effect is not Effect.VALUE
                 else 1000
@@ -140,7 +139,7 @@ class _Interpreter(_Block):
         if shortcut is None:
             self.store(held, self.field(SPILL))
         addresses = [self.address(operand) for operand in (A, B, C)[: operation.arity]]
-        if operation.step is not None:
+        if operation.piece_bytes is not None:
             self.builder.store(self.in_pieces(operation, addresses).value, self.accumulator)
             return
         operands = [held if k == shortcut else self.load(at) for k, at in enumerate(addresses)]
@@ -162,13 +161,13 @@ class _Interpreter(_Block):
         with builder.if_else(applies(*operands).any(), likely=False) as (exceptional, ordinary):
             with exceptional:
                 self.store(operands[0], self.buffer)
-                result = self.in_pieces(Operation(careful, 64), [self.buffer])
+                result = self.in_pieces(Operation(careful, piece_bytes=SMALL_PIECES), [self.buffer])
                 builder.store(result.value, self.accumulator)
             with ordinary:
                 builder.store(operation.formula(*operands).value, self.accumulator)
 
     def in_pieces(self, operation: Operation, addresses: list[Any]) -> Vec:
-        builder, lanes = self.builder, max((operation.step or 0) // self.size, 1)
+        builder, lanes = self.builder, max((operation.piece_bytes or 0) // self.size, 1)
         left, whole = self.bytes_left(), _WORD(BLOCK_BYTES)
         stop = builder.select(builder.icmp_signed("<", left, whole), left, whole)
         entry, again, done = builder.block, *(builder.append_basic_block() for _ in range(2))

@@ -4,9 +4,9 @@ import functools
 
 import numpy as np
 
-from deap_neat.evaluation.machine.float_operations import FLOAT_OPERATIONS
-from deap_neat.evaluation.machine.vector import Operation
-from deap_neat.evaluation.machine.word_operations import WORD_OPERATIONS
+from deap_neat.evaluation.machine.float_operations import FLOAT_INTERNALS, FLOAT_OPERATIONS
+from deap_neat.evaluation.machine.operation import Operation
+from deap_neat.evaluation.machine.word_operations import WORD_INTERNALS, WORD_OPERATIONS
 
 # target = op(a, b, c). Bit k of `last_uses` is set if nothing later reads operand k.
 # CONSTANT fills its target from `bits`: a double's, or a word's.
@@ -20,7 +20,10 @@ PYTHON_OPERATIONS = ("python_pair", "python_call", "python_value", "python_raise
 
 
 def operations(is_float: bool) -> dict[str, Operation]:
-    return FLOAT_OPERATIONS if is_float else WORD_OPERATIONS
+    """All that the vector interpreter can run, by name."""
+    if is_float:
+        return {**FLOAT_INTERNALS, **FLOAT_OPERATIONS}
+    return {**WORD_INTERNALS, **WORD_OPERATIONS}
 
 
 @functools.cache

@@ -4,10 +4,9 @@ The vectors are wider than any register, and LLVM splits them into whatever the 
 fast-math flag is set, so NaN, infinities and rounding behave as IEEE 754 says.
 """
 
-import enum
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils, codegen, config
@@ -166,6 +165,11 @@ def where(mask: Vec, yes: Operand, no: Operand) -> Vec:
     return mask.wrap(mask.builder.select(mask.value, model.like(yes).value, model.like(no).value))
 
 
+def flag(mask: Vec, model: Vec) -> Vec:
+    """1 where a comparison is true and 0 elsewhere, in the type of `model`."""
+    return where(mask, model.like(1), 0)
+
+
 def rarely_where(mask: Vec, compute: Callable[[], Vec], usual: Vec) -> Vec:
     """`where`, computing the first alternative only if some lane needs it."""
     builder = mask.builder
@@ -173,36 +177,3 @@ def rarely_where(mask: Vec, compute: Callable[[], Vec], usual: Vec) -> Vec:
     with builder.if_then(mask.any(), likely=False):
         builder.store(where(mask, compute(), usual).value, result)
     return usual.wrap(builder.load(result))
-
-
-class Effect(enum.Enum):
-    VALUE = enum.auto()
-    STORE = enum.auto()  # the result goes to an output column
-    TOTAL = enum.auto()  # its 64-bit lanes are added to a total; it must be 0 for operands of 0
-
-
-class Exceptional(NamedTuple):
-    """A unary operation's second formula, for blocks in which `applies` to some lane. It must agree
-    with the first on the other lanes, so that no case depends on its neighbours."""
-
-    applies: Callable[[Vec], Vec]
-    formula: Callable[[Vec], Vec]
-
-
-class Operation(NamedTuple):
-    """A machine instruction. A formula that would run out of registers on a whole block has a
-    `step`: the bytes to handle at a time, or 0 for one lane."""
-
-    formula: Callable[..., Vec]
-    step: int | None = None
-    effect: Effect = Effect.VALUE
-    exception: Exceptional | None = None
-
-    @property
-    def arity(self) -> int:
-        return self.formula.__code__.co_argcount - len(self.formula.__defaults__ or ())
-
-    @property
-    def n_shortcuts(self) -> int:
-        """How many of the operands, from the first, may come from the accumulator."""
-        return self.arity if self.step is None else 0

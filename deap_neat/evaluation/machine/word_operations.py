@@ -1,38 +1,100 @@
-"""The machine's instructions on unsigned words. A word is one case, or 64 bit-sliced ones."""
+"""The table of operations on unsigned words. A word is one case, or 64 bit-sliced ones.
+
+`operation.WordOperation` describes the fields of a row.
+"""
+
+from collections.abc import Callable
 
 from llvmlite import ir
 
-from deap_neat.evaluation.machine.vector import Effect, Operation, Vec, where
+from deap_neat.evaluation.machine.operation import (
+    SMALL_PIECES,
+    Effect,
+    Gate,
+    Lacking,
+    Operation,
+    WordOperation,
+)
+from deap_neat.evaluation.machine.vector import Vec, flag, where
 
 
-def _count(bits: Vec) -> Vec:
-    return bits.convert("bitcast", ir.IntType(64), bits.lanes * bits.bits // 64).call("ctpop")
-
-
-def _flag(mask: Vec, model: Vec) -> Vec:
-    return where(mask, model.like(1), 0)
+def _across_bits(formula: Callable[..., Vec], piece_bytes: int | None = None) -> WordOperation:
+    """The row of an operation in which a bit of the result depends on bits at other places."""
+    lacking = Lacking("it is no gate: it mixes the bits of a word")
+    return WordOperation(formula, piece_bytes=piece_bytes, circuit=lacking, sympy=lacking)
 
 
 WORD_OPERATIONS = {
+    "not": WordOperation(
+        lambda a: ~a,
+        circuit=Gate("~{0}", ("0",)),
+        sympy=lambda sp, a: sp.Not(a),
+    ),
+    "and": WordOperation(
+        lambda a, b: a & b,
+        circuit=Gate("{0} & {1}", ("11",)),
+        sympy=lambda sp, a, b: sp.And(a, b),
+    ),
+    "or": WordOperation(
+        lambda a, b: a | b,
+        circuit=Gate("{0} | {1}", ("1-", "-1")),
+        sympy=lambda sp, a, b: sp.Or(a, b),
+    ),
+    "xor": WordOperation(
+        lambda a, b: a ^ b,
+        circuit=Gate("{0} ^ {1}", ("10", "01")),
+        sympy=lambda sp, a, b: sp.Xor(a, b),
+    ),
+    "nand": WordOperation(
+        lambda a, b: ~(a & b),
+        circuit=Gate("~({0} & {1})", ("0-", "-0")),
+        sympy=lambda sp, a, b: sp.Nand(a, b),
+    ),
+    "nor": WordOperation(
+        lambda a, b: ~(a | b),
+        circuit=Gate("~({0} | {1})", ("00",)),
+        sympy=lambda sp, a, b: sp.Nor(a, b),
+    ),
+    "xnor": WordOperation(
+        lambda a, b: ~(a ^ b),
+        circuit=Gate("~({0} ^ {1})", ("00", "11")),
+        sympy=lambda sp, a, b: sp.Equivalent(a, b),
+    ),
+    "and_not": WordOperation(
+        lambda a, b: a & ~b,
+        circuit=Gate("{0} & ~{1}", ("10",)),
+        sympy=lambda sp, a, b: a & ~b,
+    ),
+    "or_not": WordOperation(
+        lambda a, b: a | ~b,
+        circuit=Gate("{0} | ~{1}", ("1-", "-0")),
+        sympy=lambda sp, a, b: a | ~b,
+    ),
+    "mux": WordOperation(
+        lambda selector, a, b: ((a ^ b) & selector) ^ b,
+        circuit=Gate("{0} ? {1} : {2}", ("11-", "0-1")),
+        sympy=lambda sp, selector, a, b: sp.ITE(selector, a, b),
+    ),
+    "add": _across_bits(lambda a, b: a + b),
+    "sub": _across_bits(lambda a, b: a - b),
+    "mul": _across_bits(lambda a, b: a * b, SMALL_PIECES),
+    "shift_left": _across_bits(lambda a, n: where(n < a.bits, a << n, 0), SMALL_PIECES),
+    "shift_right": _across_bits(lambda a, n: where(n < a.bits, a >> n, 0), SMALL_PIECES),
+    "lt": _across_bits(lambda a, b: flag(a < b, a), SMALL_PIECES),
+    "eq": _across_bits(lambda a, b: flag(a.equals(b), a), SMALL_PIECES),
+    "select": _across_bits(lambda selector, a, b: where(selector.equals(0), b, a), SMALL_PIECES),
+}
+
+
+def _count_ones(bits: Vec) -> Vec:
+    return bits.convert("bitcast", ir.IntType(64), bits.lanes * bits.bits // 64).call("ctpop")
+
+
+#: Operations that only the interpreter and tails use. No tree contains them.
+WORD_INTERNALS = {
     "store": Operation(lambda a: a, effect=Effect.STORE),
-    "not": Operation(lambda a: ~a),
-    "and": Operation(lambda a, b: a & b),
-    "or": Operation(lambda a, b: a | b),
-    "xor": Operation(lambda a, b: a ^ b),
-    "nand": Operation(lambda a, b: ~(a & b)),
-    "nor": Operation(lambda a, b: ~(a | b)),
-    "xnor": Operation(lambda a, b: ~(a ^ b)),
-    "and_not": Operation(lambda a, b: a & ~b),
-    "or_not": Operation(lambda a, b: a | ~b),
-    "mux": Operation(lambda s, a, b: ((a ^ b) & s) ^ b),
-    "add": Operation(lambda a, b: a + b),
-    "sub": Operation(lambda a, b: a - b),
-    "mul": Operation(lambda a, b: a * b, 64),
-    "shift_left": Operation(lambda a, n: where(n < a.bits, a << n, 0), 64),
-    "shift_right": Operation(lambda a, n: where(n < a.bits, a >> n, 0), 64),
-    "lt": Operation(lambda a, b: _flag(a < b, a), 64),
-    "eq": Operation(lambda a, b: _flag(a.equals(b), a), 64),
-    "select": Operation(lambda s, a, b: where(s.equals(0), b, a), 64),
-    "count_differing": Operation(lambda a, b: _count(a ^ b), effect=Effect.TOTAL),
-    "count_differing_in": Operation(lambda a, b, care: _count((a ^ b) & care), effect=Effect.TOTAL),
+    "count_differing": Operation(lambda a, b: _count_ones(a ^ b), effect=Effect.TOTAL),
+    "count_differing_in": Operation(
+        lambda a, b, care: _count_ones((a ^ b) & care), effect=Effect.TOTAL
+    ),
 }
