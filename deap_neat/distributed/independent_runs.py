@@ -1,25 +1,58 @@
 """Whole runs, one for each seed, on any worker."""
 
 import functools
+import sys
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import TypeVar
 
-from deap_neat.distributed.maps import map_on_workers
+from tqdm import tqdm
+
+from deap_neat.distributed.maps import is_outermost, map_on_workers
 from deap_neat.distributed.seeding import seed_all
+
+Result = TypeVar("Result")
 
 
 def scoop_runs(
-    run: Callable[[int], Any],
+    run: Callable[[int], Result],
     seeds: Iterable[int],
-    on_result: Callable[[int, Any], object] | None = None,
-) -> list[Any]:
-    """`run(seed)` for each seed, with `random` and `numpy.random` seeded by it, on any worker.
-    `on_result(seed, result)` is called in this process as each run ends."""
-    calls = [(int(seed),) for seed in seeds]
-    report = on_result and (lambda position, result: on_result(*calls[position], result))
-    return map_on_workers(functools.partial(_run_seeded, run), calls, True, report)
+    on_result: Callable[[int, Result], object] | None = None,
+    *,
+    progress: bool | None = None,
+) -> list[Result]:
+    """Call `run(seed)` for each seed, on any worker. It also works without a launcher.
+
+    :param run: It finds `random` and `numpy.random` seeded with its seed.
+    :param seeds: Whole numbers.
+    :param on_result: `on_result(seed, result)` is called in this process as each run ends.
+    :param progress: Whether to show a bar of finished runs; by default, only on a terminal.
+    :return: The results, in the order of the seeds.
+
+    >>> import random
+    >>> import deap_neat as dn
+    >>> dn.scoop_runs(lambda seed: random.randrange(100), [1, 2, 1])
+    [17, 7, 17]
+    """
+    numbers = [int(seed) for seed in seeds]
+    if progress is None:
+        progress = is_outermost() and sys.stderr is not None and sys.stderr.isatty()
+
+    with tqdm(total=len(numbers), unit="run", disable=not progress) as bar:
+
+        def report(position: int, result: Result) -> None:
+            bar.update()
+            if on_result:
+                on_result(numbers[position], result)
+
+        return map_on_workers(
+            functools.partial(_run_seeded, run),
+            [(seed,) for seed in numbers],
+            are_long=True,
+            on_result=report,
+            keys=[seed % 2**63 for seed in numbers],
+        )
 
 
-def _run_seeded(run: Callable[[int], Any], seed: int) -> Any:
+def _run_seeded(run: Callable[[int], Result], seed: int) -> Result:
     seed_all(seed)
     return run(seed)

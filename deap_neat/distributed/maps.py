@@ -1,131 +1,168 @@
-"""Mapping an evaluator, or any function, over the workers."""
+"""Mapping a scorer, or any function, over the workers."""
 
+from __future__ import annotations
+
+import contextlib
 import functools
-import random
-import weakref
-from collections.abc import Callable, Hashable, Sized
-from dataclasses import dataclass
-from typing import Any, Protocol
+import math
+import os
+import sys
+import time
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from deap_neat.distributed import transport
-from deap_neat.distributed.pickling import dumps
-from deap_neat.distributed.scheduling import Costs, spread
-from deap_neat.distributed.seeding import Chunk, Results, call_seeded
+from deap_neat.distributed import seeding, turns
+from deap_neat.distributed.costs import Costs
+from deap_neat.distributed.parcels import Parcel
+from deap_neat.distributed.resources import refuse_iterators
+from deap_neat.distributed.scheduling import Job, spread
+from deap_neat.distributed.scoring import Scorer, score_shared
+from deap_neat.distributed.seeding import Call, Chunk, Results
+from deap_neat.distributed.survey import Survey
 from deap_neat.kernels.jit import Array
 from deap_neat.trees.forest import Forest
 
+if TYPE_CHECKING:
+    from deap_neat.distributed.pool import Pool
+    from deap_neat.distributed.transport import Delivery
 
-class Compiled(Protocol):
-    """A scorer's primitives, ready to run. It is replaced whenever they change."""
-
-    @property
-    def calls(self) -> Sized:
-        """The primitives that run as Python."""
+OnResult = Callable[[int, Any], object]
 
 
-class Scorer(Protocol):
-    """What scores packed trees. It can be pickled, hashed and weakly referenced."""
-
-    @property
-    def pset(self) -> object:
-        """The primitive set, or a list of them."""
-
-    @property
-    def metric(self) -> object:
-        """The name of a metric, or the user's function."""
-
-    def compiled(self) -> Compiled:
-        """The primitives as they are now."""
-
-    def score(self, forest: Forest, score_distinct: Callable[[Forest], Array], /) -> Array:
-        """A row for each individual. Equal ones are run once, by `score_distinct`."""
-
-    def score_distinct(self, forest: Forest, /) -> Array:
-        """A row for each individual."""
-
-
-@dataclass
-class _Known(Costs):
-    is_quiet: bool = False
-    handle: transport.Handle | None = None
-    version: tuple[Any, Any] = None, None  # of the evaluator that was published
-
-
-_evaluators: weakref.WeakKeyDictionary[Scorer, _Known] = weakref.WeakKeyDictionary()
-
-
-def score_on_workers(evaluator: Scorer, forest: Forest) -> Array:
-    """`evaluator.score`. The data is sent once; after that, packed trees and their scores."""
-    known = _evaluators.setdefault(evaluator, _Known())
-
-    def publish() -> transport.Handle:
-        compiled = evaluator.compiled()
-        calls_python = compiled.calls or callable(evaluator.metric)  # whose globals may change
-        state = dumps((evaluator.pset, evaluator.metric)) if calls_python else None
-        is_same = known.version[0] is compiled and known.version[1] == state
-        if not (is_same and known.handle and known.handle.is_live):
-            known.handle, known.version = (
-                transport.publish(evaluator.score_distinct),
-                (compiled, state),
-            )
-        return known.handle
-
-    def share_out(distinct: Forest) -> Array:
-        def chunk_of(start: int, stop: int) -> Forest:
-            return (
-                distinct if stop - start == len(distinct) else distinct.take(np.arange(start, stop))
-            )
-
-        return np.concatenate(
-            spread(evaluator.score_distinct, publish, chunk_of, len(distinct), known)
-        )
-
-    return evaluator.score(forest, share_out)
-
-
-@functools.lru_cache(maxsize=256)
-def _known_function(identity: Hashable) -> _Known:
-    return _Known(is_steady=False)
-
-
-def _identity(function: Any) -> Any:
-    """What costs are remembered by. Partials and closures are often made anew for each map."""
-    if isinstance(function, functools.partial):
-        return tuple(_identity(part) for part in (function.func, *function.args) if callable(part))
-    return getattr(function, "__code__", None) or (
-        type(function),
-        getattr(function, "__name__", ""),
-    )
+def score_on_workers(scorer: Scorer, forest: Forest) -> Array:
+    """`scorer.score`, with the help of the other workers where that pays."""
+    if not _is_origin():
+        return scorer.score(forest, scorer.score_distinct)
+    with _workers() as pool:
+        if pool is None:
+            return scorer.score(forest, scorer.score_distinct)
+        return scorer.score(forest, functools.partial(score_shared, scorer, pool))
 
 
 def map_on_workers(
     function: Callable[..., Any],
-    calls: list[tuple[Any, ...]],
+    calls: list[Call],
     are_long: bool = False,
-    on_result: Callable[[int, Any], object] | None = None,
+    on_result: OnResult | None = None,
+    keys: Sequence[int] | None = None,
 ) -> list[Any]:
-    """`are_long` says to share the calls out one by one. `on_result` then gets each one's
-    position and value as it comes."""
-    known = _Known(one_by_one=True) if are_long else _known_function(_identity(function))
-    task, first_seed = functools.partial(call_seeded, function), hash(random.getstate()[1]) % 2**63
+    """`function(*call)` for each call, with the help of the other workers where that pays.
 
-    def chunk_of(start: int, stop: int) -> Chunk:
-        return Chunk(calls[start:stop], first_seed + start, known.is_quiet)
+    :param function: It finds its random generators seeded, wherever it runs.
+    :param calls: The arguments of each call.
+    :param are_long: Share the calls out one by one, without measuring them.
+    :param on_result: Called in this process with each call's position and value, as it comes.
+    :param keys: For long calls, what tells their seeds apart; by default their positions.
+    :return: The values, in the order of the calls.
+    """
+    if not calls:
+        return []
+    with _workers() as pool:
+        job = _FunctionJob(function, calls, are_long, on_result, keys)
+        if pool:
+            refuse_iterators(job.survey)
+        try:
+            parts: list[Results] = spread(job, pool)
+        finally:
+            job.states.restore()
+        job.states.advance(set().union(*(part.drawn_from for part in parts)))
+    values = parts[0].values
+    for part in parts[1:]:
+        values += part.values
+    return values
 
-    def here(chunk: Chunk) -> Results:
-        results = task(chunk)
-        known.is_quiet = results.is_quiet
-        return results
 
-    def report(start: int, results: Results) -> None:
-        if on_result:
-            on_result(start, results.values[0])
+def is_outermost() -> bool:
+    """Whether this is the script's own process, and no map is under way in it."""
+    scoop = sys.modules.get("scoop")
+    is_helper = getattr(scoop, "IS_RUNNING", False) and not getattr(scoop, "IS_ORIGIN", False)
+    return not is_helper and not turns.is_mapping()
 
-    parts = spread(
-        here, functools.partial(transport.publish, task), chunk_of, len(calls), known, report
-    )
-    if any(part.drew for part in parts):
-        random.getrandbits(64)  # so that the next map gets other seeds
-    return [value for part in parts for value in part.values]
+
+def _is_origin() -> bool:
+    """Whether a launcher runs the script in this very process, and not in one that forked it."""
+    is_launched = getattr(sys.modules.get("scoop"), "IS_ORIGIN", False)
+    return is_launched and os.getpid() == _IMPORTING_PROCESS
+
+
+_IMPORTING_PROCESS = os.getpid()
+
+
+@contextlib.contextmanager
+def _workers() -> Iterator[Pool | None]:
+    """Take a turn at mapping. Yields the other workers, if there are any for this map."""
+    with turns.turn() as is_outermost:
+        pool = _pool() if is_outermost and _is_origin() else None
+        yield pool if pool and pool.mailbox.n_helpers() > 0 else None
+
+
+@functools.cache
+def _pool() -> Pool:
+    from deap_neat.distributed.pool import Pool
+
+    return Pool()
+
+
+def _identity(function: object) -> Hashable:
+    """What costs are remembered by. Partials and closures are often made anew for each map."""
+    if isinstance(function, functools.partial):
+        parts = function.func, *function.args
+        return tuple(_identity(part) for part in parts if callable(part))
+    kind = type(function).__qualname__
+    return getattr(function, "__code__", None) or (kind, str(getattr(function, "__name__", "")))
+
+
+@functools.lru_cache(maxsize=256)
+def _costs_of(identity: Hashable) -> Costs:
+    return Costs()
+
+
+class _FunctionJob(Job):
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        calls: list[Call],
+        are_long: bool,
+        on_result: OnResult | None,
+        keys: Sequence[int] | None,
+    ) -> None:
+        self.n_items = len(calls)
+        self.are_long = are_long
+        self.grain = 1 if are_long else math.ceil(len(calls) / seeding.MOST_SEEDINGS)
+        self._identity = _identity(function)
+        self.costs = Costs() if are_long else _costs_of(self._identity)
+        self._calls = calls
+        self._keys = keys or range(math.ceil(len(calls) / self.grain))
+        self._on_result = on_result
+        # The methods of the items' classes may read variables and generators too.
+        self.survey = Survey(function, *map(type, calls[0]))
+        self._task = seeding.SeededFunction(function, self.survey.generators)
+        self.states = seeding.StartingStates(self._task.streams)
+
+    def chunk(self, items: range) -> Chunk:
+        keys = self._keys[items.start // self.grain : math.ceil(items.stop / self.grain)]
+        return Chunk(self._calls[items.start : items.stop], keys, self.grain, self.states.map_seeds)
+
+    def compute(self, chunk: Chunk) -> Results:
+        return self._task(chunk)
+
+    def task_bytes(self, pool: Pool) -> int:
+        return self.survey.n_bytes
+
+    def deliver(self, pool: Pool) -> Delivery:
+        if self.survey.generators:
+            self.states.restore()  # so that the parcel is the same as last time, if nothing drew
+        is_first = pool.shelf.find(self._identity) is None
+        started = time.perf_counter()
+        parcel = Parcel(self._task, self.survey)
+        packed = time.perf_counter()
+        delivery = pool.deliver(self._identity, parcel, is_reusable=False)
+        # What was sent for the first time may well not have to be sent again.
+        self.costs.delivering = (packed if is_first else time.perf_counter()) - started
+        return delivery
+
+    def finish(self, items: range, result: Results) -> None:
+        if self._on_result:
+            with self.states.in_place():
+                for position, value in zip(items, result.values, strict=True):
+                    self._on_result(position, value)

@@ -4,36 +4,156 @@ Functions of the user's script travel by value, with the globals they use, so a 
 with the origin's data. A class made by `creator`, or an ephemeral's, is made once in each process.
 """
 
+import functools
 import io
 import marshal
 import pickle
 import random
-import sys
 import types
 import uuid
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import cloudpickle
+import numpy as np
 from deap import creator, gp
+
+from deap_neat.distributed import seeding
+from deap_neat.distributed.ownership import is_script, is_users
+from deap_neat.distributed.resources import Resource
+from deap_neat.distributed.survey import created_classes
+
+_CACHED_FUNCTION = type(functools.cache(abs))
+_STABLE_MARSHAL_VERSION = 2  # the last whose output does not depend on reference counts
 
 _ephemerals: dict[str, type] = {}
 _tokens: dict[type, str] = {}
 
 
+class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Writes objects for an `Unpickler`.
+
+    :param file: Where to write.
+    :param common: By id, the positions of the objects in a list that the receiver has too.
+    :param resources: By id, the objects for which the receiver uses its own.
+    :param buffer_callback: As for `pickle.Pickler`.
+    :ivar met: The user's generators, classes and functions that were written in full or by name.
+    """
+
+    def __init__(
+        self,
+        file: io.BytesIO,
+        common: Mapping[int, int] | None = None,
+        resources: Mapping[int, Resource] | None = None,
+        buffer_callback: Callable[[pickle.PickleBuffer], bool] | None = None,
+    ) -> None:
+        super().__init__(file, pickle.HIGHEST_PROTOCOL, buffer_callback)
+        self._common = common or {}
+        self.resources = resources or {}
+        self.met: list[object] = []
+
+    def reducer_override(self, thing: Any) -> Any:
+        """Called by pickle once for each object that is not a number, a text or a container."""
+        if id(thing) in self._common:
+            return _common_object, (self._common[id(thing)],)
+        if id(thing) in self.resources:
+            return Resource.find, (self.resources[id(thing)],)
+        if isinstance(thing, type):
+            return self._reduce_class(thing)
+        if isinstance(thing, types.FunctionType):
+            if is_users(thing.__module__):
+                self.met.append(thing)
+            return super().reducer_override(thing)
+        if not isinstance(thing, _SPECIAL_TYPES):
+            return NotImplemented
+        if isinstance(thing, seeding.Generator):
+            return self._reduce_generator(thing)
+        if isinstance(thing, types.CodeType):  # with its file's name, for tracebacks
+            return marshal.loads, (marshal.dumps(thing, _STABLE_MARSHAL_VERSION),)
+        if isinstance(thing, types.ModuleType) and thing.__name__ == creator.__name__:
+            return _creator, tuple(created_classes())
+        if isinstance(thing, _CACHED_FUNCTION) and is_script(thing.__module__):
+            return _cached, (thing.__wrapped__, thing.cache_parameters())
+        if isinstance(thing, types.MethodType) and thing.__self__ is seeding.NUMPY_GLOBAL:
+            return getattr, (thing.__self__, thing.__name__)
+        return NotImplemented
+
+    def _reduce_class(self, class_: Any) -> Any:
+        if isinstance(class_, creator.MetaCreator):
+            return _created, class_.reduce_args
+        if isinstance(class_, gp.MetaEphemeral):
+            token = _tokens.setdefault(class_, uuid.uuid4().hex)
+            _ephemerals[token] = class_
+            return _ephemeral, (token, class_.name, class_.func, class_.ret)
+        if is_users(class_.__module__):
+            self.met.append(class_)
+        return super().reducer_override(class_)
+
+    def _reduce_generator(self, generator: seeding.Generator) -> Any:
+        """A global generator stands for the receiver's, so methods bound to it stay alive."""
+        if generator is seeding.PYTHON_GLOBAL:
+            return getattr, (seeding, "PYTHON_GLOBAL")
+        if generator is seeding.NUMPY_GLOBAL:
+            return getattr, (seeding, "NUMPY_GLOBAL")
+        if isinstance(generator, random.SystemRandom):
+            return random.SystemRandom, ()
+        self.met.append(generator)
+        return NotImplemented
+
+
+_SPECIAL_TYPES = (
+    random.Random,
+    np.random.RandomState,
+    np.random.BitGenerator,
+    types.CodeType,
+    types.MethodType,
+    types.ModuleType,
+    _CACHED_FUNCTION,
+)
+
+
+class Unpickler(pickle.Unpickler):
+    """Reads what a `Pickler` wrote. `common` holds the objects that it referred to by position."""
+
+    def __init__(self, payload: bytes, common: Sequence[object]) -> None:
+        super().__init__(io.BytesIO(payload))
+        self._common = common
+
+    def find_class(self, module: str, name: str) -> Any:
+        """Look up a global, as pickle does."""
+        if name == _common_object.__name__ and module == __name__:
+            return self._common.__getitem__
+        return super().find_class(module, name)
+
+
+def dumps(thing: object, common: Mapping[int, int] | None = None) -> bytes:
+    """One object, as a `Pickler` with these common objects writes it."""
+    file = io.BytesIO()
+    Pickler(file, common).dump(thing)
+    return file.getvalue()
+
+
+def _common_object(position: int) -> object:
+    """Stands in a pickle for the look-up that an `Unpickler` provides."""
+    raise pickle.UnpicklingError(f"common object {position} is known only to an Unpickler")
+
+
+def _cached(function: Callable[..., Any], parameters: dict[str, Any]) -> Any:
+    return functools.lru_cache(**parameters)(function)
+
+
 def _created(name: str, base: type, attributes: dict[str, Any]) -> Any:
+    """The class that `creator` has under this name, if it is made alike, and else a new one."""
     known = getattr(creator, name, None)
+    if known is None or known.__base__ is not base:
+        return creator.meta_create(name, base, attributes)
     weights = attributes.get("weights", getattr(base, "weights", None))
-    same_classes = all(
+    has_same_classes = all(
         known.reduce_args[2].get(key) is value
         for key, value in attributes.items()
-        if known and isinstance(value, creator.MetaCreator)
+        if isinstance(value, creator.MetaCreator)
     )
-    if (
-        known
-        and same_classes
-        and known.__base__ is base
-        and getattr(known, "weights", None) == weights
-    ):
+    if has_same_classes and getattr(known, "weights", None) == weights:
         return known
     return creator.meta_create(name, base, attributes)
 
@@ -43,61 +163,22 @@ def _creator(*classes: type) -> types.ModuleType:
     return creator  # type: ignore[no-any-return]
 
 
-def _ephemeral(token: str, name: str, function: Any, ret: type) -> type:
+def _ephemeral(token: str, name: str, function: Callable[[], Any], ret: type) -> type:
+    """The class is made once. Its function is the latest, whose globals may have changed."""
     if token not in _ephemerals:
-        class_ = _ephemerals[token] = gp.MetaEphemeral(name, _Generator(function), ret)
-        _tokens[class_] = token
+        _ephemerals[token] = gp.MetaEphemeral(name, _Generator(function), ret)
+        _tokens[_ephemerals[token]] = token
+    generator = _ephemerals[token].func  # type: ignore[attr-defined]
+    if isinstance(generator, _Generator) and not isinstance(function, _Generator):
+        generator.function = function
     return _ephemerals[token]
 
 
 class _Generator:
     """Hides a lambda from DEAP, which would warn in every worker that it cannot be pickled."""
 
-    def __init__(self, function: Any) -> None:
+    def __init__(self, function: Callable[[], Any]) -> None:
         self.function = function
 
     def __call__(self) -> Any:
         return self.function()
-
-
-def _of_random(name: str) -> Any:
-    return getattr(random, name)
-
-
-class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    by_value = True
-
-    def reducer_override(self, thing: Any) -> Any:
-        if isinstance(thing, creator.MetaCreator):
-            return _created, thing.reduce_args
-        if thing is creator:
-            return _creator, tuple(
-                c for c in vars(creator).values() if isinstance(c, creator.MetaCreator)
-            )
-        if isinstance(thing, types.CodeType):  # with its file's name, for tracebacks
-            return marshal.loads, (marshal.dumps(thing, 2),)
-        if isinstance(thing, gp.MetaEphemeral):
-            token = _tokens.setdefault(thing, uuid.uuid4().hex)
-            _ephemerals[token] = thing
-            return _ephemeral, (token, thing.name, thing.func, thing.ret)
-        if callable(thing) and getattr(thing, "__self__", None) is random.random.__self__:  # type: ignore[attr-defined]
-            return _of_random, (thing.__name__,)  # rather than a frozen copy of the generator
-        name = getattr(thing, "__qualname__", "") if not self.by_value and callable(thing) else ""
-        if name and getattr(sys.modules["__main__"], name, None) is thing:
-            return NotImplemented
-        return super().reducer_override(thing)
-
-
-def dumps(thing: Any) -> bytes:
-    """If the script's globals cannot travel (an open file, say), its functions go by name."""
-    try:
-        return _dumps(thing, True)
-    except (TypeError, pickle.PicklingError):
-        return _dumps(thing, False)
-
-
-def _dumps(thing: Any, by_value: bool) -> bytes:
-    pickler = _Pickler(file := io.BytesIO())
-    pickler.by_value = by_value
-    pickler.dump(thing)
-    return file.getvalue()

@@ -1,151 +1,299 @@
-"""Sharing a list of items between the origin and the other workers, by measured cost."""
+"""Sharing a list of items between the origin and the other workers, by measured cost.
 
+The origin queues all but its own share at the broker, in chunks that shrink so that everyone
+finishes together. It then works through its share, and takes back what is still queued.
+"""
+
+from __future__ import annotations
+
+import abc
+import collections
 import logging
 import math
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from deap_neat.distributed import transport
-from deap_neat.distributed.transport import Handle, Shipment, Task
+from deap_neat.distributed.costs import ROUND_TRIP, SECONDS_PER_BYTE, Costs
+from deap_neat.distributed.survey import Survey
 
-ROUND_TRIP = 0.002  # seconds: a generous figure for a message to a worker and back
-_PATIENCE = 10.0  # seconds, beyond five times what a chunk should take
+if TYPE_CHECKING:
+    from deap_neat.distributed.pool import Pool
+    from deap_neat.distributed.transport import Delivery, Shipment
 
-_overdue: list[Shipment] = []  # given up on; until they arrive, their workers count as busy
-_is_busy = False  # a map inside a map runs where it is
-
-
-@dataclass
-class Costs:
-    """Seconds for each item, as last measured."""
-
-    computing: float | None = None
-    shipping: float = 0.0
-    one_by_one: bool = False  # each item is a chunk
-    is_steady: bool = True  # what was cheap in the last map will be in this one
-
-    def pays(self, n_items: int, n_workers: int) -> bool:
-        """Whether sharing the items saves twice what it costs."""
-        moved = n_items * (1 - 1 / min(n_workers, max(n_items, 1)))
-        if self.computing is None or self.one_by_one:
-            return moved > 0
-        return moved * self.computing > 2 * (ROUND_TRIP + moved * self.shipping)
+#: Timing a part of the list this many times smaller than a worker's share loses little.
+_SAMPLES_PER_SHARE = 8
+#: With too few items for a sample, they are shared unmeasured if that costs no more seconds.
+_BLIND_SECONDS = 0.02
+#: The origin's and the broker's time for a chunk. Chunks must not come faster than that.
+_SECONDS_PER_CHUNK = 0.0004
+_RECALL_SECONDS = 0.25  # how often an idle origin asks for a chunk back
+#: Beyond two chunks for each worker, no more is queued than this.
+_MOST_QUEUED_BYTES = 64 << 20
 
 
-def spread(
-    task: Task,
-    publish: Callable[[], Handle],
-    chunk_of: Callable[[int, int], Any],
-    n: int,
-    costs: Costs,
-    on_result: Callable[[int, Any], object] | None = None,
-) -> list[Any]:
-    """`task(chunk_of(start, stop))` for consecutive ranges that cover n items, in order. A result
-    that has `seconds` tells what the items cost better than the clock does. `on_result` gets each
-    start and result as they come."""
-    global _is_busy
-    schedule, was_busy, _is_busy = _Schedule(task, chunk_of, n, costs, on_result), _is_busy, True
-    try:
-        return schedule.run(publish)
-    finally:
-        _is_busy = was_busy
-        _overdue.extend(schedule.out)
+class Job(abc.ABC):
+    """The work of one map."""
+
+    n_items: int
+    costs: Costs
+    grain = 1  # chunks start at multiples of this
+    are_long = False  # each item is worth a chunk of its own, whatever it costs to send
+    is_steady = False  # what was cheap in the last map will be in this one
+    needs_sample = False  # some items must run on the origin before any are shared
+    may_repeat = False  # running an item twice does no harm
+
+    @abc.abstractmethod
+    def chunk(self, items: range) -> object:
+        """What the task needs for these items."""
+
+    @abc.abstractmethod
+    def compute(self, chunk: Any) -> Any:
+        """The task's result for a chunk, on the origin."""
+
+    @abc.abstractmethod
+    def task_bytes(self, pool: Pool) -> int | None:
+        """About how much `deliver` would handle; None if the job must stay on the origin."""
+
+    @abc.abstractmethod
+    def deliver(self, pool: Pool) -> Delivery:
+        """Give the workers the task."""
+
+    def finish(self, items: range, result: Any) -> None:  # noqa: B027
+        """Called with each result as it comes."""
+
+
+def spread(job: Job, pool: Pool | None) -> list[Any]:
+    """The results of chunks that cover the job's items, in order. If items raise, the exception is
+    that of the first among them, as with `map`."""
+    return _Schedule(job, pool).run()
+
+
+class _Sent(NamedTuple):
+    items: range
+    shipment: Shipment
 
 
 class _Schedule:
-    def __init__(
-        self, task: Task, chunk_of: Callable[[int, int], Any], n: int, costs: Costs, on_result: Any
-    ) -> None:
-        self.task, self.chunk_of, self.n, self.costs = task, chunk_of, n, costs
-        self.on_result, self.next = on_result, 0
-        self.n_helpers = 0 if _is_busy else transport.n_helpers()
-        self.results: dict[int, Any] = {}
-        self.out: dict[Shipment, tuple[int, int]] = {}
+    def __init__(self, job: Job, pool: Pool | None) -> None:
+        self.job = job
+        self.costs = job.costs
+        self.pool = pool
+        self.n_helpers = pool.mailbox.n_helpers() if pool else 0
+        self.left = range(job.n_items)  # neither computed nor sent
+        self.returned: collections.deque[range] = collections.deque()  # for the origin to run
+        self.out: dict[int, _Sent] = {}  # by ticket
+        self.results: dict[int, Any] = {}  # by first item
+        self.failures: dict[int, BaseException] = {}  # by first item
+        self.sample: tuple[range, Any] | None = None
+        self.shipping_seconds = 0.0
+        self.n_shipped = 0
 
-    def run(self, publish: Callable[[], Handle]) -> list[Any]:
-        if self.n_helpers and not self.costs.one_by_one:
-            self.sample()
-        if self.costs.pays(self.n - self.next, self.n_helpers + 1):
-            handle = publish()
-            while self.next < self.n:
-                self.collect()
-                while self.should_send():
-                    self.send(handle, *self.take(self.chunk_size()))
-                self.compute(*self.take(self.chunk_size()))
-            self.wait()
-        while self.next < self.n:
-            self.compute(*self.take(1 if self.costs.one_by_one else self.n))
+    def run(self) -> list[Any]:
+        while self.left:
+            if self.pool and self.should_share(self.pool):
+                self.share(self.pool)
+            else:
+                self.costs.time_alone += self.compute(self.take(self.size_alone()))
+        if self.failures:
+            raise self.failures[min(self.failures)]
         return [self.results[start] for start in sorted(self.results)]
 
-    def sample(self) -> None:
-        """Time a few items here, if that is little to lose and may change the decision."""
-        few = self.n // (8 * (self.n_helpers + 1))
+    def take(self, size: int) -> range:
+        size = math.ceil(size / self.job.grain) * self.job.grain
+        taken = self.left[:size]
+        self.left = self.left[size:]
+        return taken
+
+    def compute(self, items: range) -> float:
+        """Run items on the origin, and return the seconds that they took."""
+        started = time.perf_counter()
+        try:
+            result = self.job.compute(self.job.chunk(items))
+        except Exception as error:
+            self.fail(items, error)
+            return 0.0
+        seconds = time.perf_counter() - started
+        self.costs.computing = seconds / len(items)
+        self.sample = items, result
+        self.finish(items, result)
+        return seconds
+
+    def finish(self, items: range, result: Any) -> None:
+        self.results[items.start] = result
+        self.job.finish(items, result)
+
+    def fail(self, items: range, error: BaseException) -> None:
+        """Only earlier items matter now, since one of them may fail too."""
+        self.failures[items.start] = error
+        self.left = range(0)
+        self.returned = collections.deque(r for r in self.returned if r.start < items.start)
+        self.abandon([t for t, sent in self.out.items() if sent.items.start > items.start])
+
+    def abandon(self, tickets: list[int]) -> None:
+        if self.pool and tickets:
+            self.pool.mailbox.recall(tickets, len(tickets))
+        for ticket in tickets:
+            del self.out[ticket]
+
+    # Deciding whether to share
+
+    @property
+    def sample_size(self) -> int:
+        return self.job.n_items // (_SAMPLES_PER_SHARE * (self.n_helpers + 1))
+
+    def size_alone(self) -> int:
+        """The next items to run unshared: few enough to notice if sharing has come to pay."""
+        n_done = self.left.start
+        if self.job.are_long:
+            return 1
+        if not self.n_helpers:
+            return len(self.left)
+        if self.costs.computing is None or (self.job.needs_sample and not n_done):
+            return 1
+        if self.job.is_steady and (not n_done or n_done > self.job.grain):
+            return len(self.left)
+        if n_done <= self.job.grain:
+            return max(self.sample_size // 4, 1)
+        return min(3 * n_done, math.ceil(self.job.n_items / 4))
+
+    def should_share(self, pool: Pool) -> bool:
+        n_left = len(self.left)
+        n_workers = self.n_helpers + 1
+        if not self.n_helpers or n_left <= self.job.grain:
+            return False
+        if self.job.are_long:
+            return True
+        if self.job.needs_sample and not self.left.start:
+            return False
         if self.costs.computing is None:
-            for size in [1, max(few // 4, 1)] if few else []:  # the first warms up
-                self.compute(*self.take(size))
-        elif self.n and not (self.costs.is_steady or self.costs.pays(self.n, self.n_helpers + 1)):
-            self.compute(*self.take(max(few, 1)))
+            is_too_short = not self.sample_size
+            return is_too_short and self.estimate_delivery(pool) < _BLIND_SECONDS
+        is_warming_up = self.sample_size > 1 and self.left.start == self.job.grain
+        if is_warming_up and self.costs.saving(n_left, n_workers) < n_left * ROUND_TRIP:
+            return False
+        if not self.costs.could_pay(n_left, n_workers):
+            return False
+        if self.estimate_delivery(pool) == math.inf:
+            return False
+        if self.costs.shipping is None:
+            self.estimate_shipping()
+        return self.costs.pays(n_left, n_workers)
 
-    def finish(self, start: int, result: Any) -> None:
-        self.results[start] = result
-        if self.on_result:
-            self.on_result(start, result)
+    def estimate_delivery(self, pool: Pool) -> float:
+        n_bytes = self.job.task_bytes(pool)
+        if n_bytes is None:
+            return math.inf
+        self.costs.note_task_size(n_bytes)
+        return self.costs.delivering or 0.0
 
-    def take(self, size: int) -> tuple[int, int]:
-        start, self.next = self.next, min(self.next + size, self.n)
-        return start, self.next
+    def estimate_shipping(self) -> None:
+        if self.sample:
+            items, result = self.sample
+            size = Survey(self.job.chunk(items), result, follow_code=False).n_bytes
+            self.costs.shipping = size * SECONDS_PER_BYTE / len(items)
+
+    # Sharing
+
+    def share(self, pool: Pool) -> None:
+        self.costs.time_alone = 0.0
+        pool.mailbox.open()
+        delivery = self.job.deliver(pool)
+        try:
+            while self.left or self.returned or self.out:
+                self.feed(pool, delivery)
+                if self.returned:
+                    self.compute(self.returned.popleft())
+                elif self.left:
+                    self.compute(self.take(self.own_size()))
+                else:
+                    self.wait(pool)
+                self.collect(pool)
+        finally:
+            self.abandon(list(self.out))
+            pool.shelf.tidy()
+
+    def smallest_size(self) -> int:
+        if self.costs.computing is None or self.job.are_long:
+            return 1
+        seconds = max(ROUND_TRIP, self.n_helpers * _SECONDS_PER_CHUNK)
+        fair_share = math.ceil(self.job.n_items / (self.n_helpers + 1))
+        return min(math.ceil(seconds / max(self.costs.computing, 1e-9)), fair_share)
 
     def chunk_size(self) -> int:
-        """Chunks shrink as the list runs out, so that all finish together."""
-        if self.costs.computing is None or self.costs.one_by_one:
+        """Half of a worker's share of what is left."""
+        if self.job.are_long:
             return 1
-        worthwhile = math.ceil(ROUND_TRIP / max(self.costs.computing, 1e-9))
-        parts = 2 * (self.n_helpers + 1)
-        return max((self.n - self.next) // parts, self.n // (8 * parts), worthwhile)
+        return max(math.ceil(len(self.left) / (2 * (self.n_helpers + 1))), self.smallest_size())
 
-    def should_send(self) -> bool:
-        """Each helper has a chunk, and another waiting, while the origin has about as much."""
-        size, sent = self.chunk_size(), sum(stop - start for start, stop in self.out.values())
-        left_here = self.n - self.next - size
-        has_room = len(self.out) + len(_overdue) < 2 * transport.n_helpers()
-        return has_room and left_here > 0 and left_here >= (sent + size) // self.n_helpers - size
+    def own_size(self) -> int:
+        if self.job.are_long or self.costs.computing is None:
+            return 1
+        return max(len(self.left) // 2, self.smallest_size())
 
-    def send(self, handle: Handle, start: int, stop: int) -> None:
-        started = time.perf_counter()
-        self.out[Shipment(handle, self.chunk_of(start, stop))] = start, stop
-        spent = max(time.perf_counter() - started - ROUND_TRIP / 4, 0)  # less its fixed part
-        self.costs.shipping = (self.costs.shipping + spent / (stop - start)) / 2
-
-    def compute(self, start: int, stop: int) -> None:
-        started = time.perf_counter()
-        result = self.task(self.chunk_of(start, stop))
-        seconds = getattr(result, "seconds", time.perf_counter() - started)
-        self.costs.computing = seconds / (stop - start)
-        self.finish(start, result)
-
-    def collect(self) -> None:
-        _overdue[:] = [shipment for shipment in _overdue if not shipment.has_arrived()]
-        for shipment in [shipment for shipment in self.out if shipment.has_arrived()]:
-            start, _ = self.out.pop(shipment)
-            self.finish(start, shipment.result())
-
-    def wait(self) -> None:
-        """A worker may have died, and taken the broker with it: the origin then does its work."""
-        started = time.monotonic()
-        while True:
-            self.collect()
-            if not self.out:
+    def feed(self, pool: Pool, delivery: Delivery) -> None:
+        """Queue chunks until the origin is left with no more than each helper has."""
+        n_out = sum(len(sent.items) for sent in self.out.values())
+        queued_bytes = sum(sent.shipment.n_bytes for sent in self.out.values())
+        while self.n_helpers and self.is_worth_shipping():
+            size = max(self.chunk_size(), self.job.grain)
+            n_kept = len(self.left) - size
+            keeps_share = not (self.job.are_long and pool.mailbox.can_recall)
+            if n_kept <= 0 or (keeps_share and n_kept < (n_out + size) // self.n_helpers - size):
                 return
-            shipment, (start, stop) = next(iter(self.out.items()))
-            patience = _PATIENCE + 5 * (self.costs.computing or 0) * (stop - start)
-            if transport.n_helpers() and time.monotonic() - started < patience:
-                transport.wait_for_news(0.2)
+            if queued_bytes > _MOST_QUEUED_BYTES and len(self.out) >= 2 * self.n_helpers:
+                return
+            items = self.take(size)
+            started = time.perf_counter()
+            ticket, shipment = pool.ship(delivery, self.job.chunk(items))
+            self.out[ticket] = _Sent(items, shipment)
+            self.n_shipped += len(items)
+            self.note_shipping(started, shipment.n_bytes)
+            n_out += len(items)
+            queued_bytes += shipment.n_bytes
+
+    def is_worth_shipping(self) -> bool:
+        if self.job.are_long or self.costs.computing is None or len(self.out) < self.n_helpers:
+            return True
+        return (self.costs.shipping or 0) < self.costs.computing
+
+    def note_shipping(self, started: float, n_bytes: int) -> None:
+        seconds = max(time.perf_counter() - started - _SECONDS_PER_CHUNK, 0)
+        self.shipping_seconds += seconds + n_bytes * SECONDS_PER_BYTE
+        self.costs.shipping = self.shipping_seconds / self.n_shipped
+
+    def wait(self, pool: Pool) -> None:
+        """With nothing left to do: take a queued chunk back, or wait for a result."""
+        n_out = len(self.out)
+        pool.mailbox.recall(self.out, 1)
+        latest = next(reversed(self.out))
+        seconds = _RECALL_SECONDS
+        if self.job.may_repeat and self.costs.computing:
+            seconds = ROUND_TRIP + len(self.out[latest].items) * self.costs.computing
+        deadline = time.monotonic() + seconds
+        while self.out and not self.returned and time.monotonic() < deadline:
+            self.collect(pool, min(max(deadline - time.monotonic(), 0.001), _RECALL_SECONDS))
+        if self.job.may_repeat and self.costs.computing and len(self.out) == n_out:
+            self.returned.append(self.out.pop(latest).items)  # its worker is slow to start
+
+    def collect(self, pool: Pool, seconds: float = 0) -> None:
+        for ticket, answer in pool.mailbox.receive(seconds):
+            if ticket not in self.out:
                 continue
-            logging.getLogger("deap_neat").warning(
-                "A worker is not answering; the origin does its work."
-            )
-            del self.out[shipment]
-            _overdue.append(shipment)
-            self.compute(start, stop)
+            items, shipment = self.out.pop(ticket)
+            if answer is None:
+                self.returned.append(items)
+                continue
+            started = time.perf_counter()
+            try:
+                result = shipment.result(answer)
+            except BaseException as error:
+                if isinstance(error, KeyboardInterrupt):
+                    raise
+                self.fail(items, error)
+                continue
+            self.note_shipping(started, len(answer))
+            self.finish(items, result)
+        n_helpers = pool.mailbox.n_helpers()
+        if n_helpers < self.n_helpers and not pool.mailbox.can_recall:
+            logging.getLogger("deap_neat").warning("A worker was lost; the origin does its work.")
+        self.n_helpers = n_helpers

@@ -1,71 +1,251 @@
-"""Mapping a function that may draw random numbers, so that it does not matter where it runs."""
+"""Calling a function that may draw random numbers, so that it does not matter where it runs.
 
+Before each call, every generator that the function can reach is seeded from two things: the state
+that the generator had when the map began, and the call's place in the list. When the map ends, the
+generator gets that state back, and moves on a step if any call drew from it.
+"""
+
+import abc
 import contextlib
+import ctypes
+import functools
+import hashlib
+import pickle
 import random
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-_CHEAP = 0.002  # seconds for a call. Seeding takes about a fiftieth of that.
+Generator = random.Random | np.random.RandomState | np.random.BitGenerator
+Call = tuple[Any, ...]  # the arguments
 
+PYTHON_GLOBAL: random.Random = random.random.__self__  # type: ignore[attr-defined]
+NUMPY_GLOBAL: np.random.RandomState = np.random.random_sample.__self__  # type: ignore[attr-defined]
 
-class Chunk(NamedTuple):
-    calls: list[tuple[Any, ...]]
-    first_seed: int
-    is_quiet: bool  # the function is cheap, and has never drawn a number
-
-
-class Results(NamedTuple):
-    values: list[Any]
-    drew: bool
-    seconds: float  # in the function itself
-
-    @property
-    def is_quiet(self) -> bool:
-        return not self.drew and self.seconds < _CHEAP * len(self.values)
+#: Seeding takes microseconds. In a longer list than this, neighbours share one seeding.
+MOST_SEEDINGS = 1024
+_NUMPY_SEEDS = 2**32
+_FIRST_WORD_AFTER_SEEDING = 0x80000000  # of Python's Mersenne Twister, whatever the seed
 
 
 def seed_all(seed: int) -> None:
+    """Seed `random` and numpy's global generator."""
     random.seed(seed)
-    np.random.seed(seed % 2**32)
+    np.random.seed(seed % _NUMPY_SEEDS)
 
 
-def _states() -> tuple[Any, Any]:
-    return random.getstate(), np.random.get_state()
+def is_users_generator(generator: Generator) -> bool:
+    """Whether a generator has a state, and is not one of the two global ones."""
+    is_global = generator is PYTHON_GLOBAL or generator is NUMPY_GLOBAL
+    return not is_global and not isinstance(generator, random.SystemRandom)
 
 
-def _differ(first: tuple[Any, Any], second: tuple[Any, Any]) -> bool:
-    (python_a, (_, keys_a, *rest_a)), (python_b, (_, keys_b, *rest_b)) = first, second
-    return bool(python_a != python_b or rest_a != rest_b or keys_a.tobytes() != keys_b.tobytes())
+class Stream(abc.ABC):
+    """A random generator of any kind."""
+
+    @abc.abstractmethod
+    def state(self) -> Any:
+        """A copy of the state, for `restore`."""
+
+    @abc.abstractmethod
+    def restore(self, state: Any) -> None:
+        """Go back to a state."""
+
+    @abc.abstractmethod
+    def seed(self, seed: int) -> None:
+        """Start again from a seed of 64 bits."""
+
+    @abc.abstractmethod
+    def advance(self) -> None:
+        """Draw a number."""
+
+    def mark(self) -> object:
+        """A value that is quick to get, and that the first draw after `seed` changes."""
+        return fingerprint(self.state())
 
 
-@contextlib.contextmanager
-def _generators_restored() -> Iterator[tuple[Any, Any]]:
-    python, numpy = before = _states()
-    try:
-        yield before
-    finally:
-        random.setstate(python)
-        np.random.set_state(numpy)
+def fingerprint(state: object) -> int:
+    """63 bits that depend on the whole of a generator's state."""
+    return int.from_bytes(hashlib.sha256(pickle.dumps(state)).digest()[:8]) >> 1
 
 
-def call_seeded(function: Callable[..., Any], chunk: Chunk) -> Results:
-    """Each call finds `random` and numpy's global generator seeded for its place in the list.
-    For a quiet function that is left out, and made up for if it draws after all."""
-    with _generators_restored() as before:
-        if chunk.is_quiet:
-            started = time.perf_counter()
-            values = [function(*args) for args in chunk.calls]
-            seconds = time.perf_counter() - started
-            if not _differ(before, _states()):
-                return Results(values, False, seconds)
-        values, drew, seconds = [], False, 0.0
-        for seed, args in enumerate(chunk.calls, chunk.first_seed):
-            seed_all(seed)
-            seeded, started = None if drew else _states(), time.perf_counter()
-            values.append(function(*args))
-            seconds += time.perf_counter() - started
-            drew = seeded is None or _differ(seeded, _states())
-    return Results(values, drew, seconds)
+class _PythonStream(Stream):
+    def __init__(self, generator: random.Random) -> None:
+        self._generator = generator
+        # `getstate` takes twice as long as seeding. The first draw rewrites every word of the
+        # state, so one word tells as much. It lies after the object's header and an index.
+        address = id(generator) + object.__basicsize__ + ctypes.sizeof(ctypes.c_int)
+        self._first_word = ctypes.c_uint32.from_address(address)
+        self._is_readable = type(generator) is random.Random and _has_known_layout()
+
+    def state(self) -> Any:
+        return self._generator.getstate()
+
+    def restore(self, state: Any) -> None:
+        self._generator.setstate(state)
+
+    def seed(self, seed: int) -> None:
+        self._generator.seed(seed)
+
+    def advance(self) -> None:
+        self._generator.getrandbits(64)
+
+    def mark(self) -> object:
+        return self._first_word.value if self._is_readable else super().mark()
+
+
+@functools.cache
+def _has_known_layout() -> bool:
+    generator = random.Random(0)
+    address = id(generator) + object.__basicsize__ + ctypes.sizeof(ctypes.c_int)
+    return ctypes.c_uint32.from_address(address).value == _FIRST_WORD_AFTER_SEEDING
+
+
+class _BitStream(Stream):
+    """What lies behind a `numpy.random.Generator`. Its seed sequence serves `spawn`."""
+
+    def __init__(self, bits: np.random.BitGenerator) -> None:
+        self._bits: Any = bits
+
+    def state(self) -> Any:
+        return self._bits.__getstate__()
+
+    def restore(self, state: Any) -> None:
+        self._bits.__setstate__(state)
+
+    def seed(self, seed: int) -> None:
+        self.restore(type(self._bits)(seed).__getstate__())
+
+    def advance(self) -> None:
+        self._bits.random_raw()
+
+    def mark(self) -> object:
+        return pickle.dumps(self._bits.state), self._bits.seed_seq.n_children_spawned
+
+
+class _LegacyStream(Stream):
+    """A `numpy.random.RandomState`, which holds a spare normal variate beside its bits."""
+
+    def __init__(self, generator: np.random.RandomState) -> None:
+        self._generator: Any = generator
+        self._bits: Any = self._generator._bit_generator
+        self._first_word = None
+        if isinstance(self._generator._bit_generator, np.random.MT19937):
+            self._first_word = ctypes.c_uint32.from_address(self._bits.ctypes.state_address)
+
+    def state(self) -> Any:
+        return self._generator.get_state(legacy=False), self._bits.seed_seq
+
+    def restore(self, state: Any) -> None:
+        numbers, seed_sequence = state
+        if seed_sequence is not None:
+            self._bits.__setstate__((numbers, seed_sequence))
+        self._generator.set_state(numbers)
+
+    def seed(self, seed: int) -> None:
+        if self._first_word is None:
+            self._generator.set_state(type(self._bits)(seed).state)
+        else:
+            self._generator.seed(seed % _NUMPY_SEEDS)
+
+    def advance(self) -> None:
+        self._generator.random_sample()
+
+    def mark(self) -> object:
+        return super().mark() if self._first_word is None else self._first_word.value
+
+
+def stream_of(generator: Generator) -> Stream:
+    """The generator, behind the methods that all kinds share."""
+    if isinstance(generator, random.Random):
+        return _PythonStream(generator)
+    if isinstance(generator, np.random.RandomState):
+        return _LegacyStream(generator)
+    return _BitStream(generator)
+
+
+def streams_of(generators: Iterable[Generator]) -> list[Stream]:
+    """The two global generators, and then these."""
+    return [stream_of(each) for each in (PYTHON_GLOBAL, NUMPY_GLOBAL, *generators)]
+
+
+class Chunk(NamedTuple):
+    """Consecutive calls of a map. Each run of `calls_per_key` of them is seeded by one key."""
+
+    calls: list[Call]
+    keys: Sequence[int]
+    calls_per_key: int
+    map_seeds: list[int]  # one for each stream
+
+
+class Results(NamedTuple):
+    """What the calls of a chunk gave."""
+
+    values: list[Any]
+    drawn_from: set[int]  # positions in the list of streams
+
+
+class SeededFunction:
+    """A function of one call, made into a function of a chunk."""
+
+    def __init__(self, function: Callable[..., Any], generators: list[Generator]) -> None:
+        self._function = function
+        self._generators = generators
+        self.streams = streams_of(generators)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SeededFunction, (self._function, self._generators)
+
+    def __call__(self, chunk: Chunk) -> Results:
+        function = self._function
+        seeders = [(s.seed, seed) for s, seed in zip(self.streams, chunk.map_seeds, strict=True)]
+        untouched = list(self.streams)
+        values = []
+        start = 0
+        for key in chunk.keys:
+            for seed, map_seed in seeders:
+                seed(map_seed + key)
+            before = [stream.mark() for stream in untouched]
+            for arguments in chunk.calls[start : start + chunk.calls_per_key]:
+                values.append(function(*arguments))
+            after = [stream.mark() for stream in untouched]
+            if after != before:
+                marks = zip(untouched, before, after, strict=True)
+                untouched = [stream for stream, old, new in marks if old == new]
+            start += chunk.calls_per_key
+        drawn_from = {k for k, stream in enumerate(self.streams) if stream not in untouched}
+        return Results(values, drawn_from)
+
+
+class StartingStates:
+    """The states that the streams had when a map began, and the seeds that follow from them."""
+
+    def __init__(self, streams: list[Stream]) -> None:
+        self._streams = streams
+        self._states = [stream.state() for stream in streams]
+        # Until `numpy.random.seed` is called, which drops the seed sequence, numpy's global
+        # generator follows `random`: so one seed is enough for a script that uses both.
+        self._sources = list(range(len(streams)))
+        if np.random.get_bit_generator().seed_seq is not None:  # type: ignore[attr-defined]
+            self._sources[1] = 0
+        self.map_seeds = [fingerprint(self._states[source]) for source in self._sources]
+
+    def restore(self) -> None:
+        """Put the states back."""
+        for stream, state in zip(self._streams, self._states, strict=True):
+            stream.restore(state)
+
+    @contextlib.contextmanager
+    def in_place(self) -> Iterator[None]:
+        """Put the states back for code that runs between the calls, and keep what it draws."""
+        self.restore()
+        try:
+            yield
+        finally:
+            self._states = [stream.state() for stream in self._streams]
+
+    def advance(self, drawn_from: set[int]) -> None:
+        """Move on the generators that were drawn from, so that the next map gets other seeds."""
+        for source in {self._sources[position] for position in drawn_from}:
+            self._streams[source].advance()

@@ -1,156 +1,180 @@
-"""Getting a task to SCOOP's workers, and chunks of work there and back.
+"""Getting chunks of work to a worker, and their results or exceptions back."""
 
-A *task* is a function of one chunk. It is broadcast once, and workers keep the latest few.
-"""
-
-import collections
 import contextlib
-import hashlib
+import io
 import os
 import pickle
 import socket
 import sys
-import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from deap_neat.distributed.pickling import dumps
-
-Task = Callable[[Any], Any]
-
-_KEPT = 4  # tasks, on the broker and on each worker
-_INLINE_BYTES = 2048
-_BROADCAST_WAIT = 60.0
-_SEND_WAIT_MS = 10_000
-
-_published: collections.OrderedDict[bytes, str] = collections.OrderedDict()  # on the origin
-_loaded: collections.OrderedDict[bytes, Task] = collections.OrderedDict()  # on a worker
-_is_shut_down = False
+from deap_neat.distributed import parcels, seeding, shelf
+from deap_neat.distributed.pickling import Pickler, Unpickler, dumps
+from deap_neat.distributed.resources import resources_in
+from deap_neat.distributed.survey import Survey
 
 
-def n_helpers() -> int:
-    """The other workers that this process may hand work to."""
-    scoop: Any = sys.modules.get("scoop")
-    is_started = getattr(sys.modules.get("scoop.futures"), "_controller", None) is not None
-    return scoop.SIZE - 1 if is_started and scoop.IS_ORIGIN and not _is_shut_down else 0
+class Delivery:
+    """A task that the workers have, as the origin knows it.
 
+    :param handle: Where the workers find it.
+    :param common: The objects that chunks and results refer to by position.
+    :param is_reusable: Whether it is unaffected by other tasks, so that a worker may keep it.
+    """
 
-@contextlib.contextmanager
-def _noting_shutdown() -> Iterator[None]:
-    """SCOOP dismisses all the workers when one fails. The origin then carries on alone."""
-    import zmq
-    from scoop._comm import Shutdown
-
-    global _is_shut_down
-    _communicator().socket.setsockopt(zmq.SNDTIMEO, _SEND_WAIT_MS)  # else a dead broker blocks
-    try:
-        yield
-    except (Shutdown, zmq.Again):
-        _is_shut_down = True
-        _communicator().ZMQcontext.destroy(linger=0)
-
-
-def _communicator() -> Any:
-    communicator = sys.modules["scoop._control"].execQueue.socket
-    # SCOOP takes a broadcast that arrives just as it polls for a task, and then waits for that task
-    # for ever. It reads broadcasts before every poll in any case.
-    communicator.poller.register(communicator.infoSocket, 0)
-    return communicator
-
-
-class Handle(NamedTuple):
-    """How a worker finds a task: in the handle itself, or in one of SCOOP's shared variables."""
-
-    digest: bytes
-    source: bytes | str
-
-    @property
-    def is_live(self) -> bool:
-        return isinstance(self.source, bytes) or self.digest in _published
-
-
-def publish(task: Task) -> Handle:
-    payload = dumps(task)
-    digest = hashlib.sha256(payload).digest()
-    if len(payload) <= _INLINE_BYTES:
-        return Handle(digest, payload)
-    if digest not in _published:
-        is_full = len(_published) == _KEPT
-        name = _published.popitem(last=False)[1] if is_full else f"deap_neat task {len(_published)}"
-        # What `shared.setConst` sends. That could not replace a variable, so tasks would pile up.
-        with _noting_shutdown():
-            _communicator().sendVariable(name, (digest, payload))
-        _published[digest] = name
-    _published.move_to_end(digest)
-    return Handle(digest, _published[digest])
-
-
-def _load(handle: Handle) -> Task:
-    from scoop import shared
-
-    if handle.digest not in _loaded:
-        payload: Any
-        digest, payload, deadline = handle.digest, handle.source, time.monotonic() + _BROADCAST_WAIT
-        while isinstance(handle.source, str):
-            digest, payload = shared.getConst(handle.source, timeout=0) or (b"", b"")
-            if digest == handle.digest:
-                break
-            if time.monotonic() > deadline:
-                raise TimeoutError("the function and its data did not reach this worker")
-            time.sleep(0.002)
-        _loaded[digest] = pickle.loads(payload)
-        if len(_loaded) > _KEPT:
-            _loaded.popitem(last=False)
-    _loaded.move_to_end(handle.digest)
-    return _loaded[handle.digest]
-
-
-def _serve(handle: Handle, chunk: bytes) -> tuple[bytes, str]:
-    """On a worker: the result, or an exception and its traceback. SCOOP itself sees only bytes,
-    because it loses tracebacks, and goes down when something does not pickle."""
-    _communicator()
-    try:
-        result = _load(handle)(pickle.loads(chunk))
-        try:
-            return dumps(result), ""
-        except Exception as error:
-            raise TypeError(f"a result cannot be sent back from a worker: {error}") from error
-    except (Exception, SystemExit) as error:
-        where = f"Raised on {socket.gethostname()}, in process {os.getpid()}:\n"
-        try:
-            pickle.loads(payload := dumps(error))
-        except Exception:
-            payload = dumps(RuntimeError(repr(error)))
-        return payload, where + traceback.format_exc().rstrip()
+    def __init__(self, handle: shelf.Handle, common: list[object], is_reusable: bool) -> None:
+        self.handle = handle
+        self.common = common
+        self.positions = _positions(common)
+        self.is_reusable = is_reusable
 
 
 class Shipment:
-    """A chunk on its way. It goes straight to the broker, and the origin never asks SCOOP for work,
-    so that SCOOP neither keeps small tasks on the origin nor sends long ones out twice."""
+    """One chunk, pickled for a worker.
 
-    def __init__(self, handle: Handle, chunk: Any) -> None:
-        from scoop import futures
+    Its items may hold generators, classes and functions that the task does not reach. These
+    *extras* go along, with the variables that they read. A generator's new state comes back.
+    """
 
-        with _noting_shutdown():
-            self._future = futures.submit(_serve, handle, dumps(chunk))
-        self.has_arrived()
+    def __init__(self, delivery: Delivery, chunk: object) -> None:
+        self._delivery = delivery
+        file = io.BytesIO()
+        pickler = Pickler(file, delivery.positions)
+        try:
+            pickler.dump(chunk)
+            self._extras: list[object] = []
+            variables = []
+            if pickler.met:
+                survey = Survey(*pickler.met)
+                self._extras = [*survey.definitions, *survey.generators]
+                variables = survey.variables
+                pickler.resources = resources_in(survey)
+            pickler.dump((self._extras, variables))
+        except (TypeError, ValueError, pickle.PicklingError) as error:
+            raise TypeError(f"an item cannot be sent to a worker: {error}") from error
+        self._fingerprints = _fingerprints(self._own_generators())
+        self.arguments = delivery.handle, delivery.is_reusable, file.getvalue()
+        self.n_bytes = file.tell()
 
-    def has_arrived(self) -> bool:
-        if not _is_shut_down:
-            with _noting_shutdown():
-                return bool(self._future.done())
-        return False
+    def result(self, payload: bytes) -> Any:
+        """The task's result, from what `serve` gave. Raises the worker's exception, if any."""
+        answer: _Answer = Unpickler(payload, self._delivery.common + self._extras).load()
+        if answer.traceback:
+            answer.result.add_note(answer.traceback)
+            raise answer.result
+        generators = self._own_generators()
+        for position, state in answer.generator_states.items():
+            stream = seeding.stream_of(generators[position])
+            if seeding.fingerprint(stream.state()) != self._fingerprints[position]:
+                raise ValueError(
+                    f"several items draw from one generator, {generators[position]!r}, so workers "
+                    "would draw the same numbers. Give each item its own (`rng.spawn(n)`), or "
+                    "bind the generator to the function with functools.partial"
+                )
+            stream.restore(state)
+        return answer.result
 
-    def result(self) -> Any:
-        payload, remote_traceback = self._future.result()
-        result = pickle.loads(payload)
-        if remote_traceback:
-            result.add_note(remote_traceback)
-            raise result
-        return result
+    def _own_generators(self) -> list[seeding.Generator]:
+        return _generators_among(self._extras, self._delivery.positions)
 
 
-def wait_for_news(seconds: float) -> None:
-    with _noting_shutdown():
-        _communicator()._poll(seconds * 1000)
+class _Answer(NamedTuple):
+    result: Any  # or an exception
+    traceback: str
+    generator_states: dict[int, object]  # of the chunk's own generators that were drawn from
+
+
+def _positions(objects: Sequence[object]) -> dict[int, int]:
+    return {id(each): position for position, each in enumerate(objects)}
+
+
+def _generators_among(extras: list[object], common: dict[int, int]) -> list[seeding.Generator]:
+    return [
+        each for each in extras if isinstance(each, seeding.Generator) and id(each) not in common
+    ]
+
+
+def _fingerprints(generators: list[seeding.Generator]) -> list[int]:
+    return [seeding.fingerprint(seeding.stream_of(each).state()) for each in generators]
+
+
+class _Loaded(NamedTuple):
+    contents: parcels.Contents
+    positions: dict[int, int]
+    is_reusable: bool
+
+
+class _Workbench:
+    """A worker's unpacked tasks. The variables of the one that it last ran stay assigned."""
+
+    def __init__(self) -> None:
+        self._tasks: dict[shelf.Handle, _Loaded] = {}
+        self._current: shelf.Handle | None = None
+        self._undo = contextlib.ExitStack()
+
+    def select(self, handle: shelf.Handle, is_reusable: bool) -> _Loaded:
+        if handle != self._current:
+            self._current = None
+            self._undo.close()
+            shelf.wait_for(handle)
+            # Unpacking redefines the script's classes, which an older task may rely on.
+            self._tasks = {
+                other: task
+                for other, task in self._tasks.items()
+                if task.is_reusable and shelf.is_on_shelf(other)
+            }
+            if handle not in self._tasks:
+                contents = parcels.unpack(shelf.pieces_of(handle))
+                self._tasks[handle] = _Loaded(contents, _positions(contents.common), is_reusable)
+            self._undo.enter_context(self._tasks[handle].contents.assigned())
+            self._current = handle
+        return self._tasks[handle]
+
+
+_workbench = _Workbench()
+
+
+def serve(handle: shelf.Handle, is_reusable: bool, payload: bytes) -> bytes:
+    """On a worker: run a `Shipment`. SCOOP itself sees only bytes, because it loses tracebacks,
+    and goes down when something does not pickle."""
+    common: list[object] = []
+    try:
+        task = _workbench.select(handle, is_reusable)
+        common = task.contents.common
+        unpickler = Unpickler(payload, common)
+        chunk = unpickler.load()
+        extras, variables = unpickler.load()
+        positions = task.positions
+        if extras:
+            common = common + extras
+            positions = _positions(common)
+        generators = _generators_among(extras, task.positions)
+        before = _fingerprints(generators)
+        with parcels.all_assigned(variables):
+            result = task.contents.task(chunk)
+        states = {
+            position: seeding.stream_of(generators[position]).state()
+            for position, after in enumerate(_fingerprints(generators))
+            if after != before[position]
+        }
+        try:
+            return dumps(_Answer(result, "", states), positions)
+        except Exception as error:
+            raise TypeError(f"a result cannot be sent back from a worker: {error}") from error
+    except BaseException as error:
+        return _answer_with(error, common)
+    finally:
+        sys.stdout.flush()
+
+
+def _answer_with(error: BaseException, common: list[object]) -> bytes:
+    where = f"Raised on {socket.gethostname()}, in process {os.getpid()}:\n"
+    where += traceback.format_exc().rstrip()
+    try:
+        payload = dumps(_Answer(error, where, {}), _positions(common))
+        Unpickler(payload, common).load()
+    except Exception:
+        payload = dumps(_Answer(RuntimeError(repr(error)), where, {}))
+    return payload

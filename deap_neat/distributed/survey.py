@@ -1,0 +1,278 @@
+"""Finding all that a function can reach: variables, random generators, and what cannot travel.
+
+A survey is a pickling whose output is thrown away, so it follows just what a real one would send.
+It goes further in one way: pickle names a function of the user's modules and stops there, and the
+survey reads that function's code for the variables that it uses.
+"""
+
+import contextlib
+import dis
+import enum
+import functools
+import io
+import pickle
+import sys
+from collections.abc import Iterator
+from types import CodeType, FunctionType, ModuleType
+from typing import Any, NamedTuple
+
+import cloudpickle
+import numpy as np
+from deap import creator, gp
+
+from deap_neat.distributed import seeding
+from deap_neat.distributed.ownership import is_importable, is_script, is_users, is_users_module
+from deap_neat.distributed.variables import Variable
+
+# Code that uses one of these may read a variable whose name it does not spell out.
+_REFLECTION = frozenset({"getattr", "vars", "globals", "eval", "attrgetter", "__dict__"})
+_SCALARS = (bool, int, float, complex, str, type(None))
+_NOTHING = (tuple, ())  # what the survey writes in place of an object that it has dealt with
+
+
+class Named(NamedTuple):
+    """A value that was reached by name. `path` leads to it from the module, by attributes."""
+
+    module: str
+    path: tuple[str, ...]
+    value: object
+
+
+class _Names(NamedTuple):
+    globals: tuple[str, ...]
+    all: frozenset[str]  # attributes and imported modules too
+
+
+@functools.lru_cache(maxsize=4096)
+def _names_in(code: CodeType) -> _Names:
+    loads = ("LOAD_GLOBAL", "LOAD_NAME")
+    global_names = [each.argval for each in dis.get_instructions(code) if each.opname in loads]
+    names = set(code.co_names)
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            global_names += _names_in(constant).globals
+            names |= _names_in(constant).all
+    return _Names(tuple(dict.fromkeys(global_names)), frozenset(names))
+
+
+def closure_of(function: FunctionType) -> Iterator[tuple[int, object]]:
+    """The position and the contents of each cell of a function's closure that has been filled."""
+    for position, cell in enumerate(function.__closure__ or ()):
+        with contextlib.suppress(ValueError):
+            yield position, cell.cell_contents
+
+
+def created_classes() -> list[type]:
+    """The classes that DEAP's `creator` has made."""
+    return [each for each in vars(creator).values() if isinstance(each, creator.MetaCreator)]
+
+
+class _ByteCounter:
+    def __init__(self) -> None:
+        self.total = 0
+
+    def write(self, data: Any) -> None:
+        self.total += memoryview(data).nbytes
+
+
+class Survey(pickle.Pickler):
+    """What can be reached from `roots`. With `follow_code` false, only what they hold as data.
+
+    :ivar variables: What a worker must assign, since it imports their owners for itself.
+    :ivar named: Every global and class attribute that was reached, the script's included.
+    :ivar generators: The random generators, other than the two global ones.
+    :ivar definitions: The user's functions and classes, and DEAP's primitives and made classes.
+    :ivar unpicklable: The objects that pickle refuses, by id.
+    """
+
+    def __init__(self, *roots: object, follow_code: bool = True) -> None:
+        self._counter = _ByteCounter()
+        super().__init__(self._counter, protocol=pickle.HIGHEST_PROTOCOL)
+        self.variables: list[Variable] = []
+        self.named: list[Named] = []
+        self.generators: list[seeding.Generator] = []
+        self.definitions: list[object] = []
+        self.unpicklable: dict[int, object] = {}
+        self._follows_code = follow_code
+        self._pending = list(roots)
+        self._namespaces: list[ModuleType | type] = []
+        self._names: set[str] = set()
+        self._taken: set[tuple[int, str]] = set()
+        while self._pending:
+            batch, self._pending = self._pending, []
+            with contextlib.suppress(RecursionError):  # it is reported if it has to be sent
+                self.dump(batch)
+            for namespace in self._namespaces:
+                self._read_attributes(namespace)
+        self.clear_memo()
+
+    @property
+    def n_bytes(self) -> int:
+        """About how large the real pickle is."""
+        return self._counter.total
+
+    def reducer_override(self, thing: Any) -> Any:
+        """Called by pickle once for each object that is not a number, a text or a container."""
+        if thing is tuple:
+            return NotImplemented
+        if isinstance(thing, FunctionType):
+            self._visit_function(thing)
+        elif isinstance(thing, type):
+            self._visit_class(thing)
+        elif isinstance(thing, gp.Primitive):
+            self.definitions.append(thing)
+        elif isinstance(thing, ModuleType):
+            self._visit_module(thing)
+        elif isinstance(thing, seeding.Generator):
+            if seeding.is_users_generator(thing):
+                self.generators.append(thing)
+        elif isinstance(thing, np.ndarray) and not thing.dtype.hasobject:
+            self._counter.total += thing.nbytes
+        elif not _is_file_for_reading(thing):  # whose pickle would be all that it holds
+            return self._reduce(thing)
+        return _NOTHING
+
+    def _reduce(self, thing: Any) -> Any:
+        reducer = cloudpickle.Pickler.dispatch_table.get(type(thing))
+        try:
+            reduced = reducer(thing) if reducer else thing.__reduce_ex__(pickle.HIGHEST_PROTOCOL)
+        except Exception:
+            self.unpicklable[id(thing)] = thing
+            self._pending.append(type(thing))
+            return _NOTHING
+        if isinstance(reduced, str):  # it goes by name, like a function under `functools.cache`
+            self._pending.append(getattr(thing, "__wrapped__", None))
+            return _NOTHING
+        _, *contents = reduced
+        arguments, state, items, pairs = [*contents, None, None, None][:4]
+        return tuple, (), (reduced[0], arguments, state), items, pairs
+
+    def _visit_function(self, function: FunctionType) -> None:
+        module_name = function.__globals__.get("__name__")
+        goes_by_name = is_importable(function)
+        if is_users(module_name):
+            self.definitions.append(function)
+            if self._follows_code:
+                self._read_code(function)
+            if goes_by_name:
+                self._take_defaults_and_closure(function)
+        elif goes_by_name:
+            self._pending.append(vars(function).get("__wrapped__"))
+            return
+        self._pending += [function.__defaults__, function.__kwdefaults__, vars(function)]
+        self._pending += [contents for _, contents in closure_of(function)]
+
+    def _read_code(self, function: FunctionType) -> None:
+        names = _names_in(function.__code__)
+        self._names |= names.all
+        namespace = function.__globals__
+        module_name = namespace.get("__name__", "")
+        for name in names.globals:
+            if name in namespace and self._is_new(namespace, name):
+                self._take_global(module_name, name, namespace[name])
+        if namespace.get(function.__name__) is function:
+            self.named.append(Named(module_name, (function.__name__,), function))
+        if not _REFLECTION.isdisjoint(names.globals) and not is_script(module_name):
+            self._pending.append(sys.modules[module_name])
+        for name in sorted(names.all):  # an import statement inside the function
+            for imported in name, f"{namespace.get('__package__')}.{name}":
+                if imported in sys.modules and is_users_module(sys.modules[imported]):
+                    self._pending.append(sys.modules[imported])
+
+    def _take_defaults_and_closure(self, function: FunctionType) -> None:
+        for name in "__defaults__", "__kwdefaults__":
+            if defaults := getattr(function, name):
+                self.variables.append(Variable(function, name, defaults))
+        for position, contents in closure_of(function):
+            if not isinstance(contents, FunctionType | type):
+                self.variables.append(Variable(function, position, contents))
+        for name, value in vars(function).items():
+            if not _is_special(name):
+                self.variables.append(Variable(function, name, value))
+
+    def _visit_class(self, class_: type) -> None:
+        if isinstance(class_, gp.MetaEphemeral):
+            self.definitions.append(class_)
+            self._pending.append(vars(class_)["func"])
+        elif isinstance(class_, creator.MetaCreator):
+            self.definitions.append(class_)
+            self._pending.append(vars(class_)["reduce_args"])
+            self._namespaces.append(class_)
+        elif is_users(class_.__module__):
+            self.definitions.append(class_)
+            self._pending.append(class_.__bases__)
+            if self._follows_code:
+                self._pending += [_code_behind(member) for member in vars(class_).values()]
+                self._namespaces.append(class_)
+
+    def _visit_module(self, module: ModuleType) -> None:
+        if module is creator:
+            self._pending += created_classes()
+        elif is_users_module(module) or not _is_standard(module):
+            self._namespaces.append(module)
+
+    def _read_attributes(self, owner: ModuleType | type) -> None:
+        """Take the attributes that any code met so far names. Of a library, only the scalars."""
+        attributes = vars(owner)
+        is_library = isinstance(owner, ModuleType) and not is_users_module(owner)
+        takes_all = not is_library and not _REFLECTION.isdisjoint(self._names)
+        for name in sorted(attributes.keys() if takes_all else attributes.keys() & self._names):
+            if _is_special(name):
+                continue
+            value = attributes[name]
+            if isinstance(owner, type):
+                if self._is_new(owner, name):
+                    self._take_class_attribute(owner, name, value)
+            elif (not is_library or type(value) in _SCALARS) and self._is_new(attributes, name):
+                self._take_global(owner.__name__, name, value)
+
+    def _is_new(self, namespace: object, name: str) -> bool:
+        key = id(namespace), name
+        is_new = key not in self._taken
+        self._taken.add(key)
+        return is_new
+
+    def _take_global(self, module_name: str, name: str, value: object) -> None:
+        self._pending.append(value)
+        if _is_special(name):
+            return
+        self.named.append(Named(module_name, (name,), value))
+        is_as_defined = is_importable(value) and getattr(value, "__name__", None) == name
+        if not is_script(module_name) and not is_as_defined:
+            self.variables.append(Variable(sys.modules[module_name], name, value))
+
+    def _take_class_attribute(self, class_: type, name: str, value: object) -> None:
+        is_method = hasattr(type(value), "__get__")
+        if is_method and not is_script(getattr(_code_behind(value), "__module__", None)):
+            return
+        self._pending.append(value)
+        self.named.append(Named(class_.__module__, (*class_.__qualname__.split("."), name), value))
+        is_workers_own = is_importable(class_) or isinstance(class_, creator.MetaCreator)
+        if is_workers_own and not isinstance(class_, enum.EnumType):
+            self.variables.append(Variable(class_, name, value))
+
+
+def _code_behind(member: object) -> object:
+    """The function that a member of a class runs, if it is any kind of method."""
+    if isinstance(member, FunctionType):
+        return member
+    if isinstance(member, property):
+        return [member.fget, member.fset]
+    if isinstance(member, functools.cached_property | functools.partialmethod):
+        return member.func
+    return getattr(member, "__wrapped__", None) if hasattr(type(member), "__get__") else None
+
+
+def _is_special(name: str) -> bool:
+    """Whether Python itself, `abc` or `enum` keeps this attribute."""
+    return name == "_abc_impl" or (name.startswith("_") and name.endswith("_"))
+
+
+def _is_standard(module: ModuleType) -> bool:
+    return module.__name__.partition(".")[0] in sys.stdlib_module_names
+
+
+def _is_file_for_reading(thing: object) -> bool:
+    if not isinstance(thing, io.TextIOWrapper | io.BufferedReader) or thing.closed:
+        return False
+    return thing.readable() and not thing.writable() and thing.seekable()

@@ -1,0 +1,82 @@
+"""State that a function reads from outside itself, and that a worker takes over from the origin."""
+
+import contextlib
+import os
+import warnings
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+_MISSING = object()
+_ENVIRONMENT_AT_START = dict(os.environ)
+_FOLDER_AT_START = os.path.realpath(os.curdir)
+
+
+class Variable(NamedTuple):
+    """An attribute of a module, class or function that each worker imports for itself.
+
+    A `name` that is a number stands for that cell of a function's closure.
+    """
+
+    owner: Any
+    name: str | int
+    value: object
+
+    @contextlib.contextmanager
+    def assigned(self) -> Iterator[None]:
+        """Give the variable the origin's value, and afterwards the one that it had."""
+        if isinstance(self.name, int):
+            holder, attribute = self.owner.__closure__[self.name], "cell_contents"
+        else:
+            holder, attribute = self.owner, self.name
+        previous = getattr(holder, attribute, _MISSING)
+        setattr(holder, attribute, self.value)
+        try:
+            yield
+        finally:
+            if previous is not _MISSING:
+                setattr(holder, attribute, previous)
+            elif hasattr(holder, attribute):
+                delattr(holder, attribute)
+
+
+class ProcessSettings(NamedTuple):
+    """What a script can set for its whole process that changes what a function returns."""
+
+    float_errors: Any  # as from `numpy.geterr`
+    warning_filters: list[Any]
+    environment: dict[str, str]  # only what the script has set: the rest belongs to each host
+    folder: str | None  # if the script has changed its working directory
+
+    @classmethod
+    def current(cls) -> "ProcessSettings":
+        """The settings of this process."""
+        folder = os.path.realpath(os.curdir)
+        return cls(
+            float_errors=np.geterr(),
+            warning_filters=list(warnings.filters),
+            environment=dict(sorted(os.environ.items() - _ENVIRONMENT_AT_START.items())),
+            folder=None if folder == _FOLDER_AT_START else folder,
+        )
+
+    @contextlib.contextmanager
+    def assigned(self) -> Iterator[None]:
+        """Give this process the settings, and afterwards the ones that it had."""
+        with contextlib.ExitStack() as undo:
+            undo.callback(np.seterr, **np.seterr(**self.float_errors))
+            undo.enter_context(warnings.catch_warnings())
+            warnings.filters = list(self.warning_filters)
+            for name, value in self.environment.items():
+                undo.callback(_set_environment, name, os.environ.get(name))
+                _set_environment(name, value)
+            if self.folder:
+                undo.enter_context(contextlib.chdir(self.folder))
+            yield
+
+
+def _set_environment(name: str, value: str | None) -> None:
+    if value is None:
+        os.environ.pop(name, None)
+    else:
+        os.environ[name] = value
