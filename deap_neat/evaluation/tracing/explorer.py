@@ -4,11 +4,13 @@ When the function tests a symbol, or does something that can raise, the run take
 later repeated for the other. So `if`, `and`, `min` and `try` need no special treatment.
 """
 
+import abc
 from collections.abc import Callable
 from typing import Any, NamedTuple, NoReturn
 
 from deap_neat.evaluation.machine.recipe import Recipe, Ref
 
+# A recipe runs the steps of all its paths, so beyond these sizes Python is as fast.
 MAX_PATHS = 200
 MAX_STEPS = 2000
 
@@ -18,69 +20,96 @@ class Untraceable(BaseException):
 
 
 class Condition(NamedTuple):
+    """A test of whether a value is zero."""
+
     ref: Ref
     holds_if_nonzero: bool
 
 
 class Outcome(NamedTuple):
+    """What a function does on some of its paths."""
+
     value: Any  # a symbol; None if the function always raises
     failures: tuple[Condition, ...] = ()  # it raises where one of these holds
 
 
-class Explorer:
-    """Subclasses say what symbols are, in `arguments`, `symbol` and `select`."""
+class Explorer(abc.ABC):
+    """Runs a function on symbols, and records in `recipe` what it computes."""
 
     def __init__(self, arity: int) -> None:
         self.recipe = Recipe(arity)
-        self._forced: list[bool] = []
-        self._path: dict[Ref, bool] = {}
+        self.decisions: dict[Ref, bool] = {}  # on the present path: is each tested value non-zero?
+        self._forced: tuple[bool, ...] = ()
         self._n_paths = 0
         self._refusal: str | None = None
 
+    @abc.abstractmethod
     def arguments(self) -> list[Any]:
-        raise NotImplementedError
+        """New symbols for the function's arguments. This starts a path."""
 
+    @abc.abstractmethod
     def symbol(self, value: Any) -> Any:
         """A symbol for a number or a symbol."""
-        raise NotImplementedError
 
+    @abc.abstractmethod
     def select(self, condition: Ref, yes: Any, no: Any) -> Any:
-        raise NotImplementedError
+        """A symbol for `yes` where the condition is non-zero, and for `no` elsewhere."""
+
+    def returned(self, value: Any) -> Any:
+        """A symbol for what the function returned. This ends a path."""
+        return self.symbol(value)
 
     def refuse(self, why: str) -> NoReturn:
-        self._refusal = self._refusal or why  # remembered, in case of a bare `except`
+        """Give up. The reason is remembered, in case a bare `except` swallows the exception."""
+        self._refusal = self._refusal or why
         raise Untraceable(self._refusal)
 
     def emit(self, op: str, *operands: Ref) -> Ref:
+        """Add a step to the recipe."""
         if len(self.recipe.steps) > MAX_STEPS:
             self.refuse(f"it takes more than {MAX_STEPS} steps")
         return self.recipe.emit(op, *operands)
 
     def condition(self, ref: Ref) -> Condition:
         """`ref` as a test, without any comparison with 0 around it."""
-        op, operands, _ = self.recipe.step(ref)
-        if op in ("eq", "ne") and self.recipe.step(operands[1])[::2] == ("constant", 0):
-            inner = self.condition(operands[0])
-            return Condition(inner.ref, inner.holds_if_nonzero == (op == "ne"))
+        step = self.recipe.step(ref)
+        if step.op in ("eq", "ne"):
+            right = self.recipe.step(step.operands[1])
+            if right.op == "constant" and right.value == 0:
+                inner = self.condition(step.operands[0])
+                return Condition(inner.ref, inner.holds_if_nonzero == (step.op == "ne"))
         return Condition(ref, True)
 
     def decide(self, ref: Ref) -> bool:
         """Whether the value is non-zero on the present path."""
         ref, if_nonzero = self.condition(ref)
-        if (step := self.recipe.step(ref)).op == "constant":
+        step = self.recipe.step(ref)
+        if step.op == "constant":
             return bool(step.value) == if_nonzero
-        if ref not in self._path:
-            if (depth := len(self._path)) > MAX_PATHS:
+        if ref not in self.decisions:
+            depth = len(self.decisions)
+            if depth > MAX_PATHS:
                 self.refuse("it loops on its arguments")
-            self._path[ref] = depth < len(self._forced) and self._forced[depth]
-        return self._path[ref] == if_nonzero
+            self.decisions[ref] = depth < len(self._forced) and self._forced[depth]
+        return self.decisions[ref] == if_nonzero
 
     def explore(self, function: Callable[..., Any], forced: tuple[bool, ...] = ()) -> Outcome:
         """What the function does on all the paths that start with these decisions."""
+        outcome = self._run(function, forced)
+        tests = list(self.decisions)
+        answers = tuple(self.decisions.values())
+        for depth in reversed(range(len(forced), len(tests))):
+            other_way = self.explore(function, (*answers[:depth], True))
+            outcome = self.merge(tests[depth], other_way, outcome)
+        return outcome
+
+    def _run(self, function: Callable[..., Any], forced: tuple[bool, ...]) -> Outcome:
+        """Follow one path: the forced decisions, and after them always the way for zero."""
         self._n_paths += 1
         if self._n_paths > MAX_PATHS:
             self.refuse(f"it has more than {MAX_PATHS} paths, or loops on its arguments")
-        self._forced, self._path = list(forced), {}
+        self._forced = forced
+        self.decisions = {}
         try:
             outcome = Outcome(self.returned(function(*self.arguments())))
         except (ArithmeticError, ValueError):
@@ -89,15 +118,10 @@ class Explorer:
             self.refuse(f"it raises {error!r}")
         if self._refusal:
             self.refuse(self._refusal)
-        refs, decisions = list(self._path), tuple(self._path.values())
-        for i in reversed(range(len(forced), len(refs))):
-            outcome = self._merge(refs[i], self.explore(function, (*decisions[:i], True)), outcome)
         return outcome
 
-    def returned(self, value: Any) -> Any:
-        return self.symbol(value)
-
-    def _merge(self, test: Ref, yes: Outcome, no: Outcome) -> Outcome:
+    def merge(self, test: Ref, yes: Outcome, no: Outcome) -> Outcome:
+        """Join the paths on which `test` is non-zero with those on which it is zero."""
         if yes.value is None or no.value is None:
             other = no if yes.value is None else yes
             return Outcome(other.value, (Condition(test, yes.value is None), *other.failures))
@@ -108,22 +132,29 @@ class Explorer:
         return Outcome(self.select(test, yes.value, no.value), failures)
 
     def _any(self, conditions: tuple[Condition, ...]) -> Ref:
-        result, one = self.recipe.constant(0), self.recipe.constant(1)
+        """1 where one of the conditions holds, and 0 elsewhere."""
+        result = self.recipe.constant(0)
+        one = self.recipe.constant(1)
         for ref, if_nonzero in conditions:
-            result = self.emit("select", ref, *((one, result) if if_nonzero else (result, one)))
+            if if_nonzero:
+                result = self.emit("select", ref, one, result)
+            else:
+                result = self.emit("select", ref, result, one)
         return result
 
 
 def binary(compute: Callable[[Any, Any], Any]) -> tuple[Any, Any]:
     """A symbol's operator and its reflection, which also take plain numbers."""
-    return (
-        lambda self, other: compute(self, self.explorer.symbol(other)),
-        lambda self, other: compute(self.explorer.symbol(other), self),
-    )
 
+    def method(self: Symbol, other: Any, modulus: Any = None) -> Any:
+        if modulus is not None:
+            self.explorer.refuse("it calls pow with a modulus")
+        return compute(self, self.explorer.symbol(other))
 
-def _refusing(what: str) -> Callable[..., Any]:
-    return lambda self, *args, **kwargs: self.explorer.refuse(f"it applies {what} to a value")
+    def reflection(self: Symbol, other: Any, modulus: Any = None) -> Any:
+        return method(self.explorer.symbol(other), self, modulus)
+
+    return method, reflection
 
 
 class Symbol:
@@ -135,6 +166,10 @@ class Symbol:
 
     def __getattr__(self, name: str) -> Any:
         self.explorer.refuse(f"it uses the attribute .{name} of a value")
+
+
+def _refusing(what: str) -> Callable[..., Any]:
+    return lambda self, *args, **kwargs: self.explorer.refuse(f"it applies {what} to a value")
 
 
 _BINARY = "add sub mul matmul truediv floordiv mod divmod pow lshift rshift and or xor"

@@ -1,0 +1,220 @@
+"""`dn.compile` beside `gp.compile`, on trees of about 30 nodes.
+
+Targets: compiling 5x, a call on numbers 8x, a call on 20 or 5,000 rows 4x, and never under 1x.
+"Compile" includes the first call, which does what compiling has put off.
+"""
+
+import argparse
+import functools
+import math
+import operator
+import random
+import warnings
+
+import numpy as np
+from common import heading, if_then_else, random_trees, ratio, row, side_by_side
+from deap import gp
+
+from deap_neat.compiling.function import compile as dn_compile
+
+COMPILERS = {"gp": gp.compile, "dn": dn_compile}
+SIZE = 30
+N_BATCHES = 6
+
+
+def try_div(left, right):
+    try:
+        return left / right
+    except ZeroDivisionError:
+        return 1
+
+
+def threshold_div(a, b):
+    return a / b if abs(b) > 1e-6 else 1.0
+
+
+def safe_log(x):
+    return math.log(abs(x)) if x else 0.0
+
+
+def masked_div(left, right):
+    with np.errstate(divide="ignore", invalid="ignore"):
+        x = np.divide(left, right)
+        if isinstance(x, np.ndarray):
+            x[np.isinf(x)] = 1
+            x[np.isnan(x)] = 1
+        elif np.isinf(x) or np.isnan(x):
+            x = 1
+    return x
+
+
+def where_div(a, b):
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where(np.abs(b) > 0.001, np.divide(a, b), 1.0)
+
+
+def noisy(x):
+    return x + random.random()
+
+
+def rounded_sum(a, b):
+    return round(a + b, 3)
+
+
+def demeaned(x):
+    return x - np.mean(x)
+
+
+def pset_of(n_arguments, unary=(), binary=(), ternary=(), constants=None):
+    pset = gp.PrimitiveSet("MAIN", n_arguments)
+    for arity, functions in enumerate((unary, binary, ternary), start=1):
+        for function in functions:
+            pset.addPrimitive(function, arity)
+    if constants:
+        pset.addEphemeralConstant("constant", constants)
+    return pset
+
+
+SMALL_INTS = functools.partial(random.randint, -1, 1)
+FRACTIONS = functools.partial(random.uniform, -1, 1)
+OPERATORS = operator.add, operator.sub, operator.mul
+UFUNCS = np.add, np.subtract, np.multiply
+SYMBREG = pset_of(1, (operator.neg, math.cos, math.sin), (*OPERATORS, try_div), (), SMALL_INTS)
+DISPATCHING = pset_of(6, (), (*OPERATORS, try_div, min, max))
+CONTROLLER = pset_of(
+    4, (math.tanh, safe_log), (*OPERATORS, threshold_div), (if_then_else,), FRACTIONS
+)
+SYMBREG_NUMPY = pset_of(1, (np.negative, np.cos, np.sin), (*UFUNCS, masked_div), (), SMALL_INTS)
+FEATURES = pset_of(5, (np.abs, np.tanh), (*UFUNCS, where_div, np.maximum), (), FRACTIONS)
+
+# A name, a set, and a function that draws one argument.
+ON_NUMBERS = [
+    ("DEAP's symbreg", SYMBREG, FRACTIONS),
+    ("Dispatching rules", DISPATCHING, FRACTIONS),
+    ("Dispatching rules, ints", DISPATCHING, functools.partial(random.randint, 1, 99)),
+    ("Dispatching rules, numpy.float64", DISPATCHING, lambda: np.float64(FRACTIONS())),
+    ("A controller", CONTROLLER, FRACTIONS),
+    ("+ - * alone", pset_of(3, (), OPERATORS), FRACTIONS),
+    ("One primitive in 5 is random", pset_of(3, (noisy,), (*OPERATORS, try_div)), FRACTIONS),
+    ("No primitive compiles", pset_of(3, (noisy,), (rounded_sum,)), FRACTIONS),
+]
+# A name, a set, and a dtype.
+ON_ARRAYS = [
+    ("DEAP's symbreg_numpy", SYMBREG_NUMPY, float),
+    ("Features", FEATURES, float),
+    ("+ - * alone", pset_of(3, (), UFUNCS), float),
+    ("One primitive in 5 is not elementwise", pset_of(3, (demeaned,), (*UFUNCS, where_div)), float),
+    ("Features, float32", FEATURES, np.float32),
+]
+
+
+def call_in_a_loop(functions, rows):
+    for function in functions:
+        for arguments in rows:
+            function(*arguments)
+
+
+def compare(name, pset, rows, n_trees):
+    """Print a row: compiling with a first call on rows[0], and then a call on each of the rows."""
+    batches = [random_trees(pset, n_trees, SIZE) for _ in range(N_BATCHES)]
+    batches = [[tree for tree in batch if runs(tree, pset, rows)] for batch in batches]
+    n = sum(map(len, batches)) / N_BATCHES
+
+    def first_calls(compiler, batch):
+        for tree in batch:
+            compiler(tree, pset)(*rows[0])
+
+    first = side_by_side(
+        {key: functools.partial(first_calls, each) for key, each in COMPILERS.items()}, batches
+    )
+    compiled = [
+        {key: [each(tree, pset) for tree in batch] for key, each in COMPILERS.items()}
+        for batch in batches
+    ]
+    for batch in compiled:
+        call_in_a_loop(batch["dn"], rows[:1])
+    later = side_by_side(
+        {key: lambda batch, key=key: call_in_a_loop(batch[key], rows) for key in COMPILERS},
+        compiled,
+    )
+    cells = []
+    for times, count in (first, n), (later, n * len(rows)):
+        cells += [1e6 * times["gp"] / count, 1e6 * times["dn"] / count, ratio(*times.values())]
+    row(name, *cells)
+
+
+def runs(tree, pset, rows):
+    try:
+        call_in_a_loop([dn_compile(tree, pset)], rows)
+    except (ArithmeticError, ValueError):
+        return False
+    return True
+
+
+def times_heading(title):
+    heading(title, "Compile: gp, µs", "dn, µs", "Ratio", "A call: gp, µs", "dn, µs", "Ratio")
+
+
+def numbers():
+    times_heading("On numbers")
+    for name, pset, draw in ON_NUMBERS:
+        compare(name, pset, [tuple(draw() for _ in pset.arguments) for _ in range(200)], 60)
+
+
+def arrays():
+    generator = np.random.default_rng(0)
+    for n_rows in 20, 5000:
+        times_heading(f"On {n_rows:,} rows")
+        for name, pset, dtype in ON_ARRAYS:
+            columns = generator.uniform(-1, 1, (len(pset.arguments), n_rows)).astype(dtype)
+            compare(name, pset, [tuple(columns)] * 10, 40)
+
+
+def ant():
+    """A set without arguments, whose primitives make closures that a simulator then runs."""
+    position = [0, 0]
+
+    def in_turn(*actions):
+        for action in actions:
+            action()
+
+    def sequence(*actions):
+        return functools.partial(in_turn, *actions)
+
+    def if_food_ahead(yes, no):
+        return lambda: yes() if position[0] % 3 else no()
+
+    def move():
+        position[0] += 1
+
+    def turn():
+        position[1] += 1
+
+    pset = pset_of(0, (), (sequence, if_food_ahead))
+    pset.addTerminal(move)
+    pset.addTerminal(turn)
+
+    def evaluate(compiler, n_runs, batch):
+        for tree in batch:
+            routine = compiler(tree, pset)
+            for _ in range(n_runs):
+                routine()
+
+    heading("The ant", "gp, µs", "dn, µs", "Ratio")
+    batches = [random_trees(pset, 100, SIZE) for _ in range(N_BATCHES)]
+    for name, n_runs in ("Compile", 0), ("Compile, and run the routine 100 times", 100):
+        contenders = {k: functools.partial(evaluate, each, n_runs) for k, each in COMPILERS.items()}
+        times = side_by_side(contenders, batches)
+        row(name, 1e4 * times["gp"], 1e4 * times["dn"], ratio(*times.values()))
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (numbers, arrays, ant)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
+    parser.add_argument("--seed", type=int, default=0)
+    args = parser.parse_args()
+    random.seed(args.seed)
+    warnings.simplefilter("ignore", RuntimeWarning)
+    for name in args.parts:
+        parts[name]()

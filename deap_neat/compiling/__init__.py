@@ -1,0 +1,1 @@
+"""`compile`: what `gp.compile` gives, faster, on scalars, on arrays and inside numba."""

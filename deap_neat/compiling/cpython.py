@@ -1,0 +1,111 @@
+"""CPython's C interface for kernels, in which an object is its address. It needs the GIL.
+
+A function that returns an object gives a new reference, or NULL with an exception set, unless its
+comment says that the reference is borrowed.
+"""
+
+import ctypes
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from numba import types
+
+from deap_neat.compiling.memory import WORD, Address, word_at
+from deap_neat.kernels.jit import helper, source_stamp
+
+Object = int
+NULL = 0
+
+_BYTES_DATA = bytes.__basicsize__ - 1  # which counts the closing zero
+_TUPLE_ITEMS = tuple.__basicsize__
+_SIZE = object.__basicsize__  # a tuple and a bytes object both start with their length
+_TYPE = object.__basicsize__ - WORD
+#: Where a float, a numpy.float64 and a numpy.int64 hold their number.
+NUMBER = object.__basicsize__
+_FASTCALL_WITH_KEYWORDS = 0x82
+
+
+def _function(name: str, n_arguments: int, result: Any = types.intp) -> Any:
+    return types.ExternalFunction(name, result(*[types.intp] * n_arguments))
+
+
+retain = _function("Py_IncRef", 1, types.void)
+discard = _function("Py_DecRef", 1, types.void)
+dict_item = _function("PyDict_GetItem", 2)  # borrowed; NULL without an exception if it is missing
+attribute = _function("PyObject_GetAttr", 2)
+clear_error = _function("PyErr_Clear", 0, types.void)
+no_memory = _function("PyErr_NoMemory", 0)
+vectorcall = _function("PyObject_Vectorcall", 4)  # function, arguments, their number, keywords
+new_int = _function("PyLong_FromLongLong", 1)
+int_value = _function("PyLong_AsLongLongAndOverflow", 2)
+new_instance = _function("PyType_GenericAlloc", 2)
+new_float = types.ExternalFunction("PyFloat_FromDouble", types.intp(types.float64))
+release_gil = _function("PyEval_SaveThread", 0)
+acquire_gil = _function("PyEval_RestoreThread", 1, types.void)
+
+
+@helper
+def type_of(thing: Object) -> Object:
+    """Borrowed."""
+    return word_at(thing + _TYPE)  # type: ignore[no-any-return]
+
+
+@helper
+def length_of(tuple_or_bytes: Object) -> int:
+    return word_at(tuple_or_bytes + _SIZE)  # type: ignore[no-any-return]
+
+
+@helper
+def data_of(bytes_: Object) -> Address:
+    return bytes_ + _BYTES_DATA
+
+
+@helper
+def items_of(tuple_: Object) -> Address:
+    return tuple_ + _TUPLE_ITEMS
+
+
+@helper
+def item(items: Address, index: int) -> Object:
+    """Borrowed, from an array of objects."""
+    return word_at(items + index * WORD)  # type: ignore[no-any-return]
+
+
+@helper
+def call_method(owner: Object, name: Object, arguments: Address, n_arguments: int) -> Object:
+    method = attribute(owner, name)
+    if method == NULL:
+        return NULL
+    result: Object = vectorcall(method, arguments, n_arguments, NULL)
+    discard(method)
+    return result
+
+
+class _MethodDefinition(ctypes.Structure):
+    """CPython's PyMethodDef."""
+
+    _fields_ = (
+        ("name", ctypes.c_char_p),
+        ("function", ctypes.c_void_p),
+        ("flags", ctypes.c_int),
+        ("doc", ctypes.c_char_p),
+    )
+
+
+def native_method(owner: type, name: str, function: Callable[..., Object]) -> Any:
+    """Compile `function(self, arguments, n_arguments, keywords)` into a method of the class.
+    Bound to an instance, it is a built-in function, the fastest thing for Python to call."""
+    function.__qualname__ += "_" + source_stamp(function.__module__)
+    signature = types.intp(*[types.intp] * 4)
+    compile_ = functools.partial(numba.cfunc, signature, error_model="numpy", _nrt=False)
+    try:
+        compiled = compile_(cache=True)(function)
+    except RuntimeError:  # there is no folder to cache it in
+        compiled = compile_()(function)
+    definition = _MethodDefinition(name.encode(), compiled.address, _FASTCALL_WITH_KEYWORDS, None)
+    # Bound methods point at both without owning them, and may outlive this module.
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object((definition, compiled)))
+    prototype = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object, ctypes.c_void_p)
+    return prototype(("PyDescr_NewMethod", ctypes.pythonapi))(owner, ctypes.addressof(definition))

@@ -1,0 +1,204 @@
+"""What runs when Python calls a compiled tree.
+
+A pure tree is first tried on the scalar machine, or handed to the vector machine. In every other
+case, and whenever a machine cannot tell the result, its primitives are called one by one as
+`gp.compile`'s code would call them. That is safe, since an attempt has no effects.
+"""
+
+import struct
+from typing import Any
+
+import numpy as np
+
+from deap_neat.compiling import cpython, memory, nodes
+from deap_neat.compiling.arrays import layout
+from deap_neat.compiling.cpython import NULL, Object, item
+from deap_neat.compiling.known_objects import KNOWN
+from deap_neat.compiling.memory import WORD, Address, offset_of, record_at, set_word, word_at
+from deap_neat.compiling.nodes import STEP
+from deap_neat.compiling.scalars import boxing, kinds, machine
+from deap_neat.compiling.scalars.kinds import UNKNOWN, VALUE, VALUE_BYTES
+from deap_neat.compiling.watch import is_current
+from deap_neat.kernels.jit import gil_kernel, helper
+
+# How a tree is run.
+CALLS = 0  # its primitives are called
+PURE = 1  # a machine is tried first
+CACHED = 2  # on anything but numbers, it goes through the cache of subtrees
+
+# `known` and `watch` are addresses of tables, and `context` and `bind` are those of a `Scope`.
+# Arrays with fewer elements than `min_size` are left to numpy.
+_FIELDS = "n_arguments", "mode", "min_size", "known", "watch", "context", "bind"
+HEADER = np.dtype([(name, np.int64) for name in _FIELDS])
+pack_header = struct.Struct(f"{len(_FIELDS)}q").pack
+_HEADER_BYTES = HEADER.itemsize
+_STEP_BYTES = STEP.itemsize
+
+
+class Executable:
+    """The part of a `Program` that kernels read."""
+
+    __slots__ = ("code", "scalar_code")
+
+    def __init__(self, code: bytes, scalar_code: bytes | None) -> None:
+        self.code = code  # a HEADER, and a STEP for each node
+        self.scalar_code = scalar_code  # None until it is needed; empty if there is none
+
+
+_SAMPLE = Executable(b"code", b"scalar code")
+_CODE = offset_of(id(_SAMPLE.code), _SAMPLE)
+_SCALAR_CODE = offset_of(id(_SAMPLE.scalar_code), _SAMPLE)
+
+
+def call(program: Object, arguments: Address, n_arguments: int, keywords: Object) -> Object:
+    """The method that users call, in CPython's convention for fast calls."""
+    header = record_at(cpython.data_of(word_at(program + _CODE)), HEADER)
+    bound = NULL
+    if keywords != NULL or n_arguments != header.n_arguments:
+        bound = cpython.vectorcall(header.bind, arguments, n_arguments, keywords)
+        if bound == NULL:
+            return NULL
+        arguments = cpython.items_of(bound)
+    result = _evaluate(program, header, arguments)
+    if bound != NULL:
+        cpython.discard(bound)
+    return result
+
+
+@helper
+def _evaluate(program: Object, header: Any, arguments: Address) -> Object:
+    known = record_at(header.known, KNOWN)
+    if header.mode == PURE and is_current(header.watch):
+        if word_at(program + _SCALAR_CODE) == known.none and not _has_arrays(header, arguments):
+            done = cpython.call_method(program, known.lower, NULL, 0)
+            if done == NULL:
+                return NULL
+            cpython.discard(done)
+        result = _on_scalars(word_at(program + _SCALAR_CODE), known, arguments)
+        if result != known.not_implemented:
+            return result
+        if _has_arrays(header, arguments):
+            result = cpython.call_method(program, known.on_arrays, arguments, header.n_arguments)
+            if result != known.not_implemented:
+                return result
+            cpython.discard(result)
+    elif header.mode == CACHED and not _are_numbers(header, arguments):
+        return cpython.call_method(program, known.through_cache, arguments, header.n_arguments)
+    return _call_primitives(program, arguments)
+
+
+@helper
+def _has_arrays(header: Any, arguments: Address) -> bool:
+    """Whether some argument is an array for the vector machine."""
+    known = record_at(header.known, KNOWN)
+    for k in range(header.n_arguments):
+        argument = item(arguments, k)
+        if layout.is_fusable(argument, known) and layout.size_of(argument) >= header.min_size:
+            return True
+    return False
+
+
+@helper
+def _are_numbers(header: Any, arguments: Address) -> bool:
+    """Whether there are arguments, and all of them are numbers."""
+    known = record_at(header.known, KNOWN)
+    scratch = memory.stack_memory()
+    for k in range(header.n_arguments):
+        if boxing.unbox(item(arguments, k), known, scratch)[1] == UNKNOWN:
+            return False
+    return header.n_arguments > 0  # type: ignore[no-any-return]
+
+
+@helper
+def _on_scalars(scalar_code: Object, known: Any, arguments: Address) -> Object:
+    """The scalar machine's result. If it has none, NotImplemented, borrowed."""
+    result: Object = known.not_implemented
+    if scalar_code == known.none or cpython.length_of(scalar_code) == 0:
+        return result
+    code = cpython.data_of(scalar_code)
+    on_stack = memory.stack_memory()
+    scratch = memory.reserve(WORD + machine.frame_bytes(code), on_stack)
+    if scratch == NULL:
+        return result
+    n_leaves = record_at(code, machine.HEADER).n_leaves
+    frame = scratch + WORD + n_leaves * VALUE_BYTES
+    for k in range(n_leaves):
+        leaf = record_at(code + machine.HEADER_BYTES + k * VALUE_BYTES, VALUE)
+        value = leaf.number, leaf.kind
+        if leaf.kind == kinds.ARGUMENT:
+            value = boxing.unbox(item(arguments, int(leaf.number)), known, scratch)
+            if value[1] == UNKNOWN:
+                break
+        machine.store(frame, ~k, value)
+    else:
+        value = machine.run(code, frame)
+        if not value[1] & UNKNOWN:
+            result = boxing.box(value, known, scratch)
+    memory.release(scratch, on_stack)
+    return result
+
+
+@helper
+def _fetch(program: Object, header: Any, step: Any, arguments: Address) -> Object:
+    """A terminal's value, or the function that a node calls."""
+    thing: Object = step.target
+    if step.action == nodes.EXPRESSION:
+        return cpython.vectorcall(thing, arguments, header.n_arguments, NULL)  # type: ignore[no-any-return]
+    if step.action == nodes.ARGUMENT:
+        thing = item(arguments, step.count)
+    elif step.action == nodes.NAME or step.action == nodes.CALL_NAME:
+        thing = cpython.dict_item(header.context, step.target)
+        if thing == NULL:
+            name = memory.stack_memory()
+            set_word(name, step.target)
+            return cpython.call_method(program, record_at(header.known, KNOWN).look_up, name, 1)
+    cpython.retain(thing)
+    return thing
+
+
+@helper
+def _discard_all(start: Address, stop: Address) -> None:
+    while start < stop:
+        cpython.discard(word_at(start))
+        start += WORD
+
+
+@gil_kernel
+def _call_primitives(program: Object, arguments: Address) -> Object:
+    """Run the nodes in prefix order on a stack of objects, on which a function is followed by
+    those of its arguments that are ready. A second stack has, for each waiting call, where its
+    function lies and where its arguments will end."""
+    code = word_at(program + _CODE)
+    header = record_at(cpython.data_of(code), HEADER)
+    n_nodes = (cpython.length_of(code) - _HEADER_BYTES) // _STEP_BYTES
+    on_stack = memory.stack_memory()
+    bottom = memory.reserve(3 * WORD * (n_nodes + 1), on_stack)
+    if bottom == NULL:
+        return cpython.no_memory()  # type: ignore[no-any-return]
+    top = bottom
+    waiting = bottom + WORD * n_nodes
+    set_word(waiting + WORD, NULL)  # under the root, a call that is never ready
+    value = NULL
+    for k in range(n_nodes):
+        step = record_at(cpython.data_of(code) + _HEADER_BYTES + k * _STEP_BYTES, STEP)
+        if step.action >= nodes.CALL_NAME:
+            waiting += 2 * WORD
+            set_word(waiting, top)
+            set_word(waiting + WORD, top + WORD * (1 + step.count))
+        value = _fetch(program, header, step, arguments)
+        while value != NULL:
+            set_word(top, value)
+            top += WORD
+            if top != word_at(waiting + WORD):
+                break
+            function = word_at(waiting)
+            arity = (top - function) // WORD - 1
+            value = cpython.vectorcall(word_at(function), function + WORD, arity, NULL)
+            _discard_all(function, top)
+            top = function
+            waiting -= 2 * WORD
+        if value == NULL:
+            _discard_all(bottom, top)
+            break
+    memory.release(bottom, on_stack)
+    return value

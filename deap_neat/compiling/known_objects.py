@@ -1,0 +1,30 @@
+"""The Python objects that kernels need. Their addresses differ from one process to the next, so
+cached machine code cannot hold them: it is given the address of this table."""
+
+import sys
+
+import numpy as np
+
+_OBJECTS = {
+    "none": None,
+    "not_implemented": NotImplemented,
+    "true": True,
+    "false": False,
+    "numpy_true": np.True_,
+    "numpy_false": np.False_,
+    "float": float,
+    "int": int,
+    "bool": bool,
+    "numpy_float": np.float64,
+    "numpy_int": np.int64,
+    "numpy_bool": np.bool_,
+    "ndarray": np.ndarray,
+    "float_dtype": np.dtype(np.float64),
+    "bool_dtype": np.dtype(np.bool_),
+    "new_array": np.array,
+    # The names of the methods of `Program` that kernels call.
+    **{name: sys.intern(name) for name in ("lower", "look_up", "on_arrays", "through_cache")},
+}
+KNOWN = np.dtype([(name, np.int64) for name in _OBJECTS])
+_table = np.array(tuple(map(id, _OBJECTS.values())), KNOWN)
+KNOWN_ADDRESS = _table.ctypes.data

@@ -1,0 +1,53 @@
+"""A number as the scalar machine holds it: a double, and a *kind* that says what its type is.
+
+The bits are chosen so that the OR of two kinds is the kind to which Python or numpy promotes them.
+"""
+
+import struct
+from typing import Any
+
+import numpy as np
+
+BOOL = 0
+INT = 1
+FLOAT = 3
+NUMPY = 4  # numpy.bool, numpy.int64 or numpy.float64
+ARRAY = 8  # an array without dimensions, as numpy.where gives
+# The machine cannot tell: Python would raise, or warn, or need a long int or a complex number.
+# Whatever depends on such a value is unknown too, and then Python is asked.
+UNKNOWN = 16
+# With UNKNOWN, from the operation that raises: these let the machine follow an `except` itself.
+ZERO_DIVISION = 32
+VALUE_ERROR = 64
+OVERFLOW = 128
+ARGUMENT = -1  # of a leaf in a program, whose value is then the argument's number
+
+INHERITED = FLOAT | NUMPY | UNKNOWN  # the bits that an operation takes over from its operands
+EXACT_INTS = 2.0**53  # a double holds every int of a smaller size
+
+CLASSES: dict[int, type] = {
+    BOOL: bool,
+    INT: int,
+    FLOAT: float,
+    BOOL | NUMPY: np.bool_,
+    INT | NUMPY: np.int64,
+    FLOAT | NUMPY: np.float64,
+}
+_KINDS = {class_: kind for kind, class_ in CLASSES.items()}
+
+VALUE = np.dtype([("number", np.float64), ("kind", np.int64)])
+VALUE_BYTES = VALUE.itemsize
+pack_value = struct.Struct("dq").pack
+
+
+def packed(value: Any) -> bytes | None:
+    """A number as a VALUE. None for anything that the machine cannot hold exactly."""
+    kind = _KINDS.get(type(value))
+    if kind is None or (kind & FLOAT == INT and not -EXACT_INTS < value < EXACT_INTS):
+        return None
+    return pack_value(value, kind)
+
+
+def kind_set(*kinds: int) -> int:
+    """Some kinds as one number, with a bit for each."""
+    return sum(1 << kind for kind in kinds)
