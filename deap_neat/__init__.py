@@ -12,11 +12,12 @@ from deap_neat.export.text import to_infix, to_numpy
 from deap_neat.json_files.trees import load_tree, save_tree
 from deap_neat.toolbox.algorithms import eaNeat
 from deap_neat.toolbox.equalisation import eaFlatOE
-from deap_neat.toolbox.genetic import cxNeat, cxSubtree, distance, genNeat, mutSubtree
+from deap_neat.toolbox.genetic import cxMixed, cxNeat, cxSubtree, distance, genNeat, mutSubtree
 from deap_neat.toolbox.islands import eaIslands
 from deap_neat.toolbox.maps import batch_map, scoop_map
 from deap_neat.toolbox.operators import limitDepth
 from deap_neat.toolbox.register import register
+from deap_neat.toolbox.selection import selLexicase
 from deap_neat.toolbox.tuning import tuneConstants
 from deap_neat.truth_tables.truth_table import TruthTable
 
@@ -26,6 +27,7 @@ __all__ = [
     "TruthTable",
     "WordEvaluator",
     "batch_map",
+    "cxMixed",
     "cxNeat",
     "cxSubtree",
     "distance",
@@ -43,6 +45,7 @@ __all__ = [
     "save_tree",
     "scoop_map",
     "scoop_runs",
+    "selLexicase",
     "simplify",
     "to_blif",
     "to_infix",

@@ -58,7 +58,14 @@ def test_version_1_files_open_whole(tmp_path):
     shutil.copy(ROOT / "tests/data/checkpoint-v1.json", path := tmp_path / "run.json")
     stored = json.loads(path.read_text())
     individuals, hall, log, _ = run(path, 3, seed=99)
-    assert json.loads(path.read_text()) == stored
+    saved = json.loads(path.read_text())
+    assert [saved[key] for key in ("random", "numpy_random")] == [
+        stored["random"],
+        stored["numpy_random"],
+    ]
+    assert saved["logbooks"] == [stored["logbook"]]
+    assert saved["populations"][0].items() >= stored["population"].items()
+    assert saved["halloffame"].items() >= stored["halloffame"].items()
     assert [-values[0] for _, values, *_ in individuals] == [
         w for (w,) in stored["population"]["wvalues"]
     ]
@@ -137,7 +144,7 @@ def test_another_run_is_refused_and_the_file_is_untouched(tmp_path, options, mes
         (lambda data: b"\x80\x04K\x01.", "truncated or damaged"),
         (lambda data: b"[" * 10**6, "truncated or damaged"),
         (lambda data: b"{}", "not a deap_neat checkpoint"),
-        (lambda data: data.replace(b'"version":1', b'"version":2'), "format version 2"),
+        (lambda data: data.replace(b'"version":1', b'"version":3'), "format version 3"),
     ],
 )
 def test_bad_files_are_refused_and_untouched(tmp_path, damage, message):

@@ -16,9 +16,10 @@ from support import ROOT, Min, gate_pset, neat_toolbox, parse, python, seeds, tr
 import deap_neat as dn
 from deap_neat import plots, problems, study
 from deap_neat.evaluation.evaluator import scorer_of
-from deap_neat.evolution.engine import Engine
+from deap_neat.evolution.methods import neat_gp
+from deap_neat.evolution.scorer_run import ScorerRun
+from deap_neat.evolution.settings import Settings
 from deap_neat.neat.equalisation import Bins
-from deap_neat.neat.settings import Settings
 
 matplotlib.use("agg")
 VARIANTS = [
@@ -27,6 +28,7 @@ VARIANTS = [
     {"mating": "any"},
     {"selection": "tournament"},
     {"sharing": False},
+    {"crossover": "mixed"},
 ]
 
 
@@ -39,10 +41,12 @@ def test_a_packed_run_is_the_toolboxs(options, is_boolean):
     else:
         _, pset, _, X, y, *_ = problems.load("Keijzer-6")
         evaluator = dn.NumericEvaluator(pset, X, y)
-    options = options | {"dynamic_depth": not is_boolean}
-    population, engine = trees(pset, 80, 2, 2), Engine(scorer_of(evaluator), Settings(**options))
+    options = {"crossover": "neat", "dynamic_depth": not is_boolean} | options
+    population, engine = trees(pset, 80, 2, 2), ScorerRun(scorer_of(evaluator), Settings(**options))
     random.seed(5)
-    [last] = itertools.islice(engine.neat(scorer_of(evaluator).pack(population), 0.7, 0.3), 15, 16)
+    [last] = itertools.islice(
+        neat_gp(engine, engine.population_of(engine.scorer.pack(population)), 0.7, 0.3), 15, 16
+    )
     after, toolbox = random.getstate(), neat_toolbox(pset, lambda tree: evaluator(tree), **options)
     random.seed(5)
     dn.eaNeat(population, toolbox, 0.7, 0.3, 15, verbose=False)

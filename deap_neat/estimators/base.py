@@ -147,7 +147,7 @@ class FormulaEstimator(BaseEstimator):  # type: ignore[misc]
                 y_unit = rows.units(y).item() if options.linear_scaling else 1.0
                 search = FormulaSearch(X / x_units, y / y_unit, shares, n_rows, options, seed)
                 search.run(started + seconds * (k + 1) / len(targets), bar.update)
-                self.n_evaluations_ += search.n_evaluations
+                self.n_evaluations_ += search.n_scored
                 trees = [
                     self._on_raw_inputs(search.trees(forest)[0], x_units)
                     for forest in search.best.values()

@@ -13,11 +13,12 @@ from deap import gp
 
 from deap_neat.evaluation.machine.interpreter import Programs
 from deap_neat.evaluation.scorers.floats import FloatOptions, FloatScorer
-from deap_neat.evolution.engine import Engine
+from deap_neat.evolution.methods import neat_gp
+from deap_neat.evolution.population import Population
+from deap_neat.evolution.scorer_run import ScorerRun
+from deap_neat.evolution.settings import Settings
 from deap_neat.kernels.jit import Array
-from deap_neat.local_search.constants import LocalSearch, Policy
-from deap_neat.neat.packed import Population
-from deap_neat.neat.settings import Settings
+from deap_neat.local_search.constants import ConstantSearch, Policy
 from deap_neat.neat.variation import hoists
 from deap_neat.trees.forest import Forest
 from deap_neat.trees.vocabulary import Pset
@@ -60,9 +61,12 @@ class _Constants:
         return self.rng.gauss(0, 1)
 
 
-class FormulaSearch(Engine):
+class FormulaSearch(ScorerRun):
     """neat-GP on a description length: the error, times a penalty for each node. Rows must come in
     a random order, since constants are tuned on the first ones. `n_rows` counts repeated rows."""
+
+    scorer: FloatScorer
+    local_search: ConstantSearch | None
 
     def __init__(
         self, X: Array, y: Array, weights: Array | None, n_rows: float, options: Options, seed: int
@@ -84,10 +88,11 @@ class FormulaSearch(Engine):
             )
 
         super().__init__(evaluator(slice(None)), Settings(crossover="subtree"), rng)
-        self.scorer: FloatScorer = self.evaluator  # type: ignore[assignment]
+        self.local_search = None
         if options.policy:
             sample = self.scorer if len(y) <= _TUNING_ROWS else evaluator(slice(_TUNING_ROWS))
-            self.local_search = LocalSearch(sample, options.policy, _ITERATIONS, _P_FACTORS)
+            self.local_search = ConstantSearch(sample, options.policy, _ITERATIONS, _P_FACTORS)
+            self.local_searches = [self._tune]
         n_screened, self._screen = max(_SCREENING_ROWS, int(_SCREENING_SHARE * len(y))), None
         if len(y) >= 3 * n_screened:
             screen = evaluator(slice(-n_screened, None))
@@ -110,18 +115,29 @@ class FormulaSearch(Engine):
         self.best_costs = np.full(options.max_size + 1, np.inf)
         self.best: dict[int, Forest] = {}  # by size
 
+    def _tune(self, population: Population, offspring: Population, new: Array) -> None:
+        search = self.local_search
+        assert search is not None
+        if search.policy == "species":
+            self.speciate(everyone := population + offspring)
+            offspring.species = everyone.species[len(population) :]
+            offspring.next_species = everyone.next_species
+        search.improve(
+            offspring, new[search.choose(offspring, self.rng)[new]], self.costs_of, self.rng
+        )
+
     def _penalised(self, evaluator: FloatScorer, forest: Forest, chosen: Array) -> Array:
         some = forest if len(chosen) == len(forest) else forest.take(chosen)
         errors = evaluator.score_distinct(some) if len(some) else np.empty(0)
         penalties = np.exp(np.minimum(self.node_cost * some.sizes, 600))
         return np.maximum(errors, self.floor) * penalties
 
-    def costs(self, forest: Forest) -> Array:
+    def costs_of(self, forest: Forest) -> Array:
         """On many rows, a tree is scored on all of them only if, on a sample, it comes near the
         best of its size or less. The others keep the sample's estimate, scaled by the best's."""
         sizes, costs = forest.sizes, np.full(len(forest), np.inf)
         chosen = np.flatnonzero(sizes <= self.options.max_size)
-        self.n_evaluations += len(chosen)
+        self.n_scored += len(chosen)
         estimates = costs.copy()
         if self._screen:
             estimates[chosen] = self._penalised(self._screen, forest, chosen)
@@ -149,7 +165,7 @@ class FormulaSearch(Engine):
 
     def run(self, deadline: float, tick: Callable[[], object]) -> None:
         first = self.ramped_trees(self.options.population_size, 4)
-        populations, best, stale = self.neat(first, 0.7, 0.3), math.inf, 0
+        populations, best, stale = neat_gp(self, self.population_of(first), 0.7, 0.3), math.inf, 0
         ngen = self.options.generations
         for _ in itertools.islice(populations, None if ngen is None else ngen + 1):
             size = self.best_costs.argmin()
@@ -166,6 +182,6 @@ class FormulaSearch(Engine):
         for size in range(self.options.max_size, 1, -1):
             if self.local_search and self.best_costs[size] < self.best_costs[:size].min():
                 variants = hoists(self.best[size])
-                population = Population(variants, self.costs(variants)[:, None])
+                population = self.population_of(variants)
                 sound = np.flatnonzero(np.isfinite(population.costs[:, 0]))
-                self.local_search.tune(population, sound, self.costs)
+                self.local_search.tune(population, sound, self.costs_of)

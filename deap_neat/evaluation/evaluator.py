@@ -242,7 +242,7 @@ def batch_of(evaluator: EvaluatorT, rng: Rng) -> EvaluatorT:
     return batch
 
 
-def evaluator_behind(function: Callable[..., Any]) -> Evaluator[Any] | None:
+def evaluator_behind(function: object) -> Evaluator[Any] | None:
     """The evaluator that `function` is, or merely forwards to."""
     while type(function) is functools.partial and not function.args and not function.keywords:
         function = function.func

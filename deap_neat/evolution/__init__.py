@@ -1,1 +1,1 @@
-"""Whole runs that stay packed: no Python object is made for an offspring."""
+"""The run object, the schemes that plug into it, and whole methods, on packed populations."""

@@ -3,10 +3,12 @@
 from typing import Any, Protocol
 
 import numpy as np
+from numba.extending import intrinsic
 
 from deap_neat.kernels.jit import Array, helper
 
-GOLDEN = 0x9E3779B97F4A7C15 - 2**64
+GOLDEN = 0x9E3779B97F4A7C15 - 2**64  # 2**64 over the golden ratio, as a signed word
+_DOUBLE_BITS = 53
 
 
 class Rng(Protocol):
@@ -30,27 +32,39 @@ def table_size(n_keys: int) -> int:
     return 2 << int(n_keys).bit_length()
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def count_bits(_: Any, word: Any) -> Any:
+    """The number of 1 bits in a word. Only kernels call it."""
+    return word(word), lambda context, builder, signature, args: builder.ctpop(args[0])
+
+
 @helper
-def mix(key: Any) -> Any:
-    """A well-spread, non-negative function of a 64-bit key."""
+def lowest_bit(word: int) -> int:
+    """The position of a word's lowest 1."""
+    return int(count_bits(~word & (word - 1)))
+
+
+@helper
+def mix(key: Any) -> int:
+    """A well-spread function of a 64-bit key, in 63 bits."""
     z = np.uint64(key)
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.int64((z ^ (z >> np.uint64(31))) >> np.uint64(1))
+    return int(np.int64((z ^ (z >> np.uint64(31))) >> np.uint64(1)))
 
 
 @helper
-def combine(seed: Any, key: Any) -> Any:
+def combine(seed: Any, key: Any) -> int:
     """One cheap step of a running hash; finish it with `mix`."""
     z = (np.uint64(seed) ^ np.uint64(key)) * np.uint64(GOLDEN)
-    return np.int64(z ^ (z >> np.uint64(32)))
+    return int(np.int64(z ^ (z >> np.uint64(32))))
 
 
 @helper
 def uniform(stream: Array) -> float:
     """The stream's next number in [0, 1)."""
     stream[0] = np.int64(np.uint64(stream[0]) + np.uint64(GOLDEN))
-    return float((mix(stream[0]) >> 10) * 2.0**-53)
+    return float((mix(stream[0]) >> (63 - _DOUBLE_BITS)) * 2.0**-_DOUBLE_BITS)
 
 
 @helper

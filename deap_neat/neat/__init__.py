@@ -1,1 +1,1 @@
-"""The rules of neat-GP (Trujillo et al. 2016), each written once, over packed trees."""
+"""The rules of neat-GP (Trujillo et al. 2016) and of its extensions, as functions of arrays."""

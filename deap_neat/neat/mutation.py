@@ -1,12 +1,13 @@
 """Random trees, and subtree mutation."""
 
 import functools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from deap_neat.kernels.hashing import below
-from deap_neat.kernels.jit import Array, helper
+from deap_neat.kernels.jit import Array, Records, helper
+from deap_neat.neat.crossover import Trees
 from deap_neat.trees.forest import copy_nodes, offsets_of
 from deap_neat.trees.vocabulary import Vocabulary
 
@@ -14,69 +15,84 @@ MUTATION_DEPTH = 3
 
 
 class Grammar(NamedTuple):
-    """What may grow where. The codes that can root a tree of type t within d levels are
-    choices[choice_offsets[r]:choice_offsets[r + 1]], for r = t * depth + d - 1."""
+    """What may grow where.
+
+    Rule t * depth + d - 1 is for a tree of type t within d levels. The codes that can root such a
+    tree are choices[choice_offsets[rule]:choice_offsets[rule + 1]]. The rest is the vocabulary's.
+    """
 
     depth: int
     choices: Array
     choice_offsets: Array
     arg_offsets: Array
     arg_types: Array
+    returns: Array
+    signatures: Array
 
 
 @functools.lru_cache(maxsize=64)
 def grammar_of(vocabulary: Vocabulary, depth: int, full: bool = False) -> Grammar:
     """Choices among all that fit; with `full`, among functions wherever one fits."""
-    rows = []
+    rules = []
     for codes in vocabulary.choices:
         for levels in range(1, depth + 1):
             fitting = [code for code in codes if vocabulary.min_depths[code] <= levels]
-            rows.append([code for code in fitting if full and vocabulary.arities[code]] or fitting)
-    choices = np.array([code for row in rows for code in row], np.int64)
-    offsets = offsets_of(np.array([len(row) for row in rows]))
-    return Grammar(depth, choices, offsets, vocabulary.arg_offsets, vocabulary.arg_types)
+            functions = [code for code in fitting if vocabulary.arities[code]]
+            rules.append(functions if full and functions else fitting)
+    return Grammar(
+        depth,
+        choices=np.array([code for rule in rules for code in rule], np.int64),
+        choice_offsets=offsets_of(np.array([len(rule) for rule in rules])),
+        arg_offsets=vocabulary.arg_offsets,
+        arg_types=vocabulary.arg_types,
+        returns=vocabulary.returns,
+        signatures=vocabulary.signatures,
+    )
 
 
+@functools.lru_cache(maxsize=64)
 def largest_tree(vocabulary: Vocabulary, depth: int) -> int:
     """An upper bound on the size of a grown tree."""
     return sum(int(vocabulary.arities.max()) ** level for level in range(depth))
 
 
 @helper
-def grow(stream: Array, grammar: Grammar, type_: int, pending: Array, out: Any, at: int) -> int:
-    """Append a random tree of a type, or nothing if none fits the grammar's depth. Its codes are
-    complemented, which marks the nodes as new: they have no values yet."""
-    pending[0], top = type_ * grammar.depth + grammar.depth - 1, 1
-    while top:
-        top -= 1
-        row = pending[top]
-        start, stop = grammar.choice_offsets[row], grammar.choice_offsets[row + 1]
-        if start == stop:  # only at the root: a choice is offered only if its arguments fit
+def grow(stream: Array, grammar: Grammar, type_: int, pending: Array, out: Records, at: int) -> int:
+    """Append a random tree of a type, or nothing if none fits the grammar's depth.
+
+    Its codes are complemented, which marks the nodes as new: they have no values yet. `pending` is
+    room for a stack of the rules that are yet to be applied.
+    """
+    pending[0] = type_ * grammar.depth + grammar.depth - 1
+    n_pending = 1
+    while n_pending:
+        n_pending -= 1
+        rule = pending[n_pending]
+        start = grammar.choice_offsets[rule]
+        n_choices = grammar.choice_offsets[rule + 1] - start
+        if not n_choices:  # only at the root: a choice is offered only if its arguments fit
             break
-        code = grammar.choices[start + below(stream, stop - start)]
-        first, last = grammar.arg_offsets[code], grammar.arg_offsets[code + 1]
-        out[at].code, out[at].arity = ~code, last - first
+        code = grammar.choices[start + below(stream, n_choices)]
+        first_arg = grammar.arg_offsets[code]
+        arity = grammar.arg_offsets[code + 1] - first_arg
+        out[at].code = ~code
+        out[at].arity = arity
         at += 1
-        for k in range(last - 1, first - 1, -1):
-            pending[top] = grammar.arg_types[k] * grammar.depth + row % grammar.depth - 1
-            top += 1
+        levels_below = rule % grammar.depth
+        for k in range(first_arg + arity - 1, first_arg - 1, -1):
+            pending[n_pending] = grammar.arg_types[k] * grammar.depth + levels_below - 1
+            n_pending += 1
     return at
 
 
 @helper
 def subtree_mutation(
-    stream: Array,
-    nodes: Any,
-    offsets: Array,
-    i: int,
-    returns: Array,
-    grammar: Grammar,
-    pending: Array,
-    out: Any,
-    at: int,
+    stream: Array, trees: Trees, i: int, grammar: Grammar, pending: Array, out: Records, at: int
 ) -> int:
     """Append individual i, with a uniform node replaced by a grown tree."""
+    nodes, offsets = trees
     cut = offsets[i] + below(stream, offsets[i + 1] - offsets[i])
     at = copy_nodes(nodes, offsets[i], cut, out, at)
-    end = grow(stream, grammar, returns[nodes[cut].code], pending, out, at)
-    return copy_nodes(nodes, cut + nodes[cut].span if end > at else cut, offsets[i + 1], out, end)
+    end = grow(stream, grammar, grammar.returns[nodes[cut].code], pending, out, at)
+    rest = cut + nodes[cut].span if end > at else cut  # if nothing grew, the old subtree stays
+    return copy_nodes(nodes, rest, offsets[i + 1], out, end)

@@ -6,6 +6,8 @@ import numpy as np
 
 from deap_neat.kernels.jit import Array
 
+_HEADROOM = 4  # costs are divided by this, so that a sum of two of their differences is finite
+
 
 def errors_of(costs: Array) -> Array:
     """The non-negative error to minimise that Equation 3 and the budgets assume.
@@ -17,10 +19,12 @@ def errors_of(costs: Array) -> Array:
     if costs.min(initial=0) == 0:  # so none is NaN either
         return costs
     finite = costs[np.isfinite(costs)]
-    if len(finite) and (best := finite.min() / 4) < 0:  # a quarter, so that nothing overflows
-        gaps = np.sort(finite / 4 - best)
-        middle = (np.searchsorted(gaps, 0, "right") + len(gaps) - 1) // 2
-        costs = costs / 4 - best + (gaps[middle] or 1.0)
+    if len(finite) and finite.min() < 0:
+        best = finite.min() / _HEADROOM
+        gaps = np.sort(finite / _HEADROOM - best)
+        n_best = np.searchsorted(gaps, 0, "right")
+        median_gap = gaps[(n_best + len(gaps) - 1) // 2]
+        costs = costs / _HEADROOM - best + (median_gap or 1.0)
     return np.where(np.isnan(costs), np.inf, np.maximum(costs, 0))
 
 
@@ -32,12 +36,16 @@ def mean(values: Array) -> float:
 
 
 class Ranking:
-    """`costs` has a row for each individual: its weighted fitness values, negated, so that lower
-    is better. Rows compare as DEAP compares fitnesses, objective by objective. A row with a NaN
-    comes last. Ties go to the smaller tree, then to the earlier one."""
+    """Individuals from best to worst, and their errors.
+
+    `costs` has a row for each individual: its weighted fitness values, negated, so that lower is
+    better. Rows compare as DEAP compares fitnesses, objective by objective. A row with a NaN comes
+    last. Ties go to the smaller tree, then to the earlier one.
+    """
 
     def __init__(self, costs: Array, sizes: Array) -> None:
-        self._first, self._tiebreakers = costs[:, 0], [sizes, *costs.T[:0:-1]]
+        self._first = costs[:, 0]
+        self._tiebreakers = [sizes, *costs.T[:0:-1]]  # as np.lexsort takes them: the last decides
         if np.isnan(costs).any():
             broken = np.isnan(costs).any(axis=1)
             self._first = np.where(broken, np.nan, self._first)
@@ -49,9 +57,10 @@ class Ranking:
 
     @functools.cached_property
     def _ties(self) -> Array:
+        """Indices from best to worst, were the first objective equal."""
         keys = self._tiebreakers
         if len(keys) == 1 and keys[0].max(initial=0) < 2**16:
-            return keys[0].astype(np.uint16).argsort(kind="stable")  # by radix
+            return keys[0].astype(np.uint16).argsort(kind="stable")  # numpy sorts these by radix
         return np.lexsort(keys)
 
     def order_by(self, stand_in: Array) -> Array:

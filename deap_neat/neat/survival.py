@@ -22,11 +22,15 @@ def dynamic_depth(depths: Array, costs: Array, n_parents: int, limit: int) -> tu
 
 
 def survivors(ranking: Ranking, shared: Array, n_parents: int, p_worst: float) -> Array:
-    """The next population, as ascending indices into parents followed by children: the worst
-    parents by shared fitness give way to the best children. The fittest of all always stays."""
-    best, order = ranking.order[0], ranking.order_by(shared)
+    """The next population, as ascending indices into parents followed by children.
+
+    The worst parents by shared fitness give way to the best children. The fittest of all stays.
+    """
+    best = ranking.order[0]
+    order = ranking.order_by(shared)
     order = np.append(best, order[order != best])
-    parents, children = order[order < n_parents], order[order >= n_parents]
+    parents = order[order < n_parents]
+    children = order[order >= n_parents]
     n_new = min(int(p_worst * n_parents), len(children))
     n_new = max(n_new, 1) if best >= n_parents else min(n_new, n_parents - 1)
     return np.sort(np.concatenate((parents[: n_parents - n_new], children[:n_new])))

@@ -1,13 +1,14 @@
-"""Making children and first generations."""
+"""Making children and first generations.
 
-from collections.abc import Callable
-from typing import Any
+Where these functions take `encode`, it is None for forests of addresses.
+"""
 
 import numpy as np
 
-from deap_neat.kernels.hashing import Rng, new_stream
-from deap_neat.kernels.jit import Array, kernel
-from deap_neat.neat.crossover import graft, neat_crossover, subtree_points
+from deap_neat.kernels.hashing import Rng, new_stream, uniform
+from deap_neat.kernels.jit import Array, Records, helper, kernel
+from deap_neat.neat.crossover import Trees, graft, neat_crossover, subtree_points
+from deap_neat.neat.mating import NO_MATE, Matings
 from deap_neat.neat.mutation import (
     MUTATION_DEPTH,
     Grammar,
@@ -16,120 +17,142 @@ from deap_neat.neat.mutation import (
     largest_tree,
     subtree_mutation,
 )
-from deap_neat.neat.selection import NO_MATE, Matings
-from deap_neat.trees.forest import NODE, Forest, offsets_of
-from deap_neat.trees.vocabulary import Node, Vocabulary
+from deap_neat.trees.forest import NODE, Forest, Owners, offsets_of
+from deap_neat.trees.packing import Encode
+from deap_neat.trees.vocabulary import Vocabulary
 
-# The 64 bits for some new nodes, given their codes, and the positions among them of the ephemerals
-# with an instance of each.
-ValuesOf = Callable[[Array, Array, list[Node]], Array]
+#: For each of our crossovers, the share of children by NEAT-crossover. The others are by subtree
+#: crossover. The share of "mixed" comes from benchmarks/defaults.py.
+NEAT_SHARES = {"neat": 1.0, "subtree": 0.0, "mixed": 0.25}
 
 
-def _finish(vocabulary: Vocabulary, nodes: Array, values_of: ValuesOf) -> Array:
-    """Give the newly grown nodes their values, drawing the ephemerals among them."""
+def _finish_new_nodes(vocabulary: Vocabulary, nodes: Array, encode: Encode | None) -> Owners:
+    """Give newly grown nodes their codes and values, drawing the ephemerals among them."""
     positions = np.flatnonzero(nodes["code"] < 0)
-    nodes["code"][positions] = codes = ~nodes["code"][positions]
-    drawn = np.flatnonzero(vocabulary.is_ephemeral[codes])
-    instances = [vocabulary.entries[code].node() for code in codes[drawn].tolist()]
-    nodes["value"][positions] = values_of(codes, drawn, instances)
-    return nodes
+    codes = ~nodes["code"][positions]
+    nodes["code"][positions] = codes
+    is_drawn = vocabulary.is_ephemeral[codes]
+    drawn = [vocabulary.entries[code].node() for code in codes[is_drawn].tolist()]
+    if encode is None:
+        values = vocabulary.addresses[codes]
+        values[is_drawn] = list(map(id, drawn))
+    else:
+        values = np.zeros(len(codes), np.int64)
+        values[is_drawn] = encode([node.value for node in drawn]).view(np.int64)
+        is_literal = vocabulary.holds_value[codes] & ~is_drawn
+        literals = [vocabulary.entries[code].node.value for code in codes[is_literal].tolist()]
+        values[is_literal] = encode(literals).view(np.int64)
+    nodes["value"][positions] = values
+    return (vocabulary, drawn) if encode is None else None
 
 
 def breed(
     vocabulary: Vocabulary,
     parents: Forest,
     matings: Matings,
-    neat: bool,
-    values_of: ValuesOf,
+    neat_share: float,
+    encode: Encode | None,
     rng: Rng,
 ) -> Forest:
     """A child for each mating, by NEAT-crossover or subtree crossover, or by mutation."""
-    sizes, grown = parents.sizes, largest_tree(vocabulary, MUTATION_DEPTH)
-    added = np.where(matings.second == NO_MATE, grown, sizes[matings.second])
-    out = np.empty(sizes[matings.first].sum() + added.sum(), NODE)
-    offsets = np.zeros(len(added) + 1, np.int64)
-    _breed(
-        *(new_stream(rng), parents.nodes, parents.offsets, *matings, neat),
-        *(vocabulary.signatures, vocabulary.returns, *grammar_of(vocabulary, MUTATION_DEPTH)),  # type: ignore[arg-type]
-        *(np.empty(grown, np.int64), out, offsets),
-    )
-    nodes = _finish(vocabulary, out[: offsets[-1]], values_of)
-    return Forest.measured(nodes, offsets, parents.n_trees)
+    sizes = parents.sizes
+    most_grown = largest_tree(vocabulary, MUTATION_DEPTH)
+    most_added = np.where(matings.second == NO_MATE, most_grown, sizes[matings.second])
+    out = np.empty(sizes[matings.first].sum() + most_added.sum(), NODE)
+    offsets = np.zeros(len(most_added) + 1, np.int64)
+    grammar = grammar_of(vocabulary, MUTATION_DEPTH)
+    pending = np.empty(most_grown, np.int64)
+    trees = parents.nodes, parents.offsets
+    _breed(new_stream(rng), trees, matings, neat_share, grammar, pending, (out, offsets))
+    nodes = out[: offsets[-1]]
+    owners = _finish_new_nodes(vocabulary, nodes, encode)
+    if owners is not None:
+        owners += parents.owners or ()
+    return Forest.measured(nodes, offsets, parents.n_trees, owners)
+
+
+@helper
+def _chooses_neat(stream: Array, neat_share: float) -> bool:
+    """A pure crossover draws no number."""
+    return neat_share == 1 or (neat_share > 0 and uniform(stream) < neat_share)
 
 
 @kernel
 def _breed(
     stream: Array,
-    nodes: Any,
-    offsets: Array,
-    first: Array,
-    second: Array,
-    neat: bool,
-    signatures: Array,
-    returns: Array,
-    depth: int,
-    choices: Array,
-    choice_offsets: Array,
-    arg_offsets: Array,
-    arg_types: Array,
+    parents: Trees,
+    matings: Matings,
+    neat_share: float,
+    grammar: Grammar,
     pending: Array,
-    out: Any,
-    out_offsets: Array,
+    children: Trees,
 ) -> None:
-    grammar = Grammar(depth, choices, choice_offsets, arg_offsets, arg_types)
-    for child in range(len(first)):
-        i, j, at = first[child], second[child], out_offsets[child]
+    out, offsets = children
+    for child in range(len(matings.first)):
+        i = matings.first[child]
+        j = matings.second[child]
+        at = offsets[child]
         if j == NO_MATE:
-            at = subtree_mutation(stream, nodes, offsets, i, returns, grammar, pending, out, at)
-        elif neat:
-            at = neat_crossover(stream, nodes, offsets, i, j, signatures, out, at)
+            at = subtree_mutation(stream, parents, i, grammar, pending, out, at)
+        elif _chooses_neat(stream, neat_share):
+            at = neat_crossover(stream, parents, i, j, grammar.signatures, out, at)
         else:
-            cut, donor = subtree_points(stream, nodes, offsets, i, j, returns)
-            at = graft(nodes, offsets, i, cut, donor, out, at)
-        out_offsets[child + 1] = at
+            cut, donor = subtree_points(stream, parents, i, j, grammar.returns)
+            at = graft(parents, i, cut, donor, out, at)
+        offsets[child + 1] = at
 
 
 def cross_pair(pair: Forest, neat: bool, rng: Rng) -> Forest:
-    """Two complementary children of two individuals whose codes are their signatures (for
-    NEAT-crossover) or their return types (for subtree crossover)."""
-    out, offsets = np.empty(2 * len(pair.nodes), NODE), np.zeros(3, np.int64)
+    """Two complementary children of two individuals.
+
+    The pair's codes stand for the nodes' signatures, for NEAT-crossover; or for their return
+    types, for subtree crossover.
+    """
+    out = np.empty(2 * len(pair.nodes), NODE)
+    offsets = np.zeros(3, np.int64)
     codes = np.arange(pair.nodes["code"].max() + 1)
-    _cross_pair(new_stream(rng), pair.nodes, pair.offsets, neat, codes, out, offsets)
-    return Forest.measured(out[: offsets[-1]], offsets, pair.n_trees)
+    _cross_pair(new_stream(rng), (pair.nodes, pair.offsets), neat, codes, out, offsets)
+    return Forest.measured(out[: offsets[-1]], offsets, pair.n_trees, pair.owners)
 
 
 @kernel
 def _cross_pair(
-    stream: Array, nodes: Any, offsets: Array, neat: bool, codes: Array, out: Any, ends: Array
+    stream: Array, pair: Trees, neat: bool, codes: Array, out: Records, ends: Array
 ) -> None:
-    seed = stream[0]
-    cut, donor = subtree_points(stream, nodes, offsets, 0, 1, codes)
-    for i in range(2):
-        stream[0] = seed  # the same draws with the parents exchanged give the complement
-        if neat:
-            ends[i + 1] = neat_crossover(stream, nodes, offsets, i, 1 - i, codes, out, ends[i])
-        else:
-            ends[i + 1] = graft(nodes, offsets, i, cut, donor, out, ends[i])
-            cut, donor = (donor, cut) if cut != donor else (offsets[1], offsets[1])
+    if neat:
+        seed = stream[0]
+        for i in range(2):
+            stream[0] = seed  # the same draws with the parents exchanged give the complement
+            ends[i + 1] = neat_crossover(stream, pair, i, 1 - i, codes, out, ends[i])
+        return
+    cut, donor = subtree_points(stream, pair, 0, 1, codes)
+    ends[1] = graft(pair, 0, cut, donor, out, 0)
+    if cut == donor:  # the second parent has no node of that type, so it stays as it is too
+        _, offsets = pair
+        cut = donor = offsets[1]
+    ends[2] = graft(pair, 1, donor, cut, out, ends[1])
 
 
 def random_trees(
-    vocabulary: Vocabulary, n: int, depth: int, full: bool, values_of: ValuesOf, rng: Rng
+    vocabulary: Vocabulary, n: int, depth: int, full: bool, encode: Encode | None, rng: Rng
 ) -> Forest:
     """n full or grown trees of at most `depth` levels, from the first pset."""
-    root = vocabulary.returns[[entry.node for entry in vocabulary.entries].index(None)]
-    if vocabulary.min_depths[vocabulary.choices[root]].min(initial=depth + 1) > depth:
+    roots = vocabulary.choices[vocabulary.root_type]
+    if vocabulary.min_depths[roots].min(initial=depth + 1) > depth:
         raise ValueError(f"the primitive set cannot make a tree of {depth} levels or fewer")
     largest = largest_tree(vocabulary, depth)
-    out, offsets = np.empty(n * largest, NODE), np.zeros(n + 1, np.int64)
+    out = np.empty(n * largest, NODE)
+    offsets = np.zeros(n + 1, np.int64)
     grammar = grammar_of(vocabulary, depth, full)
-    _random_trees(new_stream(rng), grammar, root, np.empty(largest, np.int64), out, offsets)
-    return Forest.measured(_finish(vocabulary, out[: offsets[-1]], values_of), offsets)
+    pending = np.empty(largest, np.int64)
+    _random_trees(new_stream(rng), grammar, vocabulary.root_type, pending, out, offsets)
+    nodes = out[: offsets[-1]]
+    return Forest.measured(nodes, offsets, 1, _finish_new_nodes(vocabulary, nodes, encode))
 
 
 @kernel
 def _random_trees(
-    stream: Array, grammar: Grammar, type_: int, pending: Array, out: Any, offsets: Array
+    stream: Array, grammar: Grammar, type_: int, pending: Array, out: Records, offsets: Array
 ) -> None:
     for i in range(len(offsets) - 1):
         offsets[i + 1] = grow(stream, grammar, type_, pending, out, offsets[i])
@@ -137,11 +160,14 @@ def _random_trees(
 
 def hoists(individual: Forest) -> Forest:
     """Every individual that comes of putting one function's argument in that function's place."""
-    nodes, parents, variants = individual.nodes, {}, []
+    nodes = individual.nodes
+    latest = {}  # by level: where the subtree of the latest node there starts and stops
+    variants = []
     for i, (level, span) in enumerate(nodes[["level", "span"]].tolist()):
-        parents[level + 1] = i, i + span
+        latest[level] = i, i + span
         if level > 1:
-            start, stop = parents[level]
+            start, stop = latest[level - 1]
             variants.append([*range(start), *range(i, i + span), *range(stop, len(nodes))])
     offsets = offsets_of(np.array(list(map(len, variants))))
-    return Forest.measured(nodes[np.concatenate(variants)], offsets, individual.n_trees)
+    hoisted = nodes[np.concatenate(variants)]
+    return Forest.measured(hoisted, offsets, individual.n_trees, individual.owners)

@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib import pyplot
 from matplotlib.axes import Axes
 
+from deap_neat.evolution.population import Population
 from deap_neat.kernels.jit import Array
-from deap_neat.neat.packed import Population
-from deap_neat.toolbox import individuals as marks
+from deap_neat.toolbox.populations import ListedPopulation
 from deap_neat.trees.vocabulary import Individual
 
 Log = Sequence[Mapping[str, Any]]
@@ -23,8 +23,9 @@ class Recorder:
         self.stats, self.fields = stats, ["best", "mean_size", *(stats.fields if stats else [])]
 
     def compile(self, population: Sequence[Individual]) -> dict[str, Any]:
-        best = population[marks.ranking_of(population).order[0]].fitness.values[0]
-        record = _record(best, marks.sizes_of(population), marks.known_species(population))
+        listed = ListedPopulation(population)
+        best = population[listed.ranking.order[0]].fitness.values[0]
+        record = _record(best, listed.sizes, listed.species)
         return record | (self.stats.compile(population) if self.stats else {})
 
     @staticmethod

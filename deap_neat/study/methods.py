@@ -4,18 +4,18 @@ import dataclasses
 import itertools
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from deap_neat import problems
-from deap_neat.evaluation.evaluator import scorer_of
-from deap_neat.evaluation.numeric import NumericEvaluator
-from deap_neat.evolution.engine import Engine
+from deap_neat.evaluation.scorers.floats import FloatOptions, FloatScorer
+from deap_neat.evolution import methods
+from deap_neat.evolution.population import Population
+from deap_neat.evolution.scorer_run import ScorerRun
+from deap_neat.evolution.settings import Settings
 from deap_neat.json_files.documents import StrPath
-from deap_neat.neat.packed import Population
-from deap_neat.neat.settings import Settings
 from deap_neat.primitives import Parameter
 
 _NEAT = Settings(dynamic_depth=True)
@@ -28,11 +28,16 @@ METHODS = {
     "neat-GP-Sel": dataclasses.replace(_NEAT, selection="tournament"),
     "neat-GP-FS": dataclasses.replace(_NEAT, sharing=False),
 }
-_ODDS = 0.7, 0.3
+_CXPB = 0.7
+_MUTPB = 0.3
+_RAMPED_DEPTH = 6  # of the first generation of GP and Flat-OE
+# The population and the generations, by the problem's metric.
+_BUDGETS = {"rmse": (500, 100), "error": (200, 200)}
+_CLASSIFICATION_METHODS = ["GP", "Flat-OE", "neat-GP", "neat-GP-SC"]
 
 
 class Result(NamedTuple):
-    """Sizes and depths are of the last population; `seconds` is processor time."""
+    """One run's outcome. Means are of the last population, and `seconds` is processor time."""
 
     problem: str
     method: str
@@ -48,8 +53,30 @@ class Result(NamedTuple):
 
 
 def methods_for(problem: str) -> list[str]:
-    """Those that the paper ran on a problem."""
-    return list(METHODS)[: 4 if problem in problems.CLASSIFICATION else None]
+    """List the methods that the paper ran on a problem.
+
+    :param problem: A name from `problems.REGRESSION` or `problems.CLASSIFICATION`.
+    :return: Names from `METHODS`.
+
+    >>> from deap_neat import study
+    >>> study.methods_for("sonar")
+    ['GP', 'Flat-OE', 'neat-GP', 'neat-GP-SC']
+    """
+    return list(_CLASSIFICATION_METHODS if problem in problems.CLASSIFICATION else METHODS)
+
+
+def _populations(run: ScorerRun, method: str, n: int, ngen: int) -> Iterator[Population]:
+    def children_of(parents: Population, n_children: int) -> Population:
+        order = parents.ranking.order
+        return methods.children_of_tournaments(run, parents, order, n_children, _CXPB, _MUTPB)
+
+    if method not in ("GP", "Flat-OE"):
+        first = run.population_of(run.random_trees(n))
+        return itertools.islice(methods.neat_gp(run, first, _CXPB, _MUTPB), ngen + 1)
+    first = run.population_of(run.ramped_trees(n, _RAMPED_DEPTH))
+    if method == "GP":
+        return itertools.islice(methods.standard_gp(run, first, _CXPB, _MUTPB), ngen + 1)
+    return methods.flat_oe(first, children_of, budget=n * ngen)
 
 
 def run(
@@ -62,36 +89,50 @@ def run(
     generations: int | None = None,
     watch: Callable[[Population], object] | None = None,
 ) -> Result:
-    """One run. It seeds `random`; for one seed, all methods get the same data. `watch` is shown
-    each packed population. `population` and `generations` are the paper's by default."""
+    """Make one run of the paper's study.
+
+    :param problem: A name from `problems.REGRESSION` or `problems.CLASSIFICATION`.
+    :param method: A name from `METHODS`.
+    :param seed: Seeds `random`. For one seed, all methods get the same data.
+    :param folder: Where the UCI files are. By default, they come from OpenML.
+    :param population: The population's size. By default, the paper's.
+    :param generations: The number of generations. By default, the paper's.
+    :param watch: Is shown each packed population.
+    :return: The errors, sizes and time, and the best tree as text.
+
+    >>> from deap_neat import study
+    >>> study.run("Koza-1", "neat-GP", seed=0, population=50, generations=2).method
+    'neat-GP'
+    """
     if method not in METHODS:
         raise ValueError(f"there is no method {method!r}; choose from {', '.join(METHODS)}")
-    _, pset, metric, X, y, X_test, y_test = problems.load(problem, seed, folder)
-    n = population or (500 if metric == "rmse" else 200)
-    ngen = generations or (100 if metric == "rmse" else 200)
+    data = problems.load(problem, seed, folder)
+    papers_population, papers_generations = _BUDGETS[data.metric]
     random.seed(seed)
-    engine = Engine(
-        scorer_of(NumericEvaluator(pset, X, y, metric=metric, threads=1)), METHODS[method]
-    )
+    scorer = FloatScorer(data.pset, data.X, data.y, options=FloatOptions(data.metric, threads=1))
+    packed = ScorerRun(scorer, METHODS[method])
     started = time.process_time()
-    if method == "Flat-OE":
-        populations = engine.flat(engine.ramped_trees(n, 6), *_ODDS, budget=n * ngen)
-    elif method == "GP":
-        populations = itertools.islice(engine.standard(engine.ramped_trees(n, 6), *_ODDS), ngen + 1)
-    else:
-        populations = itertools.islice(engine.neat(engine.full_trees(n), *_ODDS), ngen + 1)
-    for last in populations:
+    n = population or papers_population
+    for last in _populations(packed, method, n, generations or papers_generations):
         if watch:
             watch(last)
     seconds = time.process_time() - started
 
     # The c of x + c is part of a unary function in the paper, and no node of its own.
-    is_node = np.array([entry.ret is not Parameter for entry in engine.vocabulary.entries])
+    is_node = np.array([entry.ret is not Parameter for entry in packed.vocabulary.entries])
     sizes = np.add.reduceat(is_node[last.forest.nodes["code"]], last.forest.offsets[:-1], dtype=int)
     best = last.ranking.order[0]
-    [tree] = engine.trees(last.forest.take(np.array([best])))
-    [test_error] = NumericEvaluator(pset, X_test, y_test, metric=metric)(tree)
+    best_tree = last.forest.take(np.array([best]))
     return Result(
-        *(problem, method, seed, test_error, float(sizes.mean()), float(last.forest.depths.mean())),
-        *(int(sizes[best]), float(last.costs[best, 0]), seconds, engine.n_evaluations, str(tree)),
+        problem=problem,
+        method=method,
+        seed=seed,
+        test_error=scorer.with_cases(data.X_test, data.y_test, None).score(best_tree).item(),
+        mean_size=float(sizes.mean()),
+        mean_depth=float(last.forest.depths.mean()),
+        best_size=int(sizes[best]),
+        train_error=float(last.costs[best, 0]),
+        seconds=seconds,
+        evaluations=packed.n_scored,
+        best=str(packed.trees(best_tree)[0]),
     )

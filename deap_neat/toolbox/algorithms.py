@@ -1,20 +1,21 @@
 """Whole runs, in the shape of `deap.algorithms.eaSimple`."""
 
-import functools
+import contextlib
+import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
 from deap import tools
 from tqdm import tqdm
 
 from deap_neat.json_files.documents import StrPath
-from deap_neat.neat import generation
-from deap_neat.neat.selection import mutation_rate
-from deap_neat.toolbox import individuals as marks
+from deap_neat.neat.mating import mutation_rate
+from deap_neat.toolbox import logbooks
+from deap_neat.toolbox.archives import Archive
 from deap_neat.toolbox.checkpoints import Checkpoint
-from deap_neat.toolbox.stepping import evaluate_invalid, stepper, update_archive
+from deap_neat.toolbox.evolving import Evolution, check_toolbox, uninterrupted
+from deap_neat.toolbox.logbooks import Stats
 from deap_neat.trees.vocabulary import Individual
 
 
@@ -24,70 +25,97 @@ def eaNeat(
     cxpb: float,
     mutpb: float,
     ngen: int,
-    stats: Any = None,
-    halloffame: Any = None,
+    stats: Stats = None,
+    halloffame: Archive = None,
     verbose: bool = __debug__,
     *,
     target: float | Sequence[float] | None = None,
     time_limit: float | None = None,
     checkpoint: StrPath | None = None,
     progress: bool = False,
-) -> tuple[list[Individual], Any]:
-    """Run neat-GP on a toolbox that went through `register`. The population is updated in place,
-    and returned with a logbook of `gen`, `nevals`, `nspecies` and the statistics.
+    callback: Callable[[list[Individual], tools.Logbook], object] | None = None,
+) -> tuple[list[Individual], tools.Logbook]:
+    """Run neat-GP. After Ctrl-C, the population is that of the last whole generation.
 
+    :param population: The first generation. The list is updated in place.
+    :param toolbox: One that went through `register`, and has an `evaluate`.
     :param cxpb: With `mutpb`, the odds of crossover to mutation; each child has exactly one.
+    :param mutpb: See `cxpb`.
+    :param ngen: The number of generations after the first.
+    :param stats: Statistics to record in each generation.
+    :param halloffame: A `HallOfFame` or a `ParetoFront` to update.
+    :param verbose: Print each record.
     :param target: Stop once an individual's fitness is at least this good. A number applies to
         the first objective, a sequence to each.
     :param time_limit: Start no generation after this many seconds.
     :param checkpoint: A file to save the run in as it goes. If it exists, the run is taken up from
         there, so `ngen` is the total.
     :param progress: Show a progress bar on standard error.
+    :param callback: Called with the population and the logbook after each record. A true result
+        ends the run. It may change the toolbox or the population, and delete fitnesses.
+    :return: The population, and a logbook of `gen`, `nevals`, `nspecies` and the statistics.
+
+    >>> import deap_neat as dn
+    >>> from deap import base, creator, gp
+    >>> creator.create("Error", base.Fitness, weights=(-1.0,))
+    >>> creator.create("Formula", gp.PrimitiveTree, fitness=creator.Error)
+    >>> toolbox, pset = base.Toolbox(), dn.primitives.koza_set(1)
+    >>> run = dn.register(toolbox, pset)
+    >>> toolbox.register("evaluate", dn.NumericEvaluator(pset, [1, 2, 3], [2, 6, 12]))
+    >>> toolbox.register("map", dn.batch_map)
+    >>> population = [creator.Formula(dn.genNeat(pset)) for _ in range(50)]
+    >>> population, logbook = dn.eaNeat(population, toolbox, 0.7, 0.3, 3, verbose=False)
+    >>> logbook.select("gen")
+    [0, 1, 2, 3]
     """
-    started = time.monotonic()
+    deadline = time.monotonic() + (math.inf if time_limit is None else time_limit)
     mutation_rate(cxpb, mutpb)
-    if not hasattr(toolbox, "selectParents"):
-        raise ValueError("the toolbox has no neat-GP operators; call deap_neat.register first")
+    check_toolbox(toolbox)
     if not population:
         raise ValueError("the population is empty")
-    fields = list(stats.fields) if stats else []
-    saver = checkpoint and Checkpoint(
-        checkpoint, population, toolbox, halloffame, cxpb=cxpb, mutpb=mutpb, stats=fields
-    )
-    logbook = (saver and saver.restore()) or tools.Logbook()
-    logbook.header = ["gen", "nevals", "nspecies", *fields]
+    evolution = Evolution(population, toolbox, halloffame)
+    evolution.has_target = target is not None
+    with contextlib.ExitStack() as stack:
+        file = None
+        logbook = tools.Logbook()
+        if checkpoint:
+            call = {"cxpb": cxpb, "mutpb": mutpb}
+            file = stack.enter_context(Checkpoint(checkpoint, [evolution], halloffame, call))
+            [logbook] = file.resume() or [logbook]
+        logbook.header = logbooks.header_for(stats, "nevals", "nspecies")
 
-    def record(nevals: int) -> None:
-        nspecies = len({individual.species for individual in population})
-        figures = stats.compile(population) if stats else {}
-        logbook.record(gen=len(logbook), nevals=nevals, nspecies=nspecies, **figures)
-        if verbose:
-            (tqdm.write if progress else print)(logbook.stream)
-        if saver:
-            saver.save_if_due(logbook)
+        def conclude_generation(n_evaluations: int) -> bool:
+            """Record it, call back and save. Returns whether the callback ends the run."""
+            n_species = len({individual.species for individual in population})
+            record = logbooks.record(
+                logbook, stats, population, nevals=n_evaluations, nspecies=n_species
+            )
+            with uninterrupted():
+                logbook.record(**record)
+                logbooks.align_chapters(logbook)
+            if verbose:
+                logbooks.show(logbook, progress)
+            is_ended = False
+            if callback:
+                is_ended = bool(callback(population, logbook))
+                logbook[-1]["nevals"] += evolution.take_up_changes()
+            if file:
+                file.save_if_due([logbook])
+            return is_ended
 
-    nevals = evaluate_invalid(population, toolbox)
-    generation.prepare(population, toolbox)
-    if not logbook:
-        update_archive(halloffame, population)
-        record(nevals)
-    step, generations = stepper(population, toolbox), range(len(logbook) - 1, ngen)
-    bar = functools.partial(tqdm, initial=generations.start, total=ngen, unit="gen")
-    for _ in bar(generations) if progress else generations:
-        if target is not None and reached(population, target):
-            break
-        if time_limit is not None and time.monotonic() - started >= time_limit:
-            break
-        record(step(cxpb, mutpb, halloffame))
-    if saver:
-        saver.save(logbook)
+        is_ended = not logbook and conclude_generation(evolution.start())
+        generations = range(len(logbook) - 1, ngen)
+        bar = (
+            tqdm(generations, initial=generations.start, total=ngen, unit="gen")
+            if progress
+            else None
+        )
+        for _ in generations if bar is None else stack.enter_context(bar):
+            is_reached = target is not None and evolution.reaches(target)
+            if is_ended or is_reached or time.monotonic() >= deadline:
+                break
+            is_ended = conclude_generation(evolution.step(cxpb, mutpb))
+        if file:
+            file.save([logbook])
+    evolution.finish()
     return population, logbook
-
-
-def reached(population: Sequence[Individual], target: float | Sequence[float]) -> bool:
-    goals, weights = np.atleast_1d(target), population[0].fitness.weights
-    if len(goals) > len(weights):
-        raise ValueError(f"target has {len(goals)} values, but the fitness has {len(weights)}")
-    costs = marks.costs_of(population)
-    good_enough = (costs[:, : len(goals)] <= -goals * weights[: len(goals)]).all(axis=1)
-    return bool((good_enough & ~np.isnan(costs).any(axis=1)).any())

@@ -1,124 +1,255 @@
-"""Saving a run of eaNeat, and taking it up again."""
+"""Saving a run of eaNeat or eaIslands, and taking it up again."""
 
+import contextlib
 import dataclasses
+import logging
 import os
 import random
 import time
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Self
 
+import filelock
 import numpy as np
+from deap import tools
 
-from deap_neat.evaluation.evaluator import evaluator_behind
-from deap_neat.json_files import documents, values
+from deap_neat.json_files import documents, migrations, values
 from deap_neat.json_files.documents import Mismatch, StrPath
 from deap_neat.json_files.trees import symbols_of
-from deap_neat.toolbox import individuals as marks
-from deap_neat.toolbox import snapshots
-from deap_neat.toolbox.limits import peel
-from deap_neat.trees.vocabulary import Individual, vocabulary_of
+from deap_neat.kernels.generators import Generators
+from deap_neat.kernels.jit import Array
+from deap_neat.toolbox import archives, fitness, snapshots, staleness
+from deap_neat.toolbox.archives import Archive
+from deap_neat.toolbox.evolving import Evolution, uninterrupted
+from deap_neat.trees.vocabulary import Individual
 
 _OVERHEAD = 0.1  # the share of a run's time that saving may take
+_TWISTER_WORDS = 624
+_NAMES_SHOWN = 8  # of the primitives in which two sets differ
+
+_logger = logging.getLogger("deap_neat")
+
+
+class _Stored(NamedTuple):
+    """What a file holds."""
+
+    populations: list[list[Individual]]
+    archive: list[Individual]
+    logbooks: list[tools.Logbook]
+    generators: Generators
+    fingerprint: Any
+    probe: Array | None
 
 
 class Checkpoint:
-    """`settings` are those of the call; the toolbox's and the population's are added to them."""
+    """A run's file. As a context, it keeps other runs from using the same one.
+
+    `call` has the settings of the call; those of the toolbox and the populations are added to them.
+    """
 
     def __init__(
         self,
         path: StrPath,
-        population: list[Individual],
-        toolbox: Any,
-        archive: Any,
-        **settings: Any,
+        evolutions: Sequence[Evolution],
+        archive: Archive,
+        call: Mapping[str, Any],
     ) -> None:
-        self.path, self.population, self.toolbox, self.archive = path, population, toolbox, archive
-        registered = toolbox.vary.keywords
-        self.vocabulary = vocabulary_of(registered["pset"])
-        limits = [limit for name in ("mate", "mutate") for limit in peel(getattr(toolbox, name))[1]]
-        self.settings = (
-            settings
-            | dataclasses.asdict(registered["settings"])
-            | {
-                "population": len(population),
-                "weights": list(population[0].fitness.weights),
-                "static_limits": [limit.max_value for limit in limits],
-                "halloffame": None
-                if archive is None
-                else [type(archive).__name__, archive.maxsize],
-            }
-        )
+        self._path = path
+        self._evolutions = evolutions
+        self._archive = archive
+        self._lock = filelock.FileLock(f"{os.path.realpath(path)}.lock", timeout=0)
         self._due = 0.0
-
-    def save_if_due(self, logbook: Any) -> None:
-        if time.monotonic() >= self._due:
-            self.save(logbook)
-
-    def save(self, logbook: Any) -> None:
-        started = time.monotonic()
-        _, keys, *numpy_rest = np.random.get_state()
-        content = {
-            "settings": {name: values.encode(value) for name, value in self.settings.items()},
-            "random": values.encode(random.getstate()),
-            "numpy_random": values.encode([keys, *numpy_rest]),
-            "population": snapshots.encode_individuals(self.vocabulary, self.population),
-            "halloffame": snapshots.encode_individuals(self.vocabulary, list(self.archive or [])),
-            "logbook": snapshots.encode_logbook(logbook),
+        # A callback may change the toolbox; the same call again starts with it as it is now.
+        first = evolutions[0]
+        run = first.run_of(first.toolbox)
+        self._defaulted = run.options.defaulted
+        self._fingerprint = staleness.fingerprint(run.toolbox.evaluate)
+        self._settings = {
+            "islands": None,
+            **call,
+            **dataclasses.asdict(run.settings),
+            "population": sum(len(evolution.members) for evolution in evolutions),
+            "weights": fitness.declared_weights(first.members[0].fitness),
+            "static_limits": [limit.max_value for limit in run.breeder.limits],
+            "halloffame": None if archive is None else [type(archive).__name__, archive.maxsize],
         }
-        documents.write(self.path, "checkpoint", content)
+        #: Whether `evaluate` may draw random numbers. Islands evaluate out of this object's sight.
+        self._draws = self._settings["islands"] is not None and not run.is_pure
+        for evolution in evolutions:
+            evolution.around_evaluation = self._noting_draws
+
+    def __enter__(self) -> Self:
+        try:
+            self._lock.acquire()
+        except filelock.Timeout:
+            raise documents.refusal(self._path, "another run is using it") from None
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with contextlib.suppress(OSError):  # Windows removes the file on release
+            os.remove(self._lock.lock_file)
+        self._lock.release()
+
+    @contextlib.contextmanager
+    def _noting_draws(self) -> Iterator[None]:
+        before = Generators.now()
+        yield
+        self._draws |= before.have_advanced()
+
+    # Saving
+
+    def save_if_due(self, logbooks: Sequence[tools.Logbook]) -> None:
+        if time.monotonic() >= self._due:
+            self.save(logbooks)
+
+    def save(self, logbooks: Sequence[tools.Logbook]) -> None:
+        started = time.monotonic()
+        first = self._evolutions[0]
+        vocabulary = first.run_of(first.toolbox).vocabulary
+        probe = staleness.probe(first.members, first.toolbox) if self._draws else None
+        python_state, (_name, *numpy_state) = Generators.now()
+        content = {
+            "settings": {name: values.encode(value) for name, value in self._settings.items()},
+            "defaulted": sorted(self._defaulted),
+            "evaluator": self._fingerprint,
+            "probe": values.encode(probe),
+            "random": values.encode(python_state),
+            "numpy_random": values.encode(numpy_state),
+            "populations": [
+                snapshots.encode_individuals(vocabulary, evolution.members)
+                for evolution in self._evolutions
+            ],
+            "halloffame": snapshots.encode_individuals(vocabulary, list(self._archive or [])),
+            "logbooks": list(map(snapshots.encode_logbook, logbooks)),
+        }
+        documents.write(self._path, "checkpoint", content, is_only_writer=True)
         self._due = started + (time.monotonic() - started) / _OVERHEAD
 
-    def restore(self) -> Any:
-        """The logbook, with all else put back; or None if there is no file. If the file is
-        refused, nothing is changed."""
-        if not os.path.lexists(self.path):
+    # Resuming
+
+    def resume(self) -> list[tools.Logbook] | None:
+        """The logbooks, with all else put back; or None if there is no file.
+
+        If the file is refused, nothing is changed.
+        """
+        if not os.path.lexists(self._path):
             return None
-        with documents.opened(self.path, "checkpoint") as document:
-            self._check_settings(document)
-            population, famous = (
-                snapshots.decode_individuals(self.vocabulary, document[key], self.population[0])
-                for key in ("population", "halloffame")
-            )
-            logbook = snapshots.decode_logbook(document["logbook"])
-            if len(population) != len(self.population) or logbook[-1]["gen"] != len(logbook) - 1:
-                raise ValueError("the population or the logbook is incomplete")
-            marks.costs_of(population + famous)
-            python_state = values.decode(document["random"])
-            numpy_state: Any = "MT19937", *values.decode(document["numpy_random"])
-            random.Random().setstate(python_state)
-            np.random.RandomState().set_state(numpy_state)
-            if not 0 <= numpy_state[2] <= 624 or marks.depth_limit_of(population) not in range(
-                2**31
-            ):
-                raise ValueError("a counter is out of range")
-            self._check_fitness(population)
-        self.population[:] = population
-        if self.archive is not None:
-            self.archive.items[:] = famous
-            self.archive.keys[:] = [each.fitness for each in reversed(famous)]
-        random.setstate(python_state)
-        np.random.set_state(numpy_state)
-        return logbook
+        with documents.opened(self._path, "checkpoint") as document:
+            document = migrations.latest_checkpoint(document)
+            self._check_primitives(document)
+            resumed_settings = self._check_settings(document)
+            stored = self._decode(document)
+        stored, is_stale = self._with_current_fitness(stored)
+        self._settings |= resumed_settings
+        self._draws |= stored.probe is not None
+        with uninterrupted():
+            for evolution, members in zip(self._evolutions, stored.populations, strict=True):
+                evolution.members[:] = members
+                evolution.resumed_settings = resumed_settings
+            if self._archive is not None:
+                archives.refill(self._archive, [] if is_stale else stored.archive)
+                for members in (stored.archive, *stored.populations) if is_stale else ():
+                    archives.update(self._archive, members)
+        for evolution in self._evolutions:
+            evolution.settle()
+        stored.generators.restore()
+        message = (
+            f"Resuming the run in {self._path} after generation {len(stored.logbooks[0]) - 1}."
+        )
+        if is_stale:
+            message += " evaluate no longer gives the stored fitnesses, so they were found again."
+        _logger.warning(message)
+        return stored.logbooks
 
-    def _check_settings(self, document: dict[str, Any]) -> None:
-        stored = set(map(tuple, document["population"]["symbols"]))
-        if odd := stored ^ set(map(tuple, symbols_of(self.vocabulary))):
-            names = sorted({repr(symbol[2]) for symbol in odd if symbol[2]})
-            raise Mismatch(
-                f"it is from another primitive set, which differs in {', '.join(names[:8])}"
-            )
-        for name, value in self.settings.items():
-            if (was := values.decode(document["settings"][name])) != value:
-                raise Mismatch(f"it is from a run with {name}={was!r}, and this one has {value!r}")
+    def _check_primitives(self, document: dict[str, Any]) -> None:
+        """A symbol that is never generated may be missing from the file."""
+        first = self._evolutions[0]
+        vocabulary = first.run_of(first.toolbox).vocabulary
+        symbols = list(map(tuple, symbols_of(vocabulary)))
+        generated = {symbols[code] for codes in vocabulary.choices for code in codes}
+        stored = set(map(tuple, document["populations"][0]["symbols"]))
+        if odd := (stored - set(symbols)) | (generated - stored):
+            names = sorted({repr(name) for _scope, _kind, name, *_types in odd if name})
+            shown = ", ".join(names[:_NAMES_SHOWN])
+            raise Mismatch(f"it is from another primitive set, which differs in {shown}")
 
-    def _check_fitness(self, population: list[Individual]) -> None:
-        """Our evaluators are deterministic, so other data or another metric shows. A few trees
-        may differ all the same, when another CPU rounds otherwise."""
-        if evaluator := evaluator_behind(self.toolbox.evaluate):
-            stored, now = (
-                [each.fitness.values for each in population],
-                evaluator.evaluate_many(population),
-            )
-            if np.isclose(stored, now, rtol=1e-4, atol=1e-7).mean() < 0.8:
+    def _check_settings(self, document: dict[str, Any]) -> dict[str, Any]:
+        """Returns the stored settings that differ only because a default has changed since."""
+        resumed = {}
+        for name, value in self._settings.items():
+            stored = values.decode(document["settings"][name])
+            if stored == value:
+                continue
+            if name not in self._defaulted or name not in document["defaulted"]:
                 raise Mismatch(
-                    "its fitnesses are not this evaluator's: the data or the metric differ"
+                    f"it is from a run with {name}={stored!r}, and this one has {value!r}"
                 )
+            resumed[name] = stored
+        if resumed:  # the one scheme may follow from the other, so they are taken together
+            resumed = {name: document["settings"][name] for name in self._defaulted}
+            self._evolutions[0].toolbox.neat.options.with_settings(resumed)  # refuses odd values
+        return resumed
+
+    def _decode(self, document: dict[str, Any]) -> _Stored:
+        first = self._evolutions[0]
+        vocabulary = first.run_of(first.toolbox).vocabulary
+        *populations, archive = (
+            snapshots.decode_individuals(vocabulary, snapshot, first.members[0])
+            for snapshot in (*document["populations"], document["halloffame"])
+        )
+        logbooks = list(map(snapshots.decode_logbook, document["logbooks"]))
+        if not len(populations) == len(logbooks) == len(self._evolutions) or not all(populations):
+            raise ValueError("a population or a logbook is missing")
+        if any(logbook[-1]["gen"] != len(logbook) - 1 for logbook in logbooks):
+            raise ValueError("a logbook is incomplete")
+        for members in *populations, archive:
+            fitness.costs_of(members)  # refuses a fitness that is missing, or is not numbers
+        probe = values.decode(document["probe"])
+        probe = None if probe is None else np.array(probe, float, ndmin=2)
+        return _Stored(
+            populations, archive, logbooks, _generators_of(document), document["evaluator"], probe
+        )
+
+    def _with_current_fitness(self, stored: _Stored) -> tuple[_Stored, bool]:
+        """The file's content with fitnesses that `evaluate` stands by, and whether they are new."""
+        first = self._evolutions[0]
+        toolbox = first.toolbox
+        if stored.probe is not None and not first.has_batches:
+            probe = staleness.probe(stored.populations[0], toolbox)
+            if staleness.are_equal(stored.probe, probe):
+                return stored, False
+            self._check_data(stored, stored.probe, probe)
+        groups = [*stored.populations, stored.archive]
+        again = [staleness.evaluated_again(members, toolbox) for members in groups]
+        # After a batch, only the archive has its fitness on all the cases.
+        compared = slice(-1, None) if first.has_batches else slice(None)
+        before = fitness.costs_of([each for members in groups[compared] for each in members])
+        now = fitness.costs_of([each for members in again[compared] for each in members])
+        if stored.probe is None or first.has_batches:
+            self._check_data(stored, before, now)
+        is_stale = not staleness.are_equal(before, now)
+        if is_stale or first.has_batches:
+            stored = stored._replace(populations=again[:-1], archive=again[-1])
+        return stored, is_stale
+
+    def _check_data(self, stored: _Stored, before: Array, now: Array) -> None:
+        """Refuse a run of one of our evaluators on other data, or with another metric."""
+        if self._fingerprint is None or self._fingerprint == stored.fingerprint:
+            return
+        scorer = self._evolutions[0].run_of(self._evolutions[0].toolbox).scorer
+        if stored.fingerprint is None and not (scorer and scorer.is_pure):
+            return  # the difference may be chance
+        if not len(before) or staleness.differ_beyond_rounding(before, now):
+            reason = "its fitnesses are not this evaluator's: the data or the metric differ"
+            raise documents.refusal(self._path, reason)
+
+
+def _generators_of(document: dict[str, Any]) -> Generators:
+    """A state that either generator would refuse, or crash on, raises an error here."""
+    python_state = values.decode(document["random"])
+    numpy_state: Any = "MT19937", *values.decode(document["numpy_random"])
+    random.Random().setstate(python_state)
+    np.random.RandomState().set_state(numpy_state)
+    if not 0 <= numpy_state[2] <= _TWISTER_WORDS:
+        raise ValueError("the position of numpy's generator is out of range")
+    return Generators(python_state, numpy_state)

@@ -1,44 +1,50 @@
 """Crossover and mutation in DEAP's style: they change their arguments, and return them."""
 
 import random
+from collections.abc import Hashable
 
 import numpy as np
 
-from deap_neat.kernels.jit import Array
-from deap_neat.neat.distance import tree_distance
-from deap_neat.neat.selection import NO_MATE, Matings
-from deap_neat.neat.settings import Settings
-from deap_neat.neat.variation import breed, cross_pair, random_trees
+from deap_neat.evolution.settings import check_share
+from deap_neat.neat.distance import Shapes, tree_distance
+from deap_neat.neat.mating import NO_MATE, Matings
+from deap_neat.neat.variation import NEAT_SHARES, breed, cross_pair, random_trees
 from deap_neat.trees import packing
 from deap_neat.trees.forest import Forest
 from deap_neat.trees.vocabulary import Individual, Node, Pset, vocabulary_of
 
-
-class Addresses:
-    """Gives new nodes their addresses, and keeps the ephemerals alive until they are in trees."""
-
-    def __init__(self, pset: Pset) -> None:
-        self.vocabulary, self._alive = vocabulary_of(pset), list[Node]()
-
-    def __call__(self, codes: Array, drawn: Array, instances: list[Node]) -> Array:
-        self._alive += instances
-        addresses = self.vocabulary.addresses[codes]
-        addresses[drawn] = list(map(id, instances))
-        return addresses
+_ONE_MUTANT = Matings(np.array([0]), np.array([NO_MATE]))
 
 
 def _refill(individuals: list[Individual], forest: Forest) -> None:
+    """Give the individuals the forest's trees in place of their own."""
     trees = [tree for individual in individuals for tree in packing.trees_of(individual)]
     contents: list[list[Node]] = [[] for _ in trees]
     packing.write(forest, contents)
     for tree, nodes in zip(trees, contents, strict=True):
-        list.__setitem__(tree, slice(None), nodes)  # PrimitiveTree refuses an open slice
+        packing.set_nodes(tree, nodes)
+
+
+def _signature(node: Node) -> Hashable:
+    return tuple(node.args) if node.arity else ()
 
 
 def cxNeat(ind1: Individual, ind2: Individual) -> tuple[Individual, Individual]:
-    """NEAT-crossover. Where the trees' shapes agree, each node is exchanged at even odds; where
-    they part, the whole branch is. The two children are complementary, and well typed."""
-    pair = packing.read_labelled([ind1, ind2], lambda node: node.arity and tuple(node.args))
+    """NEAT-crossover, in place.
+
+    Where the trees' shapes agree, each node is exchanged at even odds; where they part, the whole
+    branch is. The two children are complementary, and well typed.
+
+    :param ind1: A tree, or a list of trees.
+    :param ind2: Another, with as many trees.
+    :return: The two individuals.
+
+    >>> import deap_neat as dn
+    >>> pset = dn.primitives.function_set(2, ["add", "mul"])
+    >>> [len(child) for child in dn.cxNeat(dn.genNeat(pset), dn.genNeat(pset))]
+    [7, 7]
+    """
+    pair = packing.read_labelled([ind1, ind2], _signature)
     _refill([ind1, ind2], cross_pair(pair, True, random))
     return ind1, ind2
 
@@ -46,9 +52,19 @@ def cxNeat(ind1: Individual, ind2: Individual) -> tuple[Individual, Individual]:
 def cxSubtree(
     ind1: Individual, ind2: Individual, pset: Pset | None = None
 ) -> tuple[Individual, Individual]:
-    """Subtree crossover at uniform points of equal type, roots included. In individuals of several
-    trees, a subtree moves only between trees of one pset; without `pset`, between trees at the
-    same position."""
+    """Subtree crossover at uniform points of equal type, roots included, in place.
+
+    :param ind1: A tree, or a list of trees.
+    :param ind2: Another, with as many trees.
+    :param pset: With it, a subtree may move between any trees of one pset. Without it, only
+        between trees at the same position in their lists.
+    :return: The two individuals.
+
+    >>> import deap_neat as dn
+    >>> pset = dn.primitives.function_set(2, ["add", "mul"])
+    >>> sum(map(len, dn.cxSubtree(dn.genNeat(pset), dn.genNeat(pset))))
+    14
+    """
     pair = [ind1, ind2]
     if pset is not None:
         vocabulary = vocabulary_of(pset)
@@ -62,27 +78,85 @@ def cxSubtree(
     return ind1, ind2
 
 
+def cxMixed(
+    ind1: Individual, ind2: Individual, pset: Pset | None = None
+) -> tuple[Individual, Individual]:
+    """`cxNeat` one time in four, and otherwise `cxSubtree`.
+
+    :param ind1: A tree, or a list of trees.
+    :param ind2: Another, with as many trees.
+    :param pset: As for `cxSubtree`.
+    :return: The two individuals.
+
+    >>> import deap_neat as dn
+    >>> pset = dn.primitives.function_set(2, ["add", "mul"])
+    >>> sum(map(len, dn.cxMixed(dn.genNeat(pset), dn.genNeat(pset))))
+    14
+    """
+    if random.random() < NEAT_SHARES["mixed"]:
+        return cxNeat(ind1, ind2)
+    return cxSubtree(ind1, ind2, pset)
+
+
+#: Our crossovers, by the names that `register` knows them by.
+CROSSOVERS = {"neat": cxNeat, "subtree": cxSubtree, "mixed": cxMixed}
+
+
 def mutSubtree(individual: Individual, pset: Pset) -> tuple[Individual]:
-    """Replace a uniform node by a tree of at most 3 levels, grown by choosing uniformly among
-    all the functions and terminals that fit."""
-    vocabulary, new_nodes = vocabulary_of(pset), Addresses(pset)
-    alone = Matings(np.array([0]), np.array([NO_MATE]))
+    """Replace a uniform node by a tree of at most 3 levels, in place.
+
+    The new tree is grown by choosing uniformly among all the functions and terminals that fit.
+
+    :param individual: A tree, or a list of trees.
+    :param pset: The primitive set, or a list with one for each tree.
+    :return: The individual, in a tuple.
+
+    >>> import deap_neat as dn
+    >>> from deap import gp
+    >>> pset = dn.primitives.koza_set(1)
+    >>> [mutant] = dn.mutSubtree(gp.PrimitiveTree.from_string("x0", pset), pset)
+    >>> mutant.height <= 2
+    True
+    """
+    vocabulary = vocabulary_of(pset)
     parent = packing.read(vocabulary, [individual])
-    _refill([individual], breed(vocabulary, parent, alone, False, new_nodes, random))
+    _refill([individual], breed(vocabulary, parent, _ONE_MUTANT, 0.0, None, random))
     return (individual,)
 
 
 def genNeat(pset: Pset, depth: int = 3) -> list[Node]:
-    """The nodes of a full tree of `depth` levels, as neat-GP starts with. Unlike `gp.genFull`, it
-    copes with types that have only terminals or only functions."""
-    new_nodes, tree = Addresses(pset), list[Node]()
-    packing.write(random_trees(vocabulary_of(pset), 1, depth, True, new_nodes, random), [tree])
-    return tree
+    """Make a full tree, as neat-GP starts with.
+
+    Unlike `gp.genFull`, it copes with types that have only terminals or only functions.
+
+    :param pset: The primitive set.
+    :param depth: The number of levels: DEAP's `height` + 1.
+    :return: The nodes, in prefix order.
+
+    >>> import deap_neat as dn
+    >>> from deap import gp
+    >>> gp.PrimitiveTree(dn.genNeat(dn.primitives.koza_set(1))).height
+    2
+    """
+    nodes: list[Node] = []
+    packing.write(random_trees(vocabulary_of(pset), 1, depth, True, None, random), [nodes])
+    return nodes
 
 
 def distance(ind1: Individual, ind2: Individual, beta: float = 0.5) -> float:
-    """Equation 2: from 0 for equal shapes to 1 for shapes that share only a root. `beta` weighs
-    the difference in size against the difference in depth."""
-    Settings(beta=beta)
+    """Measure how far apart two shapes are, by the paper's Equation 2.
+
+    :param ind1: A tree, or a list of trees.
+    :param ind2: Another, with as many trees.
+    :param beta: The weight of the difference in size, against that in depth.
+    :return: From 0, for equal shapes, to 1, for shapes that share only a root.
+
+    >>> import deap_neat as dn
+    >>> from deap import gp
+    >>> pset = dn.primitives.koza_set(1)
+    >>> dn.distance(*(gp.PrimitiveTree.from_string(t, pset) for t in ("sin(x0)", "add(x0, x0)")))
+    1.0
+    """
+    check_share("beta", beta)
     pair = packing.read_labelled([ind1, ind2], None)
-    return tree_distance(pair.nodes, pair.offsets, pair.depths, pair.n_trees, 0, 1, float(beta))
+    return tree_distance(Shapes.of(pair), 0, 1, float(beta))

@@ -3,7 +3,6 @@
 import array
 import collections
 import copy
-import functools
 import itertools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -12,17 +11,23 @@ import numpy as np
 from deap import gp
 
 from deap_neat.kernels.jit import Array
-from deap_neat.neat.ranking import Ranking
 from deap_neat.neat.speciation import NO_SPECIES
-from deap_neat.trees.packing import trees_of
+from deap_neat.toolbox.fitness import is_stateless
+from deap_neat.trees.packing import has_several_trees
 from deap_neat.trees.vocabulary import Individual
 
-MARKS = ("species", "shared_fitness", "depth_limit", "_parent")
-_PLAIN = {"fitness", *MARKS}
+Clone = Callable[[Individual], Individual]
+
+#: The attributes that the operators set on individuals.
+RUN_ATTRIBUTES = ("species", "shared_fitness", "depth_limit", "next_species", "_parent")
+_KNOWN_ATTRIBUTES = {"fitness", *RUN_ATTRIBUTES}
 
 
 class Species(int):
-    """A species id. A clone gets None in its place, so offspring never inherit one."""
+    """A species id. A clone gets None in its place, so offspring never inherit one.
+
+    Users' pickled populations name this class, so it stays in this module.
+    """
 
     __slots__ = ()
 
@@ -43,26 +48,14 @@ class Parent:
         return None
 
 
-def costs_of(individuals: Sequence[Individual]) -> Array:
-    """The weighted fitness values, negated: a row for each individual."""
-    rows = [individual.fitness.wvalues for individual in individuals]
-    if not all(rows):
-        raise ValueError(f"individual {rows.index(())} has no fitness; evaluate it first")
-    costs = -np.fromiter(itertools.chain.from_iterable(rows), float)
-    return costs.reshape(len(rows), len(rows[0]) if rows else 1)
-
-
 def sizes_of(individuals: Sequence[Individual]) -> Array:
-    if individuals and trees_of(individuals[0]) is individuals[0]:
+    if individuals and has_several_trees(individuals[0]):
         return np.array([sum(map(len, individual)) for individual in individuals])
     return np.fromiter(map(len, individuals), np.int64, len(individuals))
 
 
-def ranking_of(individuals: Sequence[Individual]) -> Ranking:
-    return Ranking(costs_of(individuals), sizes_of(individuals))
-
-
-def known_species(individuals: Sequence[Individual]) -> Array:
+def species_of(individuals: Sequence[Individual]) -> Array:
+    """Each individual's species, or NO_SPECIES."""
     ids = [getattr(individual, "species", NO_SPECIES) for individual in individuals]
     try:
         return np.frombuffer(array.array("q", ids), np.int64)
@@ -70,93 +63,95 @@ def known_species(individuals: Sequence[Individual]) -> Array:
         return np.array([NO_SPECIES if id_ is None else id_ for id_ in ids], np.int64)
 
 
-def species_of(individuals: Sequence[Individual]) -> Array:
-    species = known_species(individuals)
+def check_speciated(species: Array) -> None:
     if len(species) and species.min() < 0:
         raise ValueError(f"individual {species.argmin()} has no species; call speciate first")
-    return species
 
 
-def shared_of(individuals: Sequence[Individual]) -> Array:
+def shared_fitness_of(individuals: Sequence[Individual]) -> Array:
     try:
         return np.array([individual.shared_fitness for individual in individuals], float)
     except AttributeError:
         raise ValueError("an individual has no shared fitness; call share first") from None
 
 
-def depth_limit_of(individuals: Sequence[Individual]) -> int:
-    return max((getattr(individual, "depth_limit", 0) for individual in individuals), default=0)
+def greatest(individuals: Iterable[Individual], name: str) -> int:
+    """The greatest value of a counter that individuals carry, or 0 if none has it."""
+    return int(max([getattr(individual, name, 0) for individual in individuals], default=0))
 
 
-def set_all(individuals: Iterable[Individual], name: str, values: Iterable[Any]) -> None:
-    collections.deque(map(setattr, individuals, itertools.repeat(name), values), 0)
+def set_each(individuals: Iterable[Individual], name: str, values: Iterable[Any]) -> None:
+    collections.deque(map(setattr, individuals, itertools.repeat(name), values), maxlen=0)
 
 
 def set_species(individuals: Iterable[Individual], species: Array) -> None:
-    set_all(individuals, "species", map(Species, species.tolist()))
+    set_each(individuals, "species", map(Species, species.tolist()))
 
 
-def forget(individual: Individual) -> None:
-    """Make an individual a newborn: no fitness, no species."""
+def reset(individual: Individual) -> None:
+    """Take away an individual's fitness, its species, and all else that a run gave it."""
     del individual.fitness.values
-    for mark in MARKS:
-        individual.__dict__.pop(mark, None)
+    for name in RUN_ATTRIBUTES:
+        individual.__dict__.pop(name, None)
 
 
-@functools.lru_cache(maxsize=64)
-def _is_bare(fitness_class: Any) -> bool:
-    """Whether new instances have no state, so that the slow __init__ can be passed over."""
-    return not vars(fitness_class())
-
-
-def is_bare(fitness: Any) -> bool:
-    return _is_bare(fitness.__class__)
-
-
-def blanks(parents: Sequence[Individual], clone: Callable[..., Any]) -> list[Individual]:
-    """A newborn with empty trees for each parent, in every other way its clone."""
-    is_deepcopy = getattr(clone, "func", clone) is copy.deepcopy
-    plain = {
-        key
-        for key, parent in dict(zip(map(id, parents), parents, strict=True)).items()
-        if is_deepcopy
-        and isinstance(parent, gp.PrimitiveTree)
-        and parent.__dict__.keys() <= _PLAIN
-        and is_bare(parent.fitness)
-    }
-    children, new_list, new_object = [], list.__new__, object.__new__
+def empty_clones(parents: Sequence[Individual], clone: Clone) -> list[Individual]:
+    """For each parent, a clone that is reset and has empty trees."""
+    plain_ids = set()  # of parents with nothing to clone, whose children can be made directly
+    if getattr(clone, "func", clone) is copy.deepcopy:
+        distinct = dict(zip(map(id, parents), parents, strict=True))
+        plain_ids = {key for key, parent in distinct.items() if _is_plain(parent)}
+    children = []
+    new_list = list.__new__
+    new_object = object.__new__
     for parent in parents:
-        if id(parent) in plain:
+        if id(parent) in plain_ids:
             child: Any = new_list(type(parent))
             child.fitness = new_object(type(parent.fitness))
         else:
-            child = clone(parent)
-            forget(child)
-            for tree in trees_of(child):
-                tree.clear()
+            child = _emptied(clone(parent), parent)
         children.append(child)
     return children
 
 
-def trees_like(blank_ones: Sequence[Individual], model: Individual) -> list[Any]:
-    """All the trees of some blanks; `model` tells whether individuals are lists of trees."""
-    if trees_of(model) is model:
-        return [tree for individual in blank_ones for tree in individual]
-    return list(blank_ones)
+def _is_plain(individual: Individual) -> bool:
+    return (
+        isinstance(individual, gp.PrimitiveTree)
+        and vars(individual).keys() <= _KNOWN_ATTRIBUTES
+        and is_stateless(individual.fitness.__class__)
+    )
 
 
-def newborns(parents: Sequence[Individual], clone: Callable[..., Any]) -> list[Individual]:
-    """A newborn copy of each parent, sharing its nodes as DEAP's clones do."""
-    children = blanks(parents, clone)
-    for tree, source in zip(
-        *(trees_like(each, parents[0]) for each in (children, parents) if each), strict=True
-    ):
+def _emptied(clone: Individual, parent: Individual) -> Individual:
+    """Empty a clone, and never its parent, with which a shallow one shares trees and fitness."""
+    if clone is parent:
+        raise ValueError("toolbox.clone must return a new individual, not its argument")
+    if clone.fitness is parent.fitness:
+        clone.fitness = copy.deepcopy(parent.fitness)
+    reset(clone)
+    if not has_several_trees(parent):
+        clone.clear()
+        return clone
+    for k, tree in enumerate(parent):
+        if clone[k] is tree:
+            clone[k] = copy.copy(tree)
+        clone[k].clear()
+    return clone
+
+
+def all_trees(individuals: Sequence[Individual], model: Individual) -> list[Any]:
+    """The trees of individuals that may be empty; `model` tells whether each is a list of them."""
+    if has_several_trees(model):
+        return [tree for individual in individuals for tree in individual]
+    return list(individuals)
+
+
+def fresh_clones(parents: Sequence[Individual], clone: Clone) -> list[Individual]:
+    """For each parent, a clone that is reset. It shares the nodes, as DEAP's clones do."""
+    if not parents:
+        return []
+    children = empty_clones(parents, clone)
+    sources = all_trees(parents, parents[0])
+    for tree, source in zip(all_trees(children, parents[0]), sources, strict=True):
         tree.extend(source)
     return children
-
-
-def inherit_fitness(child: Individual, parent: Individual) -> None:
-    if is_bare(parent.fitness):
-        child.fitness.wvalues = parent.fitness.wvalues
-    else:
-        child.fitness = copy.deepcopy(parent.fitness)

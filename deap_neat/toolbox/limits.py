@@ -3,7 +3,6 @@
 import functools
 import inspect
 import operator
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -18,7 +17,7 @@ from deap_neat.trees.vocabulary import Individual
 
 Operator = Callable[..., Any]
 
-_LIMIT_CODE = gp.staticLimit(len, 0)(len).__code__
+_LIMIT_CODE = gp.staticLimit(len, 0)(len).__code__  # what every wrapper of that decorator runs
 _HEIGHT = repr(operator.attrgetter("height"))
 
 
@@ -33,25 +32,46 @@ class EachTree:
 
 
 class Limit(NamedTuple):
+    """The arguments of a `gp.staticLimit`."""
+
     key: Callable[[Any], Any]
     max_value: Any
 
+    @property
+    def _bare_key(self) -> Callable[[Any], Any]:
+        return self.key.key if isinstance(self.key, EachTree) else self.key
+
+    @property
+    def is_on_height(self) -> bool:
+        return repr(self._bare_key) == _HEIGHT
+
+    def is_on_size(self, n_trees: int) -> bool:
+        return self._bare_key is len and n_trees == 1
+
     def exceeded(self, forest: Forest, individuals: Callable[[], list[Individual]]) -> Array:
-        key = self.key.key if isinstance(self.key, EachTree) else self.key
-        if repr(key) == _HEIGHT:
+        """A mask over a forest. Only a key of the user's own needs the forest's `individuals`."""
+        if self.is_on_height:
             return np.asarray(forest.depths - 1 > self.max_value)
-        if key is len and forest.n_trees == 1:
+        if self.is_on_size(forest.n_trees):
             return np.asarray(forest.sizes > self.max_value)
-        return np.array(
-            [self.key(individual) > self.max_value for individual in individuals()], bool
-        )
+        return np.array([self.key(each) > self.max_value for each in individuals()], bool)
+
+
+class Limited(NamedTuple):
+    """A toolbox operator, taken apart."""
+
+    bound: "functools.partial[Any]"  # the function inside the static limits, with its arguments
+    limits: list[Limit]  # from the outermost in
+
+    @property
+    def function(self) -> Operator:
+        return self.bound.func
 
 
 def is_deaps(function: Operator) -> bool:
     """DEAP's own operators take single trees, and never edit a node in place."""
-    return getattr(function, "__module__", None) == gp.__name__ and not getattr(
-        function, "__closure__", None
-    )
+    is_wrapper = bool(getattr(function, "__closure__", None))
+    return getattr(function, "__module__", None) == gp.__name__ and not is_wrapper
 
 
 def _closure(function: Operator) -> dict[str, Any]:
@@ -61,37 +81,45 @@ def _closure(function: Operator) -> dict[str, Any]:
     return {name: cell.cell_contents for name, cell in cells}
 
 
-def peel(registered: Operator) -> tuple["functools.partial[Any]", list[Limit]]:
-    """A toolbox operator without its outer static limits, and those limits."""
-    bound = functools.partial(registered)
-    while isinstance(inner := bound.func, functools.partial):
-        keywords = inner.keywords | bound.keywords
-        bound = functools.partial(inner.func, *inner.args, *bound.args, **keywords)
-    function, limits = bound.func, []
-    while getattr(function, "__code__", None) is _LIMIT_CODE:
-        cells = _closure(function)
-        function = cells["func"]
-        limits.append(Limit(cells["key"], cells["max_value"]))
+def peel(registered: Operator) -> Limited:
+    """Separate an operator from the partials and the static limits around it."""
+    function = registered
+    args: tuple[Any, ...] = ()
+    keywords: dict[str, Any] = {}
+    limits = []
+    while True:
+        if isinstance(function, functools.partial):
+            args = function.args + args
+            keywords = function.keywords | keywords
+            function = function.func
+        elif getattr(function, "__code__", None) is _LIMIT_CODE:
+            cells = _closure(function)
+            limits.append(Limit(cells["key"], cells["max_value"]))
+            function = cells["func"]
+        else:
+            break
     if is_deaps(function):
         limits = [Limit(EachTree(key), max_value) for key, max_value in limits]
-    return functools.partial(function, *bound.args, **bound.keywords), limits
+    return Limited(functools.partial(function, *args, **keywords), limits)
 
 
-def limits_to_keep(registered: Operator) -> list[Limit]:
-    """Every static limit on a `mate` that is about to be replaced, however deeply it is wrapped."""
-    core, limits = peel(registered)
-    pending, seen = [core.func], []
+def wrapped_operators(registered: Operator) -> list[Limited]:
+    """An operator, and every function that its decorators close over, however deeply."""
+    found: list[Limited] = []
+    seen: list[Operator] = []
+    pending = [registered]
     while pending:
         if (function := pending.pop()) not in seen:
             seen.append(function)
-            bare, inner_limits = peel(function)
-            limits += inner_limits
-            wrapped = [*_closure(bare.func).values(), getattr(bare.func, "__wrapped__", None)]
-            pending += [f for f in wrapped if inspect.isfunction(f) or type(f) is functools.partial]
-    if len(seen) > 1:
-        warnings.warn(
-            "toolbox.mate is replaced. Its static limits are kept, but not its other decorators: "
-            "apply those after deap_neat.register, or pass crossover='keep'",
-            stacklevel=3,
-        )
-    return limits
+            found.append(peel(function))
+            bare = found[-1].function
+            inner = [*_closure(bare).values(), getattr(bare, "__wrapped__", None)]
+            pending += [f for f in inner if inspect.isfunction(f) or type(f) is functools.partial]
+    return found
+
+
+def with_limits(function: Operator, limits: list[Limit]) -> Operator:
+    """The reverse of `peel`, for a bare function."""
+    for limit in reversed(limits):
+        function = gp.staticLimit(*limit)(function)
+    return function

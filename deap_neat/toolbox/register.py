@@ -1,43 +1,158 @@
 """Putting neat-GP into a toolbox."""
 
-from collections.abc import Sequence
+import functools
+import warnings
 from typing import Any
 
-from deap import gp
+from deap import base
 
-from deap_neat.neat import generation
-from deap_neat.neat.settings import Crossover, Mating, Selection, Settings
-from deap_neat.toolbox import operators
-from deap_neat.toolbox.genetic import cxNeat, cxSubtree, mutSubtree
-from deap_neat.toolbox.limits import limits_to_keep
-from deap_neat.toolbox.variation import vary
+from deap_neat.evolution.selection import SELECTIONS
+from deap_neat.evolution.settings import Settings
+from deap_neat.toolbox.genetic import CROSSOVERS, cxNeat, mutSubtree
+from deap_neat.toolbox.limits import Limit, Operator, is_deaps, peel, with_limits, wrapped_operators
+from deap_neat.toolbox.local_searches import SEARCH_NAMES
+from deap_neat.toolbox.operators import OPERATORS
+from deap_neat.toolbox.run import Options, ToolboxRun
 from deap_neat.trees.vocabulary import Individual, Pset, vocabulary_of
 
-_COMPANIONS = "speciate", "share", "selectParents", "survive", "replaceWorst", "limitDepth"
+DEFAULT_CROSSOVER = "mixed"
+
+
+class RegisteredRun(ToolboxRun):
+    """The run that `register` returns, and keeps as `toolbox.neat`."""
+
+    #: The function that `register` left as `mate`, without its limits; and the `mate` it replaced.
+    installed_mate: Operator | None = None
+    displaced_mate: Operator | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The displaced `mate` stays behind: under a static limit it would not pickle."""
+        return *super().__reduce__(), {"installed_mate": self.installed_mate}
+
+    def on(self, toolbox: Any, options: Options) -> "RegisteredRun":
+        other = RegisteredRun(toolbox, options)
+        other.installed_mate = self.installed_mate
+        other.displaced_mate = self.displaced_mate
+        return other
+
+    def mate_is_as_registered(self, toolbox: Any) -> bool:
+        """Whether the user has not registered another `mate` since `register`."""
+        return hasattr(toolbox, "mate") and peel(toolbox.mate).function is self.installed_mate
+
+    def stays_packed(self, individual: Individual = None) -> bool:
+        """Say whether `eaNeat` would make Python objects of the survivors alone.
+
+        :param individual: Any individual of the run, so that its fitness class is judged too.
+        :return: False if `explain` has a reason.
+
+        >>> import deap_neat as dn
+        >>> from deap import base
+        >>> toolbox, pset = base.Toolbox(), dn.primitives.koza_set(1)
+        >>> run = dn.register(toolbox, pset)
+        >>> toolbox.register("evaluate", dn.NumericEvaluator(pset, [1, 2], [1, 4]))
+        >>> toolbox.register("map", dn.batch_map)
+        >>> run.stays_packed()
+        True
+        """
+        return not self._reasons_to_unpack(individual)
+
+    def explain(self, individual: Individual = None) -> str:
+        """Say whether the run stays packed, with the toolbox as it is now, and if not, why.
+
+        :param individual: Any individual of the run, so that its fitness class is judged too.
+        :return: A line, and one more for each reason.
+
+        >>> import deap_neat as dn
+        >>> from deap import base
+        >>> toolbox, pset = base.Toolbox(), dn.primitives.koza_set(1)
+        >>> run = dn.register(toolbox, pset)
+        >>> toolbox.register("evaluate", dn.NumericEvaluator(pset, [1, 2], [1, 4]))
+        >>> print(run.explain())
+        Offspring become Python objects, because:
+        - `map` is neither batch_map nor scoop_map
+        """
+        reasons = self._reasons_to_unpack(individual)
+        if not reasons:
+            return "The run stays packed: only survivors become Python objects."
+        return "\n- ".join(["Offspring become Python objects, because:", *reasons])
+
+    def _reasons_to_unpack(self, individual: Individual) -> list[str]:
+        run = self.refreshed(self.toolbox, individual)
+        reasons = [
+            f"`{name}` is replaced or decorated" for name in replaced_operators(self.toolbox)
+        ]
+        if run.why_evaluated_as_objects:
+            reasons.append(run.why_evaluated_as_objects)
+        if run.breeder.crossover is None:
+            reasons.append("`mate` is not one of deap_neat's, so it is called on clones")
+        if not run.breeder.mutates_packed:
+            reasons.append("`mutate` is not mutSubtree, so it is called on clones")
+        n_trees = 1 if individual is None else run.n_trees
+        if not all(limit.is_on_height or limit.is_on_size(n_trees) for limit in run.breeder.limits):
+            reasons.append("a static limit is on something other than height or size")
+        if "keep" in (run.settings.selection, run.settings.survival):
+            reasons.append("the toolbox's own `select` chooses")
+        return reasons + [
+            f"`{name}` is registered" for name in SEARCH_NAMES if hasattr(run.toolbox, name)
+        ]
+
+
+class Toolbox(base.Toolbox):  # type: ignore[misc]
+    """What a plain toolbox becomes under `register`, so that a copy's operators go by the copy."""
+
+    def __copy__(self) -> Any:
+        return copy_of(self)
+
+
+def copy_of(toolbox: Any) -> Any:
+    """A shallow copy of a registered toolbox, whose operators are bound to the copy."""
+    copy = object.__new__(type(toolbox))
+    vars(copy).update(vars(toolbox))
+    for name in OPERATORS:
+        registered = getattr(toolbox, name, None)
+        if isinstance(registered, functools.partial) and "toolbox" in registered.keywords:
+            keywords = registered.keywords | {"toolbox": copy}
+            copy.register(name, registered.func, *registered.args, **keywords)
+    copy.neat = toolbox.neat.on(copy, toolbox.neat.options)
+    return copy
+
+
+def replaced_operators(toolbox: Any) -> list[str]:
+    """The names of the neat-GP operators that are no longer as `register` left them."""
+
+    def is_stock(name: str) -> bool:
+        registered = getattr(toolbox, name, None)
+        return getattr(registered, "func", None) is OPERATORS[name]
+
+    return [name for name in OPERATORS if not is_stock(name)]
 
 
 def register(
     toolbox: Any,
     pset: Pset,
     *,
-    crossover: Crossover = "neat",
+    crossover: str | None = None,
     threshold: float = 0.15,
     beta: float = 0.5,
     p_worst: float = 0.5,
     max_depth: int = 20,
     dynamic_depth: bool = False,
-    mating: Mating = "species",
-    selection: Selection = "species",
+    mating: str = "species",
+    selection: str | None = None,
+    survival: str | None = None,
+    speciation: str = "shape",
     tournsize: int = 3,
     sharing: bool = True,
-) -> None:
+) -> RegisteredRun:
     """Add `speciate`, `share`, `selectParents`, `vary` and `survive` to a toolbox.
 
-    `mate` is replaced and keeps its static limits; `mutate` is added only if there is none;
-    `select`, `evaluate` and `map` are left alone.
+    `mutate` is added only if there is none. `select`, `evaluate` and `map` are left alone.
 
+    :param toolbox: A DEAP toolbox.
     :param pset: The primitive set, or a list with one for each tree of an individual.
-    :param crossover: "neat", "subtree", or "keep" for the toolbox's own `mate`.
+    :param crossover: "mixed", "neat" or "subtree" replaces `mate`, and keeps its static limits;
+        "keep" is the toolbox's own. By default, "mixed" in the place of one of DEAP's crossovers,
+        and "keep" for any other.
     :param threshold: The greatest distance at which an individual joins another's species.
     :param beta: The weight of size, against depth, in the distance.
     :param p_worst: The share of each species that does not breed, and of the population that is
@@ -45,51 +160,99 @@ def register(
     :param max_depth: The most levels a child may have: DEAP's `height` + 1.
     :param dynamic_depth: Let trees deepen only when that gives the best individual so far.
     :param mating: "species" mates with the species' best; "any" with a random parent.
-    :param selection: "species" is Algorithm 2; "tournament" uses tournaments of `tournsize`.
+    :param selection: "species" (Algorithm 2), "tournament", "lexicase", "pareto", or "keep" for the
+        toolbox's own `select`. By default, "species" for one objective. For several, "keep"; or
+        "pareto" if `select` is missing or is `selNSGA2`.
+    :param survival: "species" (the paper's), "generational", "pareto", or "keep" for the toolbox's
+        own `select`. By default, the one that goes with the selection.
+    :param speciation: "shape" is the paper's; "behaviour" groups trees by their outputs.
+    :param tournsize: The size of tournaments, under selection="tournament".
     :param sharing: Whether crowded species are penalised.
+    :return: The run object, which is also `toolbox.neat`. See its `explain`.
+
+    >>> import deap_neat as dn
+    >>> from deap import base, gp
+    >>> toolbox, pset = base.Toolbox(), dn.primitives.koza_set(1)
+    >>> run = dn.register(toolbox, pset)
+    >>> trees = [gp.PrimitiveTree.from_string(t, pset) for t in ("sin(x0)", "cos(x0)", "x0")]
+    >>> toolbox.speciate(trees)
+    >>> [tree.species for tree in trees]
+    [0, 0, 1]
     """
+    vocabulary_of(pset)  # refuses what is no primitive set
+    previous = getattr(toolbox, "neat", None)
+    users_mate = _users_mate(toolbox, previous)
+    given = {"crossover": crossover, "selection": selection, "survival": survival}
+    if crossover is None:
+        is_hand_written = users_mate is not None and not is_deaps(peel(users_mate).function)
+        crossover = "keep" if is_hand_written else DEFAULT_CROSSOVER
+    if selection is None:
+        selection = "species"
+    if survival is None:
+        survival = SELECTIONS.get(selection, SELECTIONS["species"]).survival
     settings = Settings(
-        *(crossover, threshold, beta, p_worst, max_depth, dynamic_depth),
-        *(mating, selection, tournsize, sharing),
+        crossover=crossover,
+        threshold=threshold,
+        beta=beta,
+        p_worst=p_worst,
+        max_depth=max_depth,
+        dynamic_depth=dynamic_depth,
+        mating=mating,
+        selection=selection,
+        tournsize=tournsize,
+        sharing=sharing,
+        speciation=speciation,
+        survival=survival,
     )
-    vocabulary_of(pset)
-    if crossover != "keep":
-        limits = limits_to_keep(toolbox.mate) if hasattr(toolbox, "mate") else []
-        if crossover == "neat":
-            toolbox.register("mate", cxNeat)
-        else:
-            toolbox.register("mate", cxSubtree, pset=pset)
-        toolbox.decorate("mate", *(gp.staticLimit(*limit) for limit in reversed(limits)))
-    elif not hasattr(toolbox, "mate"):
-        raise ValueError("crossover='keep' needs a toolbox that has a `mate`")
+    if crossover == "keep" and users_mate is None:
+        raise ValueError("crossover='keep' needs a toolbox that has a `mate` of its own")
+    defaulted = frozenset(name for name, value in given.items() if value is None)
+
+    run = toolbox.neat = RegisteredRun(toolbox, Options(pset, settings, defaulted))
+    if type(toolbox) is base.Toolbox:
+        toolbox.__class__ = Toolbox
+    if crossover == "keep":
+        toolbox.mate = users_mate
+        run.installed_mate = peel(toolbox.mate).function
+    else:
+        if len(wrapped_operators(getattr(toolbox, "mate", cxNeat))) > 1:
+            warnings.warn(
+                "toolbox.mate is replaced. Its static limits are kept, but not its other "
+                "decorators: apply those after deap_neat.register, or pass crossover='keep'",
+                stacklevel=2,
+            )
+        install_crossover(toolbox, crossover)
+        run.displaced_mate = users_mate
     if not hasattr(toolbox, "mutate"):
         toolbox.register("mutate", mutSubtree, pset=pset)
-    toolbox.register("speciate", operators.speciate, pset=pset, settings=settings)
-    toolbox.register("share", operators.share, settings=settings)
-    toolbox.register("selectParents", operators.selectParents, settings=settings)
-    toolbox.register("vary", vary, toolbox=toolbox, pset=pset, settings=settings)
-    toolbox.register("survive", survive, toolbox=toolbox)
-    toolbox.register("replaceWorst", operators.replaceWorst, settings=settings)
-    if dynamic_depth:
-        toolbox.register("limitDepth", operators.limitDepth, pset=pset, clone=toolbox.clone)
-    else:
-        toolbox.register("limitDepth", operators.keepDepth)
-    toolbox.vary.companions = {name: getattr(toolbox, name) for name in _COMPANIONS}
+    for name, operator in OPERATORS.items():
+        toolbox.register(name, operator, toolbox=toolbox)
+    return run
 
 
-def has_stock_operators(toolbox: Any) -> bool:
-    """Whether the neat-GP operators are still as one call of `register` left them."""
-    return (
-        getattr(toolbox.vary, "func", None) is vary
-        and toolbox.vary.keywords["toolbox"] is toolbox
-        and getattr(toolbox.vary, "companions", None)
-        == {name: getattr(toolbox, name, None) for name in _COMPANIONS}
-    )
+def _limits_on(mate: Operator) -> list[Limit]:
+    """Every static limit on an operator, however deeply it is wrapped."""
+    return [limit for layer in wrapped_operators(mate) for limit in layer.limits]
 
 
-def survive(
-    population: Sequence[Individual], offspring: Sequence[Individual], *, toolbox: Any
-) -> list[Individual]:
-    """The next population, with species and shared fitness, given evaluated offspring."""
-    children = offspring if isinstance(offspring, list) else list(offspring)
-    return list(generation.survive(list(population), children, toolbox))
+def _users_mate(toolbox: Any, previous: RegisteredRun | None) -> Operator | None:
+    """The `mate` that the user registered, though an earlier `register` may have replaced it."""
+    mate: Operator | None = getattr(toolbox, "mate", None)
+    if mate is None or previous is None or previous.options.settings.crossover == "keep":
+        return mate
+    if not previous.mate_is_as_registered(toolbox):
+        return mate
+    displaced = previous.displaced_mate
+    if displaced is None:
+        return None
+    later_limits = [limit for limit in peel(mate).limits if limit not in _limits_on(displaced)]
+    return functools.partial(with_limits(displaced, later_limits)) if later_limits else displaced
+
+
+def install_crossover(toolbox: Any, crossover: str) -> None:
+    """Make one of our crossovers the toolbox's `mate`, under the static limits of the old one."""
+    limits = _limits_on(toolbox.mate) if hasattr(toolbox, "mate") else []
+    function = CROSSOVERS[crossover]
+    keywords = {} if function is cxNeat else {"pset": toolbox.neat.options.pset}
+    toolbox.register("mate", with_limits(function, limits), **keywords)
+    toolbox.neat.installed_mate = function

@@ -1,60 +1,78 @@
 """Individuals and logbooks as JSON values, for checkpoints and for travel between islands."""
 
 import copy
-from collections.abc import Sequence
+import itertools
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from deap import tools
 
+from deap_neat.evaluation.evaluator import known_weights
 from deap_neat.json_files import values
 from deap_neat.json_files.trees import decode_trees, encode_trees
-from deap_neat.toolbox import individuals as marks
+from deap_neat.neat.speciation import NO_SPECIES
+from deap_neat.toolbox import individuals
 from deap_neat.trees import packing
 from deap_neat.trees.vocabulary import Individual, Vocabulary
 
-_STORED_APART = {"fitness", "species", "shared_fitness", "_parent"}
+Snapshot = dict[str, Any]
+
+_STORED_APART = {"fitness", "species", "next_species", "shared_fitness", "_parent"}
+_MAX_COUNTER = 2**62  # so that a counter and its successors fit in the kernels' integers
 
 
-def encode_individuals(vocabulary: Vocabulary, individuals: Sequence[Individual]) -> dict[str, Any]:
-    def others(thing: Any, apart: set[str]) -> Any:
-        rest = {name: value for name, value in thing.__dict__.items() if name not in apart}
-        return values.encode(rest) if rest else None
+def _attributes(thing: object, but: Collection[str]) -> Any:
+    attributes = {name: value for name, value in vars(thing).items() if name not in but}
+    return values.encode(attributes) if attributes else None
 
-    return encode_trees(vocabulary, individuals) | {
-        "wvalues": [values.encode(list(each.fitness.wvalues)) for each in individuals],
-        "species": marks.known_species(individuals).tolist(),
-        "attributes": [others(each, _STORED_APART) for each in individuals],
-        "fitness_attributes": [others(each.fitness, {"wvalues"}) for each in individuals],
+
+def encode_individuals(vocabulary: Vocabulary, members: Sequence[Individual]) -> Snapshot:
+    return encode_trees(vocabulary, members) | {
+        "wvalues": [values.encode(list(member.fitness.wvalues)) for member in members],
+        "species": individuals.species_of(members).tolist(),
+        "next_species": individuals.greatest(members, "next_species"),
+        "attributes": [_attributes(member, _STORED_APART) for member in members],
+        "fitness_attributes": [_attributes(member.fitness, {"wvalues"}) for member in members],
     }
 
 
 def decode_individuals(
-    vocabulary: Vocabulary, data: dict[str, Any], model: Individual
+    vocabulary: Vocabulary, data: Snapshot, model: Individual
 ) -> list[Individual]:
-    """New individuals of `model`'s class."""
+    """New individuals of `model`'s class. A snapshot that makes no sense raises ValueError."""
     trees = decode_trees(vocabulary, data)
-    individuals = marks.blanks([model] * len(data["species"]), copy.deepcopy)
-    for tree, nodes in zip(marks.trees_like(individuals, model), trees, strict=True):
+    members = individuals.empty_clones([model] * len(data["species"]), copy.deepcopy)
+    for tree, nodes in zip(individuals.all_trees(members, model), trees, strict=True):
         tree.extend(nodes)
-    packing.read(vocabulary, individuals)
-    columns = (data[key] for key in ("wvalues", "species", "attributes", "fitness_attributes"))
-    for each, wvalues, species, own, of_fitness in zip(individuals, *columns, strict=True):
-        each.__dict__.update(values.decode(own) or {})
-        each.fitness.__dict__.update(values.decode(of_fitness) or {})
-        each.fitness.wvalues = tuple(values.decode(wvalues))
-        if len(wvalues) not in (0, len(each.fitness.weights)) or not -1 <= species < 2**62:
-            raise ValueError("an individual has a wrong fitness or species")
-        if species >= 0:
-            each.species = marks.Species(species)
-    return individuals
+    packing.read(vocabulary, members)  # refuses malformed trees
+    n_weights = len(known_weights(model))
+    columns = [data[key] for key in ("wvalues", "species", "attributes", "fitness_attributes")]
+    for member, wvalues, species, own, of_fitness in zip(members, *columns, strict=True):
+        vars(member).update(values.decode(own) or {})
+        vars(member.fitness).update(values.decode(of_fitness) or {})
+        member.fitness.wvalues = tuple(values.decode(wvalues))
+        if n_weights and len(wvalues) not in (0, n_weights):
+            raise ValueError("an individual's fitness does not fit the weights")
+        if species != NO_SPECIES:
+            member.species = individuals.Species(_counter(species))
+        _counter(getattr(member, "depth_limit", 0))
+    if next_species := _counter(data["next_species"]):
+        individuals.set_each(members, "next_species", itertools.repeat(next_species))
+    return members
 
 
-def encode_logbook(logbook: Any) -> dict[str, Any]:
+def _counter(value: Any) -> int:
+    if type(value) is not int or not 0 <= value < _MAX_COUNTER:
+        raise ValueError(f"a species id or a depth limit is {value!r}")
+    return value
+
+
+def encode_logbook(logbook: tools.Logbook) -> Snapshot:
     chapters = {name: encode_logbook(chapter) for name, chapter in logbook.chapters.items()}
     return {"records": values.encode(list(logbook)), "chapters": chapters}
 
 
-def decode_logbook(data: dict[str, Any]) -> Any:
+def decode_logbook(data: Snapshot) -> tools.Logbook:
     logbook = tools.Logbook()
     logbook.extend(map(dict, values.decode(data["records"])))
     logbook.chapters.update({name: decode_logbook(each) for name, each in data["chapters"].items()})

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from deap_neat.evaluation.evaluator import scorer_of
+from deap_neat.evaluation.evaluator import evaluator_behind, known_weights, scorer_of
 from deap_neat.evaluation.numeric import NumericEvaluator
+from deap_neat.evolution.population import Population
 from deap_neat.kernels.jit import Array
-from deap_neat.local_search.constants import LocalSearch, Policy
-from deap_neat.neat.packed import Population
-from deap_neat.toolbox import individuals as marks
+from deap_neat.local_search.constants import ConstantSearch, Policy
+from deap_neat.toolbox.individuals import check_speciated, species_of
 from deap_neat.trees import packing
 from deap_neat.trees.forest import Forest
-from deap_neat.trees.vocabulary import Individual, vocabulary_of
+from deap_neat.trees.vocabulary import Individual, Node, vocabulary_of
 
 
 def tuneConstants(
@@ -25,45 +25,63 @@ def tuneConstants(
     p_factors: float = 0.0,
 ) -> list[Individual]:
     """Fit the individuals' real constants by Levenberg-Marquardt, in place and as new nodes.
-    Returns those that the evaluator's metric finds improved; their fitness is deleted.
 
-    Registered in a toolbox as `tuneConstants`, it is applied by `eaNeat` to evaluated offspring.
+    Registered in a toolbox as `tuneConstants`, it is applied by `eaNeat` to new offspring.
 
-    :param policy: "all"; "size", with probability clip(1.5 - size / mean size, 0, 1); or
-        "species", for the best of each among individuals that have been speciated.
-    :param p_factors: The probability that a tree also tries new scale factors, which may take it
-        past a limit on size or depth.
+    :param individuals: Trees, or lists of a tree and its ADFs.
+    :param evaluator: A `NumericEvaluator` with one output.
+    :param policy: Which to tune: "all"; "size", with probability clip(1.5 - size / mean size, 0,
+        1); or "species", for the best of each among individuals that have been speciated.
+    :param iterations: The most steps for a tree.
+    :param p_factors: The probability that a tree also tries new scale factors, which adds nodes.
+    :return: Those that the evaluator's metric finds improved. Their fitness is deleted.
+
+    >>> import deap_neat as dn
+    >>> from deap import gp
+    >>> pset = dn.primitives.koza_set(1)
+    >>> tree = gp.PrimitiveTree.from_string("mul(1.0, x0)", pset)
+    >>> [tuned] = dn.tuneConstants([tree], dn.NumericEvaluator(pset, [1, 2], [3, 6]))
+    >>> round(tuned[1].value, 6)
+    3.0
     """
-    scorer = scorer_of(evaluator)
-    search, vocabulary = (
-        LocalSearch(scorer, policy, iterations, p_factors),
-        vocabulary_of(evaluator.pset),
-    )
+    ours = evaluator_behind(evaluator)
+    if not isinstance(ours, NumericEvaluator):
+        raise ValueError("constants are tuned with a NumericEvaluator that has one output")
+    scorer = scorer_of(ours)
+    search = ConstantSearch(scorer, policy, iterations, p_factors)
     if not individuals:
         return []
-    weights = getattr(getattr(individuals[0], "fitness", None), "weights", (0,))
-    is_maximised = weights[0] > 0 if scorer.maximised is None else scorer.maximised
+    maximised = scorer.maximised
+    if maximised is None:  # a user's metric goes the way of its weight
+        weights = dict(zip(ours.objectives, known_weights(individuals[0]), strict=False))
+        maximised = weights.get("metric", 0) > 0
 
     def costs_of(forest: Forest) -> Array:
-        return scorer.score(forest) * (-1 if is_maximised else 1)
+        scores = scorer.score(forest)
+        return -scores if maximised else scores
 
     forest = scorer.pack(individuals)
-    before, species = (
-        costs_of(forest),
-        marks.species_of(individuals) if policy == "species" else None,
-    )
-    population = Population(forest, before[:, None].copy(), species)
+    before = costs_of(forest)
+    population = Population(forest, before[:, None].copy())
+    if policy == "species":
+        population.species = species_of(individuals)
+        check_speciated(population.species)
     search.improve(population, np.flatnonzero(search.choose(population, random)), costs_of, random)
 
     improved = np.flatnonzero(population.costs[:, 0] < before)
     changed = [individuals[i] for i in improved.tolist()]
     old_trees = [tree for individual in changed for tree in packing.trees_of(individual)]
+    vocabulary = vocabulary_of(scorer.pset)
     new_trees = packing.unpack(vocabulary, population.forest.take(improved), scorer.decode)
     for old, new in zip(old_trees, new_trees, strict=True):
-        kept = {(node.ret, node.value): node for node in old if not node.arity}
-        nodes = [n if n.arity else kept.get((n.ret, n.value), n) for n in new]
-        list.__setitem__(old, slice(None), nodes)
+        packing.set_nodes(old, _with_old_terminals(new, old))
     for individual in changed:
         if hasattr(individual, "fitness"):
             del individual.fitness.values
     return changed
+
+
+def _with_old_terminals(new: list[Node], old: list[Node]) -> list[Node]:
+    """The new nodes, with the old object for each constant that has not changed: 2 stays an int."""
+    terminals = {(node.ret, node.value): node for node in old if not node.arity}
+    return [node if node.arity else terminals.get((node.ret, node.value), node) for node in new]

@@ -1,44 +1,52 @@
 """A population as flat arrays: every node in prefix order, one individual after another."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from deap_neat.kernels.hashing import combine, mix, table_size
-from deap_neat.kernels.jit import Array, helper, kernel
+from deap_neat.kernels.jit import Array, Records, helper, kernel
 
 # code: the node's row in a Vocabulary. span: the size of its subtree. level: 1 at a root.
 # value: 64 bits that travel with the node, a constant's bits or the node object's address.
 NODE = np.dtype([("code", "i4"), ("arity", "i4"), ("span", "i4"), ("level", "i4"), ("value", "i8")])
-_WORDS = 3  # a node as 64-bit words, of which the middle one depends on shape alone
+# For speed, nodes are copied and compared as 64-bit words. The middle one depends on shape alone.
+_CODE_WORD, _SHAPE_WORD, _VALUE_WORD, _WORDS = range(4)
+_WELL_FORMED = -1
 
-# glibc hands freed memory back to the system, and faults it in again, in pieces larger than the
-# largest it has seen freed. Showing it a large one halves the cost of a generation's buffers.
-np.empty(24 << 20, np.uint8)
+#: What keeps the node objects of a forest of addresses alive; None in a forest of constants.
+Owners = tuple[object, ...] | None
 
 
 @dataclass(frozen=True, slots=True)
 class Forest:
-    """Individuals of `n_trees` well-formed trees each. Individual i is nodes[offsets[i]:
-    offsets[i + 1]], its trees laid end to end; its depth is that of its deepest tree."""
+    """Individuals of `n_trees` well-formed trees each.
+
+    Individual i is nodes[offsets[i]:offsets[i + 1]], its trees laid end to end, and its depth is
+    that of its deepest tree. In a *forest of constants*, a node's value is its constant. In a
+    *forest of addresses* it is the address of the DEAP node, and `owners` refers to every such
+    object, so no address outlives its object, whatever becomes of the individuals.
+    """
 
     nodes: Array
     offsets: Array
     depths: Array
     n_trees: int = 1
+    owners: Owners = None
 
     @classmethod
-    def measured(cls, nodes: Array, offsets: Array, n_trees: int = 1) -> "Forest":
+    def measured(
+        cls, nodes: Array, offsets: Array, n_trees: int = 1, owners: Owners = None
+    ) -> "Forest":
         """Fill in span and level from the arities, which must describe whole trees."""
         depths = np.empty(len(offsets) - 1, np.int64)
         malformed = _measure(nodes, offsets, n_trees, depths)
-        if malformed >= 0:
+        if malformed != _WELL_FORMED:
             raise ValueError(
                 f"individual {malformed} is malformed: its nodes' arities do not add up to "
                 + ("one whole tree" if n_trees == 1 else f"{n_trees} whole trees")
             )
-        return cls(nodes, offsets, depths, n_trees)
+        return cls(nodes, offsets, depths, n_trees, owners)
 
     def __len__(self) -> int:
         return len(self.depths)
@@ -48,10 +56,23 @@ class Forest:
         return self.offsets[1:] - self.offsets[:-1]
 
     def __add__(self, other: "Forest") -> "Forest":
+        if not len(other) or not len(self):
+            return self if len(self) else other
+        if (self.owners is None) != (other.owners is None):
+            raise TypeError("a forest of addresses cannot join a forest of constants")
+        if self.n_trees != other.n_trees:
+            raise ValueError(
+                f"every individual must have as many trees as the first: {self.n_trees}"
+            )
         words = np.concatenate((self.nodes.view(np.int64), other.nodes.view(np.int64)))
         offsets = np.concatenate((self.offsets, other.offsets[1:] + len(self.nodes)))
         depths = np.concatenate((self.depths, other.depths))
-        return Forest(words.view(NODE), offsets, depths, self.n_trees)
+        return Forest(words.view(NODE), offsets, depths, self.n_trees, self._joint_owners(other))
+
+    def _joint_owners(self, other: "Forest") -> Owners:
+        if self.owners is None or other.owners is None:
+            return None
+        return tuple({id(owner): owner for owner in self.owners + other.owners}.values())
 
     def take(self, indices: Array) -> "Forest":
         """A copy of the chosen individuals."""
@@ -59,13 +80,19 @@ class Forest:
         offsets = offsets_of(self.offsets[1:][indices] - starts)
         words = np.empty(offsets[-1] * _WORDS, np.int64)
         _gather(self.nodes.view(np.int64), starts, offsets, words)
-        return Forest(words.view(NODE), offsets, self.depths[indices], self.n_trees)
+        return Forest(words.view(NODE), offsets, self.depths[indices], self.n_trees, self.owners)
+
+    def with_replaced(self, indices: Array, replacements: "Forest") -> "Forest":
+        """A copy, with other individuals in the place of the chosen ones."""
+        sources = np.arange(len(self))
+        sources[indices] = len(self) + np.arange(len(indices))
+        return (self + replacements).take(sources)
 
     def equals(self, other: "Forest", indices: Array) -> Array:
         """Whether each individual equals its counterpart in `other.take(indices)`."""
-        same = self.sizes == other.sizes[indices]
-        _compare(self.nodes, self.offsets, other.nodes, other.offsets[indices], same)
-        return same  # type: ignore[no-any-return]
+        same: Array = self.sizes == other.sizes[indices]
+        _compare(self.nodes, self.offsets, other.nodes, other.offsets[:-1][indices], same)
+        return same
 
     def tree_offsets(self) -> Array:
         """Like `offsets`, with an entry for every tree."""
@@ -88,8 +115,7 @@ class Forest:
         """For each individual, the index of the first one equal to it."""
         table = np.full(table_size(len(self)), -1)
         hashes, firsts = np.empty((2, len(self)), np.int64)
-        start, step = (1, _WORDS) if shape_only else (0, 1)
-        _first_copies(self.nodes.view(np.int64), self.offsets, start, step, table, hashes, firsts)
+        _first_copies(self.nodes.view(np.int64), self.offsets, shape_only, table, hashes, firsts)
         return firsts
 
 
@@ -100,87 +126,126 @@ def offsets_of(sizes: Array) -> Array:
     return offsets
 
 
+# Indices are made unsigned in hot loops, which spares numba's test for a negative one.
+
+
 @helper
-def copy_nodes(nodes: Any, start: int, stop: int, out: Any, at: int) -> int:
+def copy_nodes(nodes: Records, start: int, stop: int, out: Records, at: int) -> int:
     """Append nodes[start:stop] to out[:at], and return the new length."""
     for i in range(stop - start):
         out[np.uint64(at + i)] = nodes[np.uint64(start + i)]
     return at + stop - start
 
 
+@helper
+def _fill_spans(nodes: Records, start: int, stop: int) -> int:
+    """Returns the number of trees, or -1 if a node lacks arguments.
+
+    It goes backwards, with a stack of where the finished subtrees end. The stack borrows the
+    `level` fields, and grows down from `stop`.
+    """
+    top = stop
+    for i in range(stop - 1, start - 1, -1):
+        arity = nodes[np.uint64(i)].arity
+        if not 0 <= arity <= stop - top:
+            return -1
+        top += arity - 1  # the node's last argument, whose end is the node's; or a new place
+        end = max(nodes[np.uint64(top)].level * (arity > 0), i + 1 - start)
+        nodes[np.uint64(top)].level = end
+        nodes[np.uint64(i)].span = end + start - i
+    return stop - top
+
+
+@helper
+def _fill_levels(nodes: Records, start: int, stop: int) -> int:
+    """Returns the depth.
+
+    A node hands its level to the node after its subtree, unless an ancestor that ends at the same
+    place has. A node that was handed none is the first child of the node before it.
+    """
+    for i in range(start, stop):
+        nodes[np.uint64(i)].level = 0
+    depth = 0
+    level = 0
+    for i in range(start, stop):
+        node = nodes[np.uint64(i)]
+        level = node.level if node.level else level + 1
+        node.level = level
+        depth = max(depth, level)
+        after = nodes[np.uint64(i + node.span if i + node.span < stop else i)]
+        after.level = after.level if after.level else level
+    return depth
+
+
 @kernel
-def _measure(nodes: Any, offsets: Array, n_trees: int, depths: Array) -> int:
-    """Returns the first malformed individual, or -1."""
-    for individual in range(len(depths)):
-        start, stop = offsets[individual], offsets[individual + 1]
-        # Backwards, with the ends of the finished subtrees stacked in the `level` field.
-        top = stop
-        for i in range(stop - 1, start - 1, -1):
-            arity = nodes[np.uint64(i)].arity
-            if not 0 <= arity <= stop - top:
-                return individual
-            top += arity - 1
-            end = max(nodes[np.uint64(top)].level * (arity > 0), i + 1 - start)
-            nodes[np.uint64(top)].level = end
-            nodes[np.uint64(i)].span = end + start - i
-        if stop - top != n_trees:
-            return individual
-        # Forwards: a node hands its level to the node after its subtree, unless an ancestor that
-        # ends at the same place has, and then to its first child.
-        for i in range(start, stop):
-            nodes[np.uint64(i)].level = 0
-        depth = level = 0
-        for i in range(start, stop):
-            node = nodes[np.uint64(i)]
-            level = node.level if node.level else level + 1
-            node.level = level
-            depth = max(depth, level)
-            after = nodes[np.uint64(i + node.span if i + node.span < stop else i)]
-            after.level = after.level if after.level else level
-        depths[individual] = depth
-    return -1
+def _measure(nodes: Records, offsets: Array, n_trees: int, depths: Array) -> int:
+    """Returns the first malformed individual, or _WELL_FORMED."""
+    for i in range(len(depths)):
+        if _fill_spans(nodes, offsets[i], offsets[i + 1]) != n_trees:
+            return i
+        depths[i] = _fill_levels(nodes, offsets[i], offsets[i + 1])
+    return _WELL_FORMED
 
 
 @kernel
 def _gather(words: Array, starts: Array, offsets: Array, out: Array) -> None:
     for i in range(len(starts)):
-        source, target = starts[i] * _WORDS, offsets[i] * _WORDS
+        source = starts[i] * _WORDS
+        target = offsets[i] * _WORDS
         for k in range((offsets[i + 1] - offsets[i]) * _WORDS):
             out[np.uint64(target + k)] = words[np.uint64(source + k)]
 
 
 @kernel
-def _compare(nodes: Any, offsets: Array, others: Any, starts: Array, same: Array) -> None:
+def _compare(nodes: Records, offsets: Array, others: Records, starts: Array, same: Array) -> None:
+    """Clear `same`, which holds where the sizes are equal, where the nodes differ."""
     for i in range(len(same)):
-        for k in range(same[i] * (offsets[i + 1] - offsets[i])):
-            a, b = nodes[np.uint64(offsets[i] + k)], others[np.uint64(starts[i] + k)]
-            if a.code != b.code or a.value != b.value:
+        if not same[i]:
+            continue
+        for k in range(offsets[i + 1] - offsets[i]):
+            node = nodes[np.uint64(offsets[i] + k)]
+            other = others[np.uint64(starts[i] + k)]
+            if node.code != other.code or node.value != other.value:
                 same[i] = False
                 break
 
 
+@helper
+def _hash(words: Array, start: int, length: int, shape_only: bool) -> int:
+    key = length
+    for k in range(start, start + length, _WORDS):
+        label = words[np.uint64(k + _CODE_WORD)] + 31 * words[np.uint64(k + _VALUE_WORD)]
+        key = combine(key, words[np.uint64(k + _SHAPE_WORD)] if shape_only else label)
+    return mix(key)
+
+
+@helper
+def _are_equal(words: Array, start: int, other_start: int, length: int, shape_only: bool) -> bool:
+    difference = 0
+    for k in range(_SHAPE_WORD if shape_only else 0, length, _WORDS if shape_only else 1):
+        difference |= words[np.uint64(start + k)] ^ words[np.uint64(other_start + k)]
+    return difference == 0
+
+
 @kernel
 def _first_copies(
-    words: Array, offsets: Array, skip: int, step: int, table: Array, hashes: Array, firsts: Array
+    words: Array, offsets: Array, shape_only: bool, table: Array, hashes: Array, firsts: Array
 ) -> None:
+    """`table` is a hash table of individuals, with linear probing, and -1 for an empty place."""
     for i in range(len(firsts)):
-        start, length = offsets[i] * _WORDS, (offsets[i + 1] - offsets[i]) * _WORDS
-        key = length
-        for k in range(start, start + length, _WORDS):
-            label = words[np.uint64(k)] + 31 * words[np.uint64(k + 2)]
-            key = combine(key, words[np.uint64(k + 1)] if skip else label)
-        hashes[i] = place = mix(key)
-        while True:
-            place &= len(table) - 1
+        size = offsets[i + 1] - offsets[i]
+        start = offsets[i] * _WORDS
+        hashes[i] = _hash(words, start, size * _WORDS, shape_only)
+        place = hashes[i] & (len(table) - 1)
+        while table[place] >= 0:
             j = table[place]
-            if j < 0:
-                table[place] = firsts[i] = i
+            if (
+                hashes[j] == hashes[i]
+                and offsets[j + 1] - offsets[j] == size
+                and _are_equal(words, start, offsets[j] * _WORDS, size * _WORDS, shape_only)
+            ):
                 break
-            if hashes[j] == hashes[i] and (offsets[j + 1] - offsets[j]) * _WORDS == length:
-                other, difference = offsets[j] * _WORDS, 0
-                for k in range(skip, length, step):
-                    difference |= words[np.uint64(start + k)] ^ words[np.uint64(other + k)]
-                if difference == 0:
-                    firsts[i] = j
-                    break
-            place += 1
+            place = (place + 1) & (len(table) - 1)
+        if table[place] < 0:
+            table[place] = i
+        firsts[i] = table[place]

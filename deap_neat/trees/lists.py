@@ -1,5 +1,8 @@
-"""Kernels that read and fill Python lists through CPython's stable API, many times faster than a
-Python loop. They take addresses: the caller keeps every object alive, and checks for lists."""
+"""Kernels that read and fill Python lists through CPython's stable API.
+
+They are many times faster than a Python loop. They take lists by their addresses, so the caller
+checks that they are lists, and keeps them alive.
+"""
 
 from typing import Any
 
@@ -7,7 +10,7 @@ import numpy as np
 from numba import types
 
 from deap_neat.kernels.hashing import GOLDEN
-from deap_neat.kernels.jit import Array, gil_kernel, helper
+from deap_neat.kernels.jit import Array, Records, gil_kernel, helper
 
 _word = types.intp
 _size = types.ExternalFunction("PyList_Size", _word(_word))
@@ -16,19 +19,25 @@ _append = types.ExternalFunction("PyList_Append", types.intc(_word, _word))
 _type = types.ExternalFunction("PyObject_Type", _word(_word))
 _release = types.ExternalFunction("Py_DecRef", types.void(_word))
 
-SCOPE_SHIFT = 52  # an address and its scope make one key
-KEY, CODE, ARITY = range(3)  # the columns of an address table
+SCOPE_SHIFT = 52  # above any address, so that an address and its scope make one key
+KEY, CODE, ARITY = range(3)  # the columns of an address table, a hash table with linear probing
+EMPTY_ROW = 0, -1, 0
+OUT_OF_MEMORY = -1
+TOO_MANY_NODES = -2
+_FOR_INSTANCES = 1  # addresses are aligned, so their lowest bit is free for this flag
+_HASH_SHIFT = 40  # the high bits of a product are the well-mixed ones
 
 
 def key(thing: object, scope: int, for_instances: bool) -> int:
-    return id(thing) + (scope << SCOPE_SHIFT) + for_instances
+    """The key of a node; or, `for_instances`, that of all the nodes of a class."""
+    return id(thing) + (scope << SCOPE_SHIFT) + _FOR_INSTANCES * for_instances
 
 
 @helper
 def _place(table: Array, key: int) -> Any:
     """The row that holds `key`, or the empty one where it would go."""
     mask = np.uint64(len(table) - 1)
-    place = (np.uint64(key) * np.uint64(GOLDEN) >> np.uint64(40)) & mask
+    place = (np.uint64(key) * np.uint64(GOLDEN) >> np.uint64(_HASH_SHIFT)) & mask
     while table[place, KEY] != key and table[place, KEY] != 0:
         place = (place + np.uint64(1)) & mask
     return place
@@ -38,32 +47,43 @@ def _place(table: Array, key: int) -> Any:
 def fill_table(rows: Array, table: Array) -> None:
     for row in range(len(rows)):
         place = _place(table, rows[row, KEY])
-        for column in range(3):
+        for column in range(rows.shape[1]):
             table[place, column] = rows[row, column]
 
 
 @gil_kernel
-def read_lists(trees: int, scopes: Array, table: Array, nodes: Any) -> tuple[int, int]:
-    """Look up each node of each tree in `table`, by its address or else its class's. Returns the
-    number of nodes, and of unknown ones, which get an empty row's code."""
-    at = n_unknown = 0
+def read_lists(
+    trees: int, scopes: Array, table: Array, nodes: Records, kept: int
+) -> tuple[int, int]:
+    """Look up each node of each tree in `table`, by its address or else by its class's.
+
+    A node that the table does not have by address is appended to the list `kept`. Returns the
+    number of nodes, or an error; and the number of unknown ones, which get an empty row's code.
+    """
+    n_read = 0
+    n_unknown = 0
     for t in range(_size(trees)):
-        tree, scope = _item(trees, t), scopes[t % len(scopes)] << SCOPE_SHIFT
+        tree = _item(trees, t)
+        scope = scopes[t % len(scopes)] << SCOPE_SHIFT
         size = _size(tree)
-        if at + size > len(nodes):
-            return -1, 0
+        if n_read + size > len(nodes):
+            return TOO_MANY_NODES, 0
         for i in range(size):
             address = _item(tree, i)
             place = _place(table, address + scope)
             if table[place, KEY] == 0:
+                if _append(kept, address):
+                    return OUT_OF_MEMORY, 0
                 class_ = _type(address)
                 _release(class_)
-                place = _place(table, class_ + scope + 1)
+                place = _place(table, class_ + scope + _FOR_INSTANCES)
                 n_unknown += table[place, KEY] == 0
-            node = nodes[np.uint64(at)]
-            node.code, node.arity, node.value = table[place, CODE], table[place, ARITY], address
-            at += 1
-    return at, n_unknown
+            node = nodes[np.uint64(n_read)]
+            node.code = table[place, CODE]
+            node.arity = table[place, ARITY]
+            node.value = address
+            n_read += 1
+    return n_read, n_unknown
 
 
 @gil_kernel

@@ -1,15 +1,15 @@
 """From DEAP individuals to a Forest and back.
 
-An individual is a `PrimitiveTree`, or a list of them. A forest that was *read* carries the
-addresses of the node objects, and is valid only while the individuals are left alone. A forest
-that was *packed* carries the constants' values, and stands by itself.
+An individual is a `PrimitiveTree`, or a list of them. *Reading* gives a forest of addresses, which
+can be *written* back with the very same node objects. *Packing* gives a forest of constants, which
+can be evaluated, sent to other processes, and *unpacked* into new nodes.
 """
 
 import functools
 import itertools
 import operator
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from deap import gp
@@ -17,83 +17,135 @@ from deap import gp
 from deap_neat.kernels.hashing import table_size
 from deap_neat.kernels.jit import Array
 from deap_neat.trees import lists
-from deap_neat.trees.forest import NODE, Forest, offsets_of
+from deap_neat.trees.forest import NODE, Forest, Owners, offsets_of
 from deap_neat.trees.vocabulary import Individual, Kind, Node, Vocabulary, labels
 
+#: Puts constants in 64 bits each.
+Encode = Callable[[list[Any]], Array]
+
+_SPARSENESS = 8  # of an address table, so that a look-up seldom probes twice
 _value = operator.attrgetter("value")
+
+
+def has_several_trees(individual: Individual) -> bool:
+    """Whether an individual is a list of trees, and not itself a tree."""
+    return isinstance(individual, list) and len(individual) > 0 and isinstance(individual[0], list)
 
 
 def trees_of(individual: Individual) -> Any:
     """The trees of an individual, as a sequence."""
-    return individual if _is_bundle(individual) else (individual,)
+    return individual if has_several_trees(individual) else (individual,)
 
 
-def _is_bundle(individual: Individual) -> bool:
-    return isinstance(individual, list) and len(individual) > 0 and isinstance(individual[0], list)
+def set_nodes(tree: Any, nodes: Sequence[Node]) -> None:
+    """`tree[:] = nodes`, which a `PrimitiveTree` refuses."""
+    list.__setitem__(tree, slice(None), nodes)
 
 
-def _all_trees(individuals: Sequence[Individual]) -> tuple[list[Any], Array, int]:
-    """Every tree, their offsets, and how many there are to an individual."""
-    trees, n_trees = list(individuals), 1
-    if trees and _is_bundle(trees[0]):
-        n_trees = len(trees[0])
-        if any(len(individual) != n_trees for individual in trees):
-            raise ValueError(f"every individual must have as many trees as the first: {n_trees}")
-        trees = [tree for individual in trees for tree in individual]
+class _Trees(NamedTuple):
+    """Every tree of some individuals."""
+
+    trees: list[Any]
+    offsets: Array
+    per_individual: int
+
+    @classmethod
+    def of(cls, individuals: Sequence[Individual]) -> "_Trees":
+        trees = list(individuals)
+        n_trees = 1
+        if trees and has_several_trees(trees[0]):
+            n_trees = len(trees[0])
+            if any(len(individual) != n_trees for individual in trees):
+                raise ValueError(
+                    f"every individual must have as many trees as the first: {n_trees}"
+                )
+            trees = [tree for individual in trees for tree in individual]
+        _check_lists(trees)
+        sizes = np.fromiter(map(list.__len__, trees), np.int64, len(trees))
+        return cls(trees, offsets_of(sizes), n_trees)
+
+    def forest(self, nodes: Array, owners: Owners) -> Forest:
+        by_tree = Forest.measured(nodes, self.offsets, 1, owners)  # so that each one is checked
+        if self.per_individual == 1:
+            return by_tree
+        offsets = self.offsets[:: self.per_individual].copy()
+        depths = by_tree.depths.reshape(-1, self.per_individual).max(axis=1)
+        return Forest(nodes, offsets, depths, self.per_individual, owners)
+
+
+def _check_lists(trees: list[Any]) -> None:
     for class_ in set(map(type, trees)):
         if not issubclass(class_, list):
             raise TypeError(
                 f"an individual must be a PrimitiveTree or a list of them, not {class_.__name__}"
             )
-    return trees, offsets_of(np.fromiter(map(list.__len__, trees), np.int64, len(trees))), n_trees
-
-
-def _forest(nodes: Array, offsets: Array, n_trees: int) -> Forest:
-    forest = Forest.measured(nodes, offsets)  # tree by tree, so that each one is checked
-    if n_trees == 1:
-        return forest
-    depths = forest.depths.reshape(-1, n_trees).max(axis=1)
-    return Forest(nodes, offsets[::n_trees].copy(), depths, n_trees)
 
 
 @functools.lru_cache(maxsize=64)
 def _address_table(vocabulary: Vocabulary) -> tuple[Array, Array]:
+    """The table and the scopes that `lists.read_lists` takes."""
     rows = [
         (lists.key(entry.node, entry.scope, entry.kind == Kind.EPHEMERAL), code, len(entry.args))
         for code, entry in enumerate(vocabulary.entries)
         if entry.node is not None
     ]
-    table = np.tile([0, -1, 0], (table_size(8 * len(rows)), 1))
-    lists.fill_table(np.array(rows, np.int64).reshape(-1, 3), table)
+    table = np.tile(lists.EMPTY_ROW, (table_size(_SPARSENESS * len(rows)), 1))
+    lists.fill_table(np.array(rows, np.int64).reshape(-1, table.shape[1]), table)
     return table, np.array(vocabulary.scopes)
 
 
 def read(vocabulary: Vocabulary, individuals: Sequence[Individual]) -> Forest:
-    """A forest whose values are the addresses of the individuals' nodes."""
-    trees, offsets, n_trees = _all_trees(individuals)
+    """The individuals as a forest of addresses."""
+    source = _Trees.of(individuals)
     table, scopes = _address_table(vocabulary)
-    if trees and len(scopes) not in (1, n_trees):
-        raise ValueError(f"individuals have {n_trees} trees, for {len(scopes)} primitive sets")
-    nodes = np.empty(offsets[-1], NODE)
-    n_read, n_unknown = lists.read_lists(id(trees), scopes, table, nodes)
+    if source.trees and len(scopes) not in (1, source.per_individual):
+        raise ValueError(
+            f"individuals have {source.per_individual} trees, for {len(scopes)} primitive sets"
+        )
+    nodes = np.empty(source.offsets[-1], NODE)
+    kept: list[Node] = []  # the nodes that the vocabulary does not keep alive
+    n_read, n_unknown = lists.read_lists(id(source.trees), scopes, table, nodes, id(kept))
+    if n_read == lists.OUT_OF_MEMORY:
+        raise MemoryError
     if n_read != len(nodes):
         raise RuntimeError("a tree changed size while it was being read")
     if n_unknown:
-        positions = np.flatnonzero(nodes["code"] < 0)
-        owners = scopes[(np.searchsorted(offsets, positions, "right") - 1) % len(scopes)]
-        keys = nodes["value"][positions] + (owners << lists.SCOPE_SHIFT)
-        _, firsts, inverse = np.unique(keys, return_index=True, return_inverse=True)
-        distinct = objects_at(nodes, positions[firsts]), owners[firsts].tolist()
-        codes = np.array(list(map(vocabulary.code_of, *distinct)))[inverse]
-        nodes["code"][positions], nodes["arity"][positions] = codes, vocabulary.arities[codes]
-    return _forest(nodes, offsets, n_trees)
+        _identify_copies(vocabulary, nodes, source.offsets, scopes)
+    return source.forest(nodes, (vocabulary, kept))
 
 
-def objects_at(nodes: Array, positions: Array) -> list[Node]:
-    """The node objects at some positions of a forest of addresses."""
-    found: list[list[Node]] = [[]]
-    _append(found, nodes["value"][positions], np.array([0, len(positions)]))
-    return found[0]
+def _identify_copies(vocabulary: Vocabulary, nodes: Array, offsets: Array, scopes: Array) -> None:
+    """Give codes to the nodes that are not the pset's own objects, asking once for each object."""
+    positions = np.flatnonzero(nodes["code"] < 0)
+    tree_numbers = np.searchsorted(offsets, positions, "right") - 1
+    node_scopes = scopes[tree_numbers % len(scopes)]
+    keys = nodes["value"][positions] + (node_scopes << lists.SCOPE_SHIFT)
+    _, firsts, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    objects = _objects(nodes["value"][positions[firsts]])
+    codes = np.array(list(map(vocabulary.code_of, objects, node_scopes[firsts].tolist())))[inverse]
+    nodes["code"][positions] = codes
+    nodes["arity"][positions] = vocabulary.arities[codes]
+
+
+def read_labelled(
+    individuals: Sequence[Individual], label: Callable[[Node], Hashable] | None
+) -> Forest:
+    """Like `read` where there is no pset: codes number the distinct labels, from 0."""
+    source = _Trees.of(individuals)
+    flat = [node for tree in source.trees for node in tree]
+    if len(flat) != source.offsets[-1]:
+        raise RuntimeError("a tree changed size while it was being read")
+    nodes = np.empty(len(flat), NODE)
+    nodes["arity"] = [node.arity for node in flat]
+    nodes["code"] = labels(list(map(label, flat))) if label else 0
+    nodes["value"] = list(map(id, flat))
+    return source.forest(nodes, (flat,))
+
+
+def _addresses(forest: Forest) -> Array:
+    if forest.owners is None:
+        raise TypeError("a forest of constants has no node objects")
+    return forest.nodes["value"]
 
 
 def _append(trees: list[Any], addresses: Array, offsets: Array) -> None:
@@ -101,57 +153,57 @@ def _append(trees: list[Any], addresses: Array, offsets: Array) -> None:
         raise MemoryError
 
 
-def read_labelled(
-    individuals: Sequence[Individual], label: Callable[[Node], Hashable] | None
-) -> Forest:
-    """Like `read` where there is no pset: codes number the distinct labels, from 0."""
-    trees, offsets, n_trees = _all_trees(individuals)
-    flat = [node for tree in trees for node in tree]
-    nodes = np.empty(len(flat), NODE)
-    nodes["arity"] = [node.arity for node in flat]
-    nodes["code"] = labels(list(map(label, flat))) if label else 0
-    nodes["value"] = list(map(id, flat))
-    return _forest(nodes, offsets, n_trees)
+def _objects(addresses: Array) -> list[Node]:
+    objects: list[Node] = []
+    _append([objects], addresses, np.array([0, len(addresses)]))
+    return objects
 
 
-def write(forest: Forest, trees: list[Any]) -> None:
-    """Append each tree of a forest of addresses to its list. The nodes must still be alive."""
+def objects_at(forest: Forest, positions: Array) -> list[Node]:
+    """The node objects at some positions of a forest of addresses."""
+    return _objects(_addresses(forest)[positions]) if len(positions) else []
+
+
+def write(forest: Forest, trees: Sequence[Any]) -> None:
+    """Append each tree of a forest of addresses to its list."""
+    targets = list(trees)
     offsets = forest.tree_offsets()
-    if len(trees) != len(offsets) - 1 or not all(
-        issubclass(c, list) for c in set(map(type, trees))
-    ):
+    _check_lists(targets)
+    if len(targets) != len(offsets) - 1:
         raise TypeError("expected one list for each tree")
-    _append(trees, forest.nodes["value"].copy(), offsets)
+    _append(targets, _addresses(forest).copy(), offsets)
 
 
-def valued(vocabulary: Vocabulary, forest: Forest, encode: Callable[[list[Any]], Array]) -> Forest:
-    """Turn a forest's addresses, in place, into its constants, as `encode` puts them in 64 bits."""
+def pack(vocabulary: Vocabulary, individuals: Sequence[Individual], encode: Encode) -> Forest:
+    """The individuals as a forest of constants."""
+    forest = read(vocabulary, individuals)
+    return _fill_constants(vocabulary, forest, encode, forest.nodes)  # nothing else has its nodes
+
+
+def with_constants(vocabulary: Vocabulary, forest: Forest, encode: Encode) -> Forest:
+    """A forest of addresses, as a new forest of constants."""
+    nodes = forest.nodes.view(np.int64).copy().view(NODE)  # numpy copies records slowly
+    return _fill_constants(vocabulary, forest, encode, nodes)
+
+
+def _fill_constants(vocabulary: Vocabulary, forest: Forest, encode: Encode, nodes: Array) -> Forest:
     positions = np.flatnonzero(vocabulary.holds_value.take(forest.nodes["code"]))
-    holders = objects_at(forest.nodes, positions) if len(positions) else []
-    values = forest.nodes["value"]
+    holders = objects_at(forest, positions)
+    values = nodes["value"]
     values[:] = 0
     if holders:
         values[positions] = encode(list(map(_value, holders))).view(np.int64)
-    return forest
-
-
-def pack(
-    vocabulary: Vocabulary, individuals: Sequence[Individual], encode: Callable[[list[Any]], Array]
-) -> Forest:
-    """A forest whose values are its constants."""
-    return valued(vocabulary, read(vocabulary, individuals), encode)
+    return Forest(nodes, forest.offsets, forest.depths, forest.n_trees)
 
 
 def unpack(vocabulary: Vocabulary, forest: Forest, decode: Callable[[Array], Any]) -> list[Any]:
-    """The trees of a packed forest, `n_trees` to an individual. `decode` reverses `encode`."""
-    codes = forest.nodes["code"]
-    holders = np.flatnonzero(vocabulary.holds_value[codes])
-    shared = [entry.node for entry in vocabulary.entries]
-    flat = [shared[code] for code in codes.tolist()]
-    values = decode(forest.nodes["value"][holders])
-    for position, code, value in zip(
-        holders.tolist(), codes[holders].tolist(), values, strict=True
-    ):
-        flat[position] = vocabulary.node(code, value)
-    offsets = forest.tree_offsets().tolist()
-    return [gp.PrimitiveTree(flat[a:b]) for a, b in itertools.pairwise(offsets)]
+    """The trees of a forest of constants, `n_trees` to an individual."""
+    codes = forest.nodes["code"].tolist()
+    own_nodes = [entry.node for entry in vocabulary.entries]
+    flat = [own_nodes[code] for code in codes]
+    positions = np.flatnonzero(vocabulary.holds_value[forest.nodes["code"]])
+    values = decode(forest.nodes["value"][positions])
+    for position, value in zip(positions.tolist(), values, strict=True):
+        flat[position] = vocabulary.node(codes[position], value)
+    bounds = itertools.pairwise(forest.tree_offsets().tolist())
+    return [gp.PrimitiveTree(flat[start:stop]) for start, stop in bounds]

@@ -1,0 +1,66 @@
+"""One generation (Figure 3), for a packed population and a run, or for a list and a toolbox."""
+
+from collections.abc import Callable
+from typing import Any, Protocol, Self, TypeVar
+
+
+class Joinable(Protocol):
+    """A `Population`, or a list of individuals."""
+
+    def __len__(self) -> int: ...
+
+    def __add__(self, other: Self, /) -> Self: ...
+
+
+P = TypeVar("P", bound=Joinable)
+
+
+class Operators(Protocol[P]):
+    """The steps of neat-GP, under the names that they have in a toolbox."""
+
+    def speciate(self, population: P, /) -> None: ...
+
+    def share(self, population: P, /) -> None: ...
+
+    def selectParents(self, population: P, /) -> Any: ...
+
+    def vary(self, parents: Any, n: int, cxpb: float, mutpb: float, /) -> P: ...
+
+    def limitDepth(self, population: P, offspring: P, /) -> None: ...
+
+    def replaceWorst(self, everyone: P, n: int, /) -> P: ...
+
+    def survive(self, population: P, offspring: P, /) -> P: ...
+
+
+def prepare(population: P, operators: Operators[P]) -> None:
+    """Give an evaluated population its species and shared fitness."""
+    operators.speciate(population)
+    operators.share(population)
+
+
+def next_generation(
+    population: P,
+    operators: Operators[P],
+    cxpb: float,
+    mutpb: float,
+    evaluate: Callable[[P, P], None],
+) -> tuple[P, P]:
+    """The next population, and the offspring that competed for a place in it.
+
+    `evaluate` is given the population and its offspring.
+    """
+    parents = operators.selectParents(population)
+    offspring = operators.vary(parents, len(population), cxpb, mutpb)
+    evaluate(population, offspring)
+    return operators.survive(population, offspring), offspring
+
+
+def survive(population: P, offspring: P, operators: Operators[P]) -> P:
+    """The next population: share over parents and offspring, keep some, and share again."""
+    operators.limitDepth(population, offspring)
+    everyone = population + offspring
+    prepare(everyone, operators)
+    survivors = operators.replaceWorst(everyone, len(population))
+    operators.share(survivors)
+    return survivors

@@ -1,0 +1,163 @@
+"""The run object: every step of neat-GP, written once, on packed populations."""
+
+import abc
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from deap_neat.evaluation.scorers.base import Scorer
+from deap_neat.evolution import generation
+from deap_neat.evolution.population import Pool, Population
+from deap_neat.evolution.selection import SELECTIONS
+from deap_neat.evolution.settings import Settings
+from deap_neat.evolution.speciation import SPECIATIONS
+from deap_neat.evolution.survival import SURVIVALS
+from deap_neat.kernels.hashing import Rng
+from deap_neat.kernels.jit import Array
+from deap_neat.neat import mating, sharing, survival
+from deap_neat.neat.mating import Matings
+from deap_neat.neat.ranking import Ranking
+from deap_neat.neat.speciation import NO_SPECIES
+from deap_neat.trees.forest import Forest
+from deap_neat.trees.vocabulary import Vocabulary
+
+#: Given a population, its evaluated offspring, and the indices of those that are new: improves some
+#: of those in place, and leaves them evaluated.
+LocalSearch = Callable[[Population, Population, Array], None]
+
+
+class Run(abc.ABC):
+    """A primitive set's table, the settings, and the parts that they choose.
+
+    The schemes of speciation, selection and survival come from their tables. How trees are bred
+    and scored is a subclass's to say: `ScorerRun` has only arrays, and `ToolboxRun` has the user's
+    individuals and functions. The same seed gives the same run under both.
+    """
+
+    vocabulary: Vocabulary
+    settings: Settings
+    rng: Rng
+    #: The evaluator's packed side; None if the fitness comes from a function of the user's.
+    scorer: Scorer | None
+    #: The fitness's weights.
+    weights: Array
+    local_searches: Sequence[LocalSearch] = ()
+    #: Whether equal trees always have equal costs, so that one need not be scored again.
+    is_pure: bool
+    #: Individuals that were given a fitness, other than as copies of their first parents.
+    n_evaluations = 0
+
+    @abc.abstractmethod
+    def breed(self, parents: Population, matings: Matings) -> Population:
+        """A child for each mating, whatever its size."""
+
+    @abc.abstractmethod
+    def score(self, population: Population, chosen: Array) -> None:
+        """Find and set the costs of some individuals."""
+
+    @abc.abstractmethod
+    def with_constants(self, population: Population) -> Forest:
+        """The population as a forest of constants, for `scorer`."""
+
+    def breaks_limits(self, children: Population, matings: Matings) -> Array:
+        """A mask of the children that are too large to keep."""
+        return children.forest.depths > self.settings.max_depth
+
+    def users_selection(self, population: Population, candidates: Array, k: int) -> Array:
+        """The indices of the k candidates that the user's own `select` chooses."""
+        raise ValueError("'keep' needs a toolbox that has a `select`")
+
+    def rank(self, population: Population) -> Ranking:
+        return SELECTIONS[self.settings.selection].rank(self, population)
+
+    # The operators, under the names that they have in a toolbox
+
+    def speciate(self, population: Population) -> None:
+        """Algorithm 1."""
+        if (population.species == NO_SPECIES).any():
+            first_unused = max(population.next_species, int(population.species.max()) + 1)
+            scheme = SPECIATIONS[self.settings.speciation]
+            population.species = scheme(self, population, first_unused)
+            population.next_species = max(first_unused, int(population.species.max()) + 1)
+
+    def share(self, population: Population) -> None:
+        """Equation 3."""
+        ranking = self.rank(population)
+        if self.settings.sharing:
+            population.shared = sharing.share(ranking, population.species)
+        else:
+            population.shared = ranking.errors
+
+    def selectParents(self, population: Population) -> Pool:
+        return SELECTIONS[self.settings.selection].select(self, population)
+
+    def vary(self, pool: Pool, n: int, cxpb: float, mutpb: float) -> Population:
+        """Algorithm 3: n offspring."""
+        p_mutation = mating.mutation_rate(cxpb, mutpb)
+        n_parents = len(pool.members)
+        if not n_parents:
+            raise ValueError("there are no parents to breed from")
+        if pool.budgets is None:
+            matings = mating.random_matings(n_parents, n, p_mutation, self.rng)
+        else:
+            species = pool.population.species[pool.members]
+            if self.settings.mating == "any":
+                species = np.arange(n_parents)  # alone in its species, a parent gets a random mate
+            matings = mating.plan_matings(species, pool.budgets, n, p_mutation, self.rng)
+        return self.offspring(pool.population, matings.among(pool.members))
+
+    def offspring(self, parents: Population, matings: Matings) -> Population:
+        """A child for each mating. One that breaks a limit becomes a copy of its first parent."""
+        children = self.breed(parents, matings)
+        children.revert(np.flatnonzero(self.breaks_limits(children, matings)), parents)
+        return children
+
+    def evaluate(self, population: Population, offspring: Population) -> None:
+        """Give the offspring their costs, and then let the local searches improve the new ones.
+
+        A child is new unless it equals a member of the population or an earlier child.
+        """
+        n = len(population)
+        pending = np.flatnonzero(~offspring.is_evaluated)
+        self.n_evaluations += len(pending)
+        if not (self.is_pure or self.local_searches):
+            self.score(offspring, pending)
+            return
+        firsts = (population.forest + offspring.forest).first_copies()[n + pending]
+        new = pending[firsts == n + pending]
+        if self.is_pure:
+            self.score(offspring, new)
+            self.assign(
+                offspring, pending, np.concatenate((population.costs, offspring.costs))[firsts]
+            )
+        else:
+            self.score(offspring, pending)
+        for search in self.local_searches if len(new) else ():
+            search(population, offspring, new)
+
+    def assign(self, population: Population, chosen: Array, costs: Array) -> None:
+        """Set the costs of some individuals."""
+        population.set_costs(chosen, costs)
+
+    def limitDepth(self, population: Population, offspring: Population) -> None:
+        """The dynamic depth limit, if the settings have one."""
+        if self.settings.dynamic_depth:
+            rejected, offspring.depth_limit = too_deep(population, offspring)
+            offspring.revert(rejected, population)
+
+    def survivors(self, everyone: Population, n: int) -> Array:
+        """The indices of the n survivors among n parents and their offspring."""
+        return SURVIVALS[self.settings.survival](self, everyone, n)
+
+    def replaceWorst(self, everyone: Population, n: int) -> Population:
+        return everyone.take(self.survivors(everyone, n))
+
+    def survive(self, population: Population, offspring: Population) -> Population:
+        return generation.survive(population, offspring, self)
+
+
+def too_deep(population: Population, offspring: Population) -> tuple[Array, int]:
+    """The evaluated offspring that the dynamic depth limit rejects, and the new limit."""
+    depths = np.concatenate((population.forest.depths, offspring.forest.depths))
+    costs = np.concatenate((population.costs, offspring.costs))
+    return survival.dynamic_depth(depths, costs, len(population), population.depth_limit)

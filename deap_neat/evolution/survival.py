@@ -1,0 +1,62 @@
+"""The schemes for choosing survivors. A new one is a function and a row of SURVIVALS."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from deap_neat.evolution.population import Population, is_first_occurrence
+from deap_neat.kernels.jit import Array
+from deap_neat.neat import pareto, survival
+
+if TYPE_CHECKING:
+    from deap_neat.evolution.run import Run
+
+#: Given n parents followed by their offspring, shared over all of them: n indices of survivors.
+Survival = Callable[["Run", Population, int], Array]
+
+
+def worst_parents_give_way(run: "Run", everyone: Population, n: int) -> Array:
+    """The paper's: the worst `p_worst` of the parents give way to the best offspring."""
+    return survival.survivors(run.rank(everyone), everyone.shared, n, run.settings.p_worst)
+
+
+def offspring_replace_parents(run: "Run", everyone: Population, n: int) -> Array:
+    """All the parents give way, but for the fittest individual."""
+    return survival.survivors(run.rank(everyone), everyone.shared, n, p_worst=1.0)
+
+
+def front_then_shared_fitness(run: "Run", everyone: Population, n: int) -> Array:
+    """The Pareto front, its least crowded points first; and then the best by shared fitness."""
+    errors = pareto.pareto_errors(everyone.costs, everyone.sizes)
+    is_on_front = errors < 2
+    order = np.lexsort(
+        (everyone.sizes, np.where(is_on_front, errors, everyone.shared), ~is_on_front)
+    )
+    return np.sort(order[:n])
+
+
+def users_choice(run: "Run", everyone: Population, n: int) -> Array:
+    """The toolbox's `select` among parents and offspring, as in `eaMuPlusLambda`.
+
+    Of trees with equal fitness it is offered only the smallest, as long as that leaves n. If it
+    takes one twice, the fittest individual, as DEAP compares them, has the second place.
+    """
+    is_repeat = pareto.is_repeat(everyone.costs, everyone.sizes)
+    is_nan = np.isnan(everyone.costs).any(axis=1)
+    order = np.lexsort((everyone.sizes, is_repeat, is_nan))
+    candidates = order[: max(np.count_nonzero(~is_repeat & ~is_nan), n)]
+    chosen = run.users_selection(everyone, candidates, n)
+    fittest = everyone.ranking.order[0]
+    is_first = is_first_occurrence(chosen)
+    if fittest not in chosen and not is_first.all():
+        chosen[is_first.argmin()] = fittest
+    return chosen
+
+
+SURVIVALS: dict[str, Survival] = {
+    "species": worst_parents_give_way,
+    "generational": offspring_replace_parents,
+    "pareto": front_then_shared_fitness,
+    "keep": users_choice,
+}

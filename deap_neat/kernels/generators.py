@@ -1,0 +1,46 @@
+"""The states of `random` and of numpy's global generator."""
+
+import contextlib
+import random
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Generators(NamedTuple):
+    """As their `getstate` and `get_state` give them."""
+
+    python: Any
+    numpy: Any
+
+    @classmethod
+    def now(cls) -> "Generators":
+        return cls(random.getstate(), np.random.get_state())
+
+    def restore(self) -> None:
+        random.setstate(self.python)
+        np.random.set_state(self.numpy)
+
+    def have_advanced(self) -> bool:
+        """Whether a number has been drawn since these states were taken."""
+        now = Generators.now()
+        _, keys, *counters = self.numpy
+        _, keys_now, *counters_now = now.numpy
+        numpy_is_same = counters == counters_now and keys.tobytes() == keys_now.tobytes()
+        return not numpy_is_same or self.python != now.python
+
+
+@contextlib.contextmanager
+def restored() -> Iterator[Generators]:
+    """Whatever the block draws, the generators are as before it."""
+    before = Generators.now()
+    try:
+        yield before
+    finally:
+        before.restore()
+
+
+def seed_all(seed: int) -> None:
+    random.seed(seed)
+    np.random.seed(seed % 2**32)

@@ -1,0 +1,137 @@
+"""Who mates with whom (Algorithm 3)."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from deap_neat.kernels.hashing import Rng, below, new_generator, new_stream, uniform
+from deap_neat.kernels.jit import Array, helper, kernel
+
+NO_MATE = -1
+_P_BEST = 0.5  # that the first parent is the pool's best, and not a random one
+
+
+class Matings(NamedTuple):
+    """The parents of each child. A child with NO_MATE is a mutant."""
+
+    first: Array
+    second: Array
+
+    def take(self, chosen: Array) -> "Matings":
+        return Matings(self.first[chosen], self.second[chosen])
+
+    def among(self, members: Array) -> "Matings":
+        """With each parent's number replaced by that item of `members`."""
+        return Matings(members[self.first], np.append(members, NO_MATE)[self.second])
+
+
+def mutation_rate(cxpb: float, mutpb: float) -> float:
+    """Each child comes from exactly one operator, so only the ratio of the two matters."""
+    if not (0 <= cxpb <= 1 and 0 <= mutpb <= 1 and cxpb + mutpb > 0):
+        raise ValueError(
+            f"cxpb and mutpb must lie between 0 and 1 and not both be 0, not {cxpb} and {mutpb}"
+        )
+    return mutpb / (cxpb + mutpb)
+
+
+def with_mutants(matings: Matings, p_mutation: float, rng: Rng) -> Matings:
+    """The matings, of which each loses its second parent with a probability."""
+    is_mutant = new_generator(rng).random(len(matings.first)) < p_mutation
+    return Matings(matings.first, np.where(is_mutant, NO_MATE, matings.second))
+
+
+def random_matings(n_parents: int, n: int, p_mutation: float, rng: Rng) -> Matings:
+    """For parents that were drawn one by one: each is first in turn, with a random mate."""
+    pairs = Matings(np.arange(n) % n_parents, new_generator(rng).integers(n_parents, size=n))
+    return with_mutants(pairs, p_mutation, rng)
+
+
+class _Pool(NamedTuple):
+    """Parents, numbered from the best. Those that may still breed are at the start of `members`."""
+
+    budgets: Array
+    best_of_species: Array  # for each parent
+    next_of_species: Array  # for each parent, or NO_MATE
+    members: Array  # in ascending order
+    budgets_left: Array
+    is_member: Array
+
+
+def plan_matings(species: Array, budgets: Array, n: int, p_mutation: float, rng: Rng) -> Matings:
+    """Algorithm 3's choices for n children, from parents that are listed best first."""
+    grouped = np.argsort(species, kind="stable")
+    continues = species[grouped[1:]] == species[grouped[:-1]]
+    next_of_species = np.full(len(species), NO_MATE)
+    next_of_species[grouped[:-1][continues]] = grouped[1:][continues]
+    pool = _Pool(
+        budgets=budgets.astype(float),
+        best_of_species=grouped[np.searchsorted(species[grouped], species)],
+        next_of_species=next_of_species,
+        members=np.empty(len(species), np.int32),
+        budgets_left=np.empty(len(species)),
+        is_member=np.empty(len(species), bool),
+    )
+    matings = Matings(np.empty(n, np.int64), np.empty(n, np.int64))
+    _plan(new_stream(rng), pool, p_mutation, matings)
+    return matings
+
+
+@helper
+def _refill(pool: _Pool) -> int:
+    """Put every parent in the pool, and return its size."""
+    for parent in range(len(pool.members)):
+        pool.members[parent] = parent
+        pool.is_member[parent] = True
+        pool.budgets_left[parent] = pool.budgets[parent] if pool.budgets[parent] > 0 else 0.0
+    return len(pool.members)
+
+
+@helper
+def _retire_if_spent(pool: _Pool, size: int, parent: int) -> int:
+    """Take a parent with no budget left out of the pool, and return the pool's size."""
+    if pool.budgets_left[parent] > 0 or not pool.is_member[parent]:
+        return size
+    pool.is_member[parent] = False
+    members = pool.members
+    low = 0
+    high = size - 1
+    while low < high:
+        middle = (low + high) // 2
+        if members[middle] < parent:
+            low = middle + 1
+        else:
+            high = middle
+    for k in range(low, size - 1):
+        members[np.uint64(k)] = members[np.uint64(k + 1)]
+    return size - 1
+
+
+@helper
+def _mate_for(stream: Array, pool: _Pool, size: int, parent: int) -> int:
+    """The best other member of the parent's species in the pool, or else a random member."""
+    mate = pool.best_of_species[parent]
+    while mate != NO_MATE and (mate == parent or not pool.is_member[mate]):
+        mate = pool.next_of_species[mate]
+    return int(pool.members[below(stream, size)] if mate == NO_MATE else mate)
+
+
+@kernel
+def _plan(stream: Array, pool: _Pool, p_mutation: float, matings: Matings) -> None:
+    """Algorithm 3."""
+    size = 0
+    for child in range(len(matings.first)):
+        if size == 0:
+            size = _refill(pool)
+        place = 0 if uniform(stream) < _P_BEST else below(stream, size)
+        parent = int(np.int64(pool.members[place]))
+        matings.first[child] = parent
+        if uniform(stream) < p_mutation:
+            matings.second[child] = NO_MATE
+            pool.budgets_left[parent] -= 1
+        else:
+            mate = _mate_for(stream, pool, size, parent)
+            matings.second[child] = mate
+            pool.budgets_left[parent] -= 0.5
+            pool.budgets_left[mate] -= 0.5
+            size = _retire_if_spent(pool, size, mate)
+        size = _retire_if_spent(pool, size, parent)

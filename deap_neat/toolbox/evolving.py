@@ -1,0 +1,260 @@
+"""Taking a list of individuals through generations, with whatever the toolbox holds."""
+
+import contextlib
+import itertools
+import random
+import signal
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+from deap_neat.evaluation.evaluator import batch_of, evaluator_behind, has_batches
+from deap_neat.evolution import generation
+from deap_neat.evolution.population import Population
+from deap_neat.kernels.allocator import expect_large_buffers
+from deap_neat.neat import pareto
+from deap_neat.toolbox import archives, fitness, individuals, populations
+from deap_neat.toolbox.archives import Archive
+from deap_neat.toolbox.populations import ListedPopulation
+from deap_neat.toolbox.register import copy_of, install_crossover, replaced_operators
+from deap_neat.toolbox.run import ToolboxRun
+from deap_neat.trees.vocabulary import Individual
+
+# Under batches, a generation's best are scored on all the cases: as many as this share of the
+# batch's own work pays for, and at least so many.
+_FINALISTS_SHARE = 0.25
+_MIN_FINALISTS = 2
+
+
+@contextlib.contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Hold Ctrl-C back until the block has ended."""
+    is_main_thread = threading.current_thread() is threading.main_thread()
+    if not is_main_thread or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+    received = []
+    signal.signal(signal.SIGINT, lambda *_: received.append(True))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+    if received:
+        raise KeyboardInterrupt
+
+
+def check_toolbox(toolbox: Any) -> None:
+    if not isinstance(getattr(toolbox, "neat", None), ToolboxRun):
+        raise ValueError("the toolbox has no neat-GP operators; call deap_neat.register first")
+
+
+def working_toolbox(toolbox: Any, settings: Mapping[str, Any]) -> Any:
+    """The toolbox; or a copy, if it is to have other settings or its operators are another's."""
+    if not settings and toolbox.neat.toolbox is toolbox:
+        return toolbox
+    copy = copy_of(toolbox)
+    registered = copy.neat.options
+    copy.neat = copy.neat.on(copy, registered.with_settings(settings))
+    crossover = settings.get("crossover", "keep")
+    if crossover != "keep" and toolbox.neat.mate_is_as_registered(toolbox):
+        install_crossover(copy, crossover)
+    return copy
+
+
+class Evolution:
+    """A population that is updated in place, and its archive.
+
+    The toolbox is read anew in each generation, so a callback may change it. Between generations,
+    every individual has a fitness, a species and a shared fitness.
+    """
+
+    def __init__(self, members: list[Individual], toolbox: Any, archive: Archive) -> None:
+        expect_large_buffers()
+        self.members = members
+        self.archive = archive
+        #: Values for settings that the user left to their defaults, from the checkpoint resumed.
+        self.resumed_settings: Mapping[str, Any] = {}
+        #: Whether a `target` needs to know the best fitness on all the cases.
+        self.has_target = False
+        #: Makes a context around each evaluation.
+        self.around_evaluation: Callable[[], AbstractContextManager[None]] = contextlib.nullcontext
+        self._toolbox = toolbox
+        self._evaluate = toolbox.evaluate
+        self._finalists: list[Individual] = []  # if the members have only a batch's fitness
+
+    @property
+    def toolbox(self) -> Any:
+        return working_toolbox(self._toolbox, self.resumed_settings)
+
+    @property
+    def _evaluator(self) -> Any:
+        return evaluator_behind(self._toolbox.evaluate)
+
+    @property
+    def has_batches(self) -> bool:
+        return self._evaluator is not None and has_batches(self._evaluator)
+
+    def _on_a_new_batch(self) -> Any:
+        """A toolbox whose `evaluate` has a new batch of the cases."""
+        toolbox = copy_of(self.toolbox)
+        toolbox.evaluate = batch_of(self._evaluator, random)
+        return toolbox
+
+    def run_of(self, toolbox: Any) -> ToolboxRun:
+        run: ToolboxRun = toolbox.neat.refreshed(toolbox, self.members[0])
+        run.around_evaluation = self.around_evaluation
+        return run
+
+    def start(self) -> int:
+        """Evaluate, speciate and share the first generation. Returns the number of evaluations."""
+        if not self.has_batches:
+            n_evaluations = self.settle()
+            with uninterrupted():
+                archives.update(self.archive, self.members)
+            return n_evaluations
+        toolbox = self._on_a_new_batch()
+        self._evaluate_all(toolbox)
+        generation.prepare(self.members, toolbox)
+        run = self.run_of(toolbox)
+        n_finalists = self._judge_finalists(run, ListedPopulation(self.members, run.vocabulary))
+        return len(self.members) + n_finalists
+
+    def settle(self) -> int:
+        """Give every member a fitness, a species and a shared fitness, and count evaluations."""
+        toolbox = self.toolbox
+        with self.around_evaluation():
+            n_evaluations = fitness.evaluate_invalid(self.members, toolbox)
+        generation.prepare(self.members, toolbox)
+        return n_evaluations
+
+    def _evaluate_all(self, toolbox: Any) -> None:
+        """No member has its new fitness until all have been found."""
+        with self.around_evaluation():
+            results = list(toolbox.map(toolbox.evaluate, self.members))
+        with uninterrupted():
+            fitness.assign(self.members, results)
+
+    def step(self, cxpb: float, mutpb: float) -> int:
+        """Replace the population by its next generation. Returns the number of evaluations."""
+        is_batched = self.has_batches
+        toolbox = self._on_a_new_batch() if is_batched else self.toolbox
+        run = self.run_of(toolbox)
+        if is_batched:  # parents and offspring are compared on the same cases
+            self._evaluate_all(toolbox)
+            run.n_evaluations += len(self.members)
+            toolbox.share(self.members)
+        if replaced_operators(toolbox):
+            survivors, offspring = self._step_through_the_toolbox(run, cxpb, mutpb)
+        else:
+            parents: Population = ListedPopulation(self.members, run.vocabulary)
+            survivors, offspring = generation.next_generation(
+                parents, run, cxpb, mutpb, run.evaluate
+            )
+        members = populations.all_individuals(survivors, toolbox.clone)
+        entrants = []
+        self._finalists = []
+        if is_batched:
+            run.n_evaluations += self._judge_finalists(run, survivors)
+        else:
+            chosen = archives.may_enter(self.archive, offspring.costs, type(members[0].fitness))
+            entrants = run.individuals(offspring, chosen)
+        with uninterrupted():
+            if not isinstance(survivors, ListedPopulation):
+                _store_standing(members, survivors)
+            self.members[:] = members
+            archives.update(self.archive, entrants)
+        return run.n_evaluations
+
+    def _step_through_the_toolbox(
+        self, run: ToolboxRun, cxpb: float, mutpb: float
+    ) -> tuple[Population, Population]:
+        """A generation by the toolbox's operators on lists, for when the user has replaced one."""
+
+        def evaluate(parents: list[Individual], children: list[Individual]) -> None:
+            population = ListedPopulation(parents, run.vocabulary)
+            offspring = populations.listed_offspring(children, run.vocabulary, len(run.weights))
+            links = [vars(child).get("_parent") for child in children]
+            run.evaluate(population, offspring)
+            children[:] = populations.all_individuals(offspring, run.toolbox.clone)
+            if any(links):  # a local search resets the children that it changes
+                individuals.set_each(children, "_parent", links)
+
+        survivors, offspring = generation.next_generation(
+            self.members, run.toolbox, cxpb, mutpb, evaluate
+        )
+        return ListedPopulation(survivors, run.vocabulary), ListedPopulation(
+            offspring, run.vocabulary
+        )
+
+    def _judge_finalists(self, run: ToolboxRun, population: Population) -> int:
+        """Score the best on a batch on all the cases, for the archive and the target."""
+        if self.archive is None and not self.has_target:
+            return 0
+        toolbox = self.toolbox
+        assert run.evaluator is not None
+        batch_share = run.evaluator.n_cases / self._evaluator.n_cases
+        n_finalists = max(int(_FINALISTS_SHARE * batch_share * len(population)), _MIN_FINALISTS)
+        order = run.rank(population).order
+        is_repeat = pareto.is_repeat(population.costs, population.sizes)
+        chosen = order[~is_repeat[order]][:n_finalists]
+        self._finalists = individuals.fresh_clones(
+            run.individuals(population, chosen), toolbox.clone
+        )
+        fitness.evaluate(self._finalists, toolbox.evaluate, toolbox.map)
+        with uninterrupted():
+            archives.update(self.archive, self._finalists)
+        return len(chosen)
+
+    def reaches(self, target: float | Sequence[float]) -> bool:
+        """Whether an individual's fitness, on all the cases, is at least this good."""
+        judged = self._finalists or self.members
+        return fitness.reaches(
+            fitness.costs_of(judged), fitness.weights_of(judged[0].fitness), target
+        )
+
+    def take_up_changes(self) -> int:
+        """Catch up with what a callback did, and count the evaluations that this takes.
+
+        If it registered another `evaluate`, or deleted every fitness, no earlier fitness can be
+        compared with a new one, so the archive's members are evaluated again too.
+        """
+        if not self.members:
+            raise ValueError("the callback emptied the population")
+        toolbox = self.toolbox
+        is_new_function = _unwrapped(toolbox.evaluate) is not _unwrapped(self._evaluate)
+        self._evaluate = toolbox.evaluate
+        if is_new_function:
+            for member in self.members:
+                del member.fitness.values
+        invalid = [member for member in self.members if not member.fitness.valid]
+        n_evaluations = self.settle()
+        with uninterrupted():
+            if len(invalid) == len(self.members):
+                self._finalists = []
+                n_evaluations += archives.evaluate_again(self.archive, toolbox)
+            archives.update(self.archive, invalid)
+        return n_evaluations
+
+    def finish(self) -> None:
+        """After batches, give the population its fitness on all the cases."""
+        if self.has_batches:
+            toolbox = self.toolbox
+            self._evaluate_all(toolbox)
+            toolbox.share(self.members)
+            with uninterrupted():
+                archives.update(self.archive, self.members)
+
+
+def _unwrapped(function: Any) -> Any:
+    """What was registered, where that was without arguments."""
+    is_bare = hasattr(function, "keywords") and not function.args and not function.keywords
+    return function.func if is_bare else function
+
+
+def _store_standing(members: list[Individual], population: Population) -> None:
+    """Put what the toolbox's operators would have on the members of a packed population."""
+    populations.store_species(members, population)
+    individuals.set_each(members, "shared_fitness", population.shared.tolist())
+    if population.depth_limit:
+        individuals.set_each(members, "depth_limit", itertools.repeat(population.depth_limit))

@@ -1,0 +1,117 @@
+"""From lists of individuals to packed populations, and back."""
+
+import functools
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from deap_neat.evolution.population import Population
+from deap_neat.kernels.jit import Array
+from deap_neat.neat.speciation import NO_SPECIES
+from deap_neat.toolbox import fitness, individuals
+from deap_neat.toolbox.individuals import Clone
+from deap_neat.trees import packing
+from deap_neat.trees.forest import Forest
+from deap_neat.trees.vocabulary import Individual, Vocabulary
+
+
+class ListedPopulation(Population):
+    """A list of individuals, seen as a population. Each array is read when it is first needed.
+
+    Without a vocabulary, the forest has shapes and addresses, but no codes.
+    """
+
+    def __init__(self, members: Sequence[Individual], vocabulary: Vocabulary | None = None) -> None:
+        self.members = list(members)
+        self._vocabulary = vocabulary
+        self.is_evaluated = np.ones(len(members), bool)
+        self.is_copy = np.zeros(len(members), bool)
+        self.is_made = np.ones(len(members), bool)
+
+    def __len__(self) -> int:
+        return len(self.members)
+
+    @property
+    def sizes(self) -> Array:
+        return self.forest.sizes if "forest" in vars(self) else individuals.sizes_of(self.members)
+
+    @functools.cached_property
+    def forest(self) -> Forest:  # type: ignore[override]
+        if self._vocabulary is None:
+            return packing.read_labelled(self.members, None)
+        return packing.read(self._vocabulary, self.members)
+
+    @functools.cached_property
+    def costs(self) -> Array:  # type: ignore[override]
+        return fitness.costs_of(self.members)
+
+    @functools.cached_property
+    def species(self) -> Array:  # type: ignore[override]
+        return individuals.species_of(self.members)
+
+    @functools.cached_property
+    def shared(self) -> Array:  # type: ignore[override]
+        return individuals.shared_fitness_of(self.members)
+
+    @functools.cached_property
+    def objects(self) -> Array:  # type: ignore[override]
+        return as_objects(self.members)
+
+    @functools.cached_property
+    def depth_limit(self) -> int:  # type: ignore[override]
+        return individuals.greatest(self.members, "depth_limit")
+
+    @functools.cached_property
+    def next_species(self) -> int:  # type: ignore[override]
+        return individuals.greatest(self.members, "next_species")
+
+
+def listed_offspring(
+    offspring: Sequence[Individual], vocabulary: Vocabulary, n_objectives: int
+) -> Population:
+    """Offspring as a population, though some have no fitness yet."""
+    population = ListedPopulation(offspring, vocabulary)
+    population.is_evaluated = np.array([child.fitness.valid for child in offspring], bool)
+    population.costs = np.full((len(offspring), n_objectives), np.nan)
+    if evaluated := list(itertools.compress(offspring, population.is_evaluated)):
+        population.costs[population.is_evaluated] = fitness.costs_of(evaluated)
+    return population
+
+
+def as_objects(members: Sequence[Individual]) -> Array:
+    """A flat array of individuals, which numpy would otherwise take for rows of nodes."""
+    return np.fromiter(members, object, len(members))
+
+
+def individuals_of(population: Population, chosen: Array, clone: Clone) -> list[Individual]:
+    """Some of a toolbox's population as individuals. Those that are not objects yet are made."""
+    objects = population.objects
+    if objects is None:
+        raise TypeError("the population does not come from individuals")
+    missing = chosen[~population.is_made[chosen]]
+    if len(missing):
+        models = objects[missing].tolist()
+        made = individuals.empty_clones(models, clone)
+        packing.write(population.forest.take(missing), individuals.all_trees(made, models[0]))
+        is_copy = population.is_copy[missing]
+        for i in np.flatnonzero(is_copy).tolist():
+            fitness.inherit(made[i], models[i])
+        is_scored = population.is_evaluated[missing] & ~is_copy
+        fitness.set_costs(itertools.compress(made, is_scored), population.costs[missing[is_scored]])
+        objects[missing] = as_objects(made)
+        population.is_made[missing] = True
+    return list(objects[chosen].tolist())
+
+
+def all_individuals(population: Population, clone: Clone) -> list[Individual]:
+    return individuals_of(population, np.arange(len(population)), clone)
+
+
+def store_species(members: Sequence[Individual], population: Population) -> None:
+    """Set `species` on the members that have none, and on all the counter of ids."""
+    unassigned = np.flatnonzero(individuals.species_of(members) == NO_SPECIES)
+    individuals.set_species(
+        [members[i] for i in unassigned.tolist()], population.species[unassigned]
+    )
+    individuals.set_each(members, "next_species", itertools.repeat(population.next_species))
