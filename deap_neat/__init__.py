@@ -1,6 +1,7 @@
 """Bloat control (neat-GP) and vectorised evaluation for genetic programming with DEAP."""
 
 from deap_neat import lanes, primitives, problems
+from deap_neat.compiling.function import compile
 from deap_neat.distributed.independent_runs import scoop_runs
 from deap_neat.evaluation.bits import BitSlicedEvaluator
 from deap_neat.evaluation.numeric import NumericEvaluator
@@ -27,6 +28,7 @@ __all__ = [
     "TruthTable",
     "WordEvaluator",
     "batch_map",
+    "compile",
     "cxMixed",
     "cxNeat",
     "cxSubtree",
