@@ -16,6 +16,7 @@ import deap_neat as dn
 from deap_neat.evaluation.machine import derivatives, interpreter, lowering
 from deap_neat.evaluation.machine.columns import Column, Columns
 from deap_neat.evaluation.machine.float_operations import FLOAT_OPERATIONS
+from deap_neat.evaluation.machine.graphs import ROW
 from deap_neat.evaluation.machine.operation import FloatOperation, Lacking, WordOperation
 from deap_neat.evaluation.machine.recipe import Recipe
 from deap_neat.evaluation.machine.tail import Tail
@@ -43,9 +44,7 @@ def run_machine(name, operands):
     tail = Tail(0, arity, operands.dtype.kind == "f", np.array)
     tail.store(tail.emit(name, *tail.extras))
     columns = Columns([], [Column.of(x, x.dtype) for x in operands.T], n_cases, operands.dtype)
-    nothing = lowering.Graphs(
-        np.empty(0, tail.code.dtype), np.zeros((1, 2), int), np.empty((1, 0), int), 0, 0
-    )
+    nothing = lowering.Graphs(np.empty(0, ROW), np.zeros((1, 2), int), np.empty((1, 0), int), 0, 0)
     return interpreter.run(lowering.allocate(nothing), tail, columns).stores[0, 0]
 
 

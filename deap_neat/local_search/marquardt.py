@@ -1,21 +1,41 @@
 """Levenberg-Marquardt on many trees at once, with Jacobians from the vector machine."""
 
 import functools
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from deap_neat.evaluation.machine import lowering
-from deap_neat.evaluation.machine.columns import Columns
 from deap_neat.evaluation.machine.derivatives import differentiate
-from deap_neat.evaluation.machine.interpreter import BODY, START, Programs
+from deap_neat.evaluation.machine.graphs import NO_NODE
+from deap_neat.evaluation.machine.interpreter import START, Programs
 from deap_neat.evaluation.machine.tail import Tail
 from deap_neat.evaluation.scorers.floats import FloatScorer
-from deap_neat.kernels.jit import Array, helper, kernel, summing_helper
+from deap_neat.kernels.jit import Array, Records, helper, kernel, summing_helper
 from deap_neat.trees.forest import Forest
 
-_BATCH_BYTES = 2**22  # of Jacobians
-LOSS, DAMPING = range(2)
+_BATCH_BYTES = 2**22  # of Jacobians at a time, so that they stay in a cache
+# Marquardt's own choices: the damping falls by the factor after a good step, and else rises by it.
+_FIRST_DAMPING = 1e-2
+_DAMPING_FACTOR = 10
+
+
+class _Data(NamedTuple):
+    root_weights: Array  # the square root of each row's weight
+    target: Array  # times the root weights; under linear scaling, less its mean
+    is_weighted: bool
+    is_scaled: bool
+
+
+class _Fits(NamedTuple):
+    """The state of the search, with an item for each tree."""
+
+    n_parameters: Array
+    trial: Array  # the parameters that are tried next
+    best: Array
+    losses: Array  # at the best parameters
+    dampings: Array
+    systems: Array  # the normal equations at the best parameters, as `_solve` takes them
 
 
 @functools.cache
@@ -34,58 +54,66 @@ def fit_constants(
     if not is_tunable.any():
         return fitted
     graphs, positions = differentiate(scorer.expand(forest, traceable=True), is_tunable)
-    programs, counts = lowering.allocate(graphs), (positions >= 0).sum(axis=1)
-    values, columns = fitted.nodes["value"].view(float), scorer.columns
-    order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-    while len(order):
-        most = counts[order[0]]
-        size = max(_BATCH_BYTES // ((most + 1) * columns.padded_bytes), 1)
-        batch, order = order[:size], order[size:]
+    programs = lowering.allocate(graphs)
+    counts = (positions != NO_NODE).sum(axis=1)
+    values = fitted.nodes["value"].view(float)
+    # A batch computes as many derivatives for every tree as its first one needs.
+    waiting = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+    while len(waiting):
+        most = counts[waiting[0]]
+        size = max(_BATCH_BYTES // ((most + 1) * scorer.columns.padded_bytes), 1)
+        batch = waiting[:size]
+        waiting = waiting[size:]
         some = programs._replace(
             spans=programs.spans[batch], results=programs.results[batch, : most + 1]
         )
         places = positions[batch, :most]
-        best = _minimise(scorer, some, columns, values[places], counts[batch], iterations)
-        values[places[places >= 0]] = best[places >= 0]
+        best = _minimise(scorer, some, values[places], counts[batch], iterations)
+        is_parameter = places != NO_NODE
+        values[places[is_parameter]] = best[is_parameter]
     return fitted
 
 
-def _minimise(
-    scorer: FloatScorer,
-    programs: Programs,
-    columns: Columns,
-    start: Array,
-    counts: Array,
-    iterations: int,
-) -> Array:
-    (n, most), dtype = start.shape, columns.dtype
+def _data_of(scorer: FloatScorer) -> _Data:
+    dtype = scorer.columns.dtype
     weights = scorer.weights
-    roots = np.ones(columns.n_lanes, dtype) if weights is None else np.sqrt(weights)
-    target = scorer.targets[0] - dtype.type(scorer.means[0] * scorer.linear_scaling)
-    best, trial, states = start.copy(), start.copy(), np.tile([np.inf, 1e-2], (n, 1))
-    systems, factor = np.zeros((n, most + 2, most + 2)), np.empty((most + 2, most + 2))
+    roots = np.ones(scorer.columns.n_lanes, dtype) if weights is None else np.sqrt(weights)
+    centre = scorer.means[0] if scorer.linear_scaling else 0
+    target = scorer.targets[0] - dtype.type(centre)
+    return _Data(roots, target * roots, weights is not None, bool(scorer.linear_scaling))
+
+
+def _minimise(
+    scorer: FloatScorer, programs: Programs, start: Array, counts: Array, iterations: int
+) -> Array:
+    """The best parameters found from `start`, which is trees x parameters with `counts` in use."""
+    n_trees, most = start.shape
+    system_shape = most + 2, most + 2  # the tree's value, the parameters, and the right-hand side
+    data = _data_of(scorer)
+    fits = _Fits(
+        n_parameters=counts,
+        trial=start.copy(),
+        best=start.copy(),
+        losses=np.full(n_trees, np.inf),
+        dampings=np.full(n_trees, _FIRST_DAMPING),
+        systems=np.zeros((n_trees, *system_shape)),
+    )
+    lower = np.empty(system_shape)
+    residual = np.empty_like(data.target)
+    tail = _storing(most + 1)
     for _ in range(iterations + 1):
-        _set_parameters(programs.code, programs.spans, trial.view(np.int64))
-        columns_of_trees = scorer.run(programs, _storing(most + 1), columns).padded_stores
-        _step(
-            *(
-                columns_of_trees,
-                target * roots,
-                roots,
-                weights is not None,
-                scorer.linear_scaling,
-            ),
-            *(counts, trial, best, states, systems, factor, np.empty_like(roots)),
-        )
-    return best
+        _set_parameters(programs.code, programs.spans, counts, fits.trial.view(np.int64))
+        outputs = scorer.run(programs, tail, scorer.columns).padded_stores
+        _step(outputs, data, fits, lower, residual)
+    return fits.best
 
 
 @kernel
-def _set_parameters(code: Any, spans: Array, parameters: Array) -> None:
+def _set_parameters(code: Records, spans: Array, counts: Array, bits: Array) -> None:
+    """A program's parameters are its first instructions."""
     for program in range(len(spans)):
-        for i in range(spans[program, START], spans[program, BODY]):
-            if code[i].last_uses:
-                code[i].bits = parameters[program, code[i].last_uses - 1]
+        for k in range(counts[program]):
+            code[spans[program, START] + k].bits = bits[program, k]
 
 
 @summing_helper
@@ -115,52 +143,60 @@ def _solve(system: Array, first: int, last: int, damping: float, lower: Array) -
         lower[last, j] /= lower[j, j]
 
 
+@helper
+def _weigh_and_centre(column: Array, data: _Data, total_weight: float) -> None:
+    """Do to a column what has been done to the target."""
+    roots = data.root_weights
+    if data.is_weighted:
+        for i in range(len(roots)):
+            column[i] *= roots[i]
+    if data.is_scaled:
+        mean = roots.dtype.type(_dot(column, roots, len(roots)) / total_weight)
+        for i in range(len(roots)):
+            column[i] -= mean * roots[i]
+
+
 @kernel
-def _step(
-    outputs: Array,
-    target: Array,
-    roots: Array,
-    is_weighted: bool,
-    is_scaled: bool,
-    counts: Array,
-    trial: Array,
-    best: Array,
-    states: Array,
-    systems: Array,
-    lower: Array,
-    residual: Array,
-) -> None:
-    """Accept or reject each tree's trial, given its value and derivatives, and set the next one.
+def _step(outputs: Array, data: _Data, fits: _Fits, lower: Array, residual: Array) -> None:
+    """Accept or reject each tree's trial, and set the next one. `outputs` has, for each tree, a
+    column of its values and one for each derivative. `lower` and `residual` are scratch space.
 
     Under linear scaling the offset is removed by centring, and the slope is solved for at every
     trial; it joins the step as the coefficient of column 0, the tree's value.
     """
-    n, total_weight = len(target), _dot(roots, roots, len(target))
-    for tree in range(len(counts)):
-        size, state, system, slope = counts[tree] + 1, states[tree], systems[tree], 1.0
-        for k in range(size):
-            column = outputs[tree, k]
-            for i in range(n * is_weighted):
-                column[i] *= roots[i]
-            if is_scaled:
-                mean = residual.dtype.type(_dot(column, roots, n) / total_weight)
-                for i in range(n):
-                    column[i] -= mean * roots[i]
-            if k == 0:
-                slope = _dot(column, target, n) / _dot(column, column, n) if is_scaled else 1.0
-                for i in range(n):
-                    residual[i] = target[i] - residual.dtype.type(slope) * column[i]
-                loss = _dot(residual, residual, n)
-                if not loss < state[LOSS]:
-                    state[DAMPING] *= 10
-                    break
-                state[LOSS], state[DAMPING] = loss, state[DAMPING] / 10
-                for j in range(size - 1):
-                    best[tree, j] = trial[tree, j]
-            for j in range(k + 1):
-                system[k, j] = _dot(column, outputs[tree, j], n)
-            system[size, k] = _dot(column, residual, n) / slope
-        _solve(system, 1 - is_scaled, size, state[DAMPING], lower)
-        for j in range(size - 1):
-            value = best[tree, j] + lower[size, j + 1]
-            trial[tree, j] = value if np.isfinite(value) else best[tree, j]
+    n_rows = len(data.target)
+    total_weight = _dot(data.root_weights, data.root_weights, n_rows)
+    for tree in range(len(outputs)):
+        n_parameters = fits.n_parameters[tree]
+        n_columns = 1 + n_parameters
+        system = fits.systems[tree]
+
+        values = outputs[tree, 0]
+        _weigh_and_centre(values, data, total_weight)
+        slope = 1.0
+        if data.is_scaled:
+            slope = _dot(values, data.target, n_rows) / _dot(values, values, n_rows)
+        for i in range(n_rows):
+            residual[i] = data.target[i] - residual.dtype.type(slope) * values[i]
+        loss = _dot(residual, residual, n_rows)
+
+        if loss < fits.losses[tree]:
+            fits.losses[tree] = loss
+            fits.dampings[tree] /= _DAMPING_FACTOR
+            for k in range(n_parameters):
+                fits.best[tree, k] = fits.trial[tree, k]
+            for k in range(n_columns):
+                column = outputs[tree, k]
+                if k:
+                    _weigh_and_centre(column, data, total_weight)
+                for j in range(k + 1):
+                    system[k, j] = _dot(column, outputs[tree, j], n_rows)
+                system[n_columns, k] = _dot(column, residual, n_rows) / slope
+        else:
+            fits.dampings[tree] *= _DAMPING_FACTOR
+
+        _solve(system, 0 if data.is_scaled else 1, n_columns, fits.dampings[tree], lower)
+        for k in range(n_parameters):
+            best = fits.best[tree, k]
+            moved = best + lower[n_columns, 1 + k]
+            fits.trial[tree, k] = moved if np.isfinite(moved) else best

@@ -1,7 +1,7 @@
-"""The data that programs run on, laid out in blocks."""
+"""The data that programs run on, laid out in blocks. The size of a block depends on the CPU."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,13 +10,18 @@ import numpy.typing as npt
 from deap_neat.evaluation.machine.vector import BLOCK_BYTES
 from deap_neat.kernels.jit import Array
 
+CACHE_LINE_BYTES = 64
 MAX_TILE_BYTES = 2**17
+_MIN_TILE_BYTES = 2**14  # on less, decoding a program for each tile costs more than caches save
 _CACHED_BYTES = 2**18  # a tile of every column should fit in the L2 cache
-_PAGE = 4096
-_colours = itertools.count(0, BLOCK_BYTES)
+_PAGE_BYTES = 4096
+_page_offsets = itertools.count(0, BLOCK_BYTES)
+
+ADDRESS, OFFSET_SHIFT, OFFSET_MASK = range(3)  # the columns of `Columns.layout`
 
 
 def padded_bytes(n_lanes: int, dtype: npt.DTypeLike) -> int:
+    """The size of so many lanes, in whole blocks."""
     return -(-n_lanes * np.dtype(dtype).itemsize // BLOCK_BYTES) * BLOCK_BYTES
 
 
@@ -24,9 +29,11 @@ def aligned(n_lanes: int, dtype: npt.DTypeLike) -> Array:
     """Zeros in whole blocks. Long columns start at different places in a page, or their blocks
     would all compete for the same sets of the L1 cache."""
     size = padded_bytes(n_lanes, dtype)
-    period, colour = (_PAGE, next(_colours)) if size >= _PAGE else (64, 0)
+    is_long = size >= _PAGE_BYTES
+    period = _PAGE_BYTES if is_long else CACHE_LINE_BYTES
+    offset = next(_page_offsets) if is_long else 0
     memory = np.zeros(size + period, np.uint8)
-    start = (colour - memory.ctypes.data) % period
+    start = (offset - memory.ctypes.data) % period
     return memory[start : start + size].view(dtype)
 
 
@@ -46,6 +53,10 @@ class Column(NamedTuple):
         memory[: len(values)] = values
         return cls(memory, shift, mask)
 
+    @property
+    def repeats(self) -> bool:
+        return self.mask >= 0
+
 
 class Columns:
     """A program's inputs, and the extra columns, such as targets, that only its tail reads."""
@@ -53,36 +64,47 @@ class Columns:
     def __init__(
         self, inputs: Sequence[Column], extras: Sequence[Column], n_lanes: int, dtype: npt.DTypeLike
     ) -> None:
-        self.inputs, self.extras, self.n_lanes = list(inputs), list(extras), n_lanes
+        self.inputs = list(inputs)
+        self.extras = list(extras)
+        self.n_lanes = n_lanes
         self.dtype: Any = np.dtype(dtype)
-        self.n_bytes, self.padded_bytes = (
-            n_lanes * self.dtype.itemsize,
-            padded_bytes(n_lanes, dtype),
-        )
-        columns = self.extras[::-1] + self.inputs
-        for memory, _, mask in columns:
+        self.is_float = self.dtype.kind == "f"
+        self.n_bytes = n_lanes * self.dtype.itemsize
+        self.padded_bytes = padded_bytes(n_lanes, dtype)
+        self.padded_lanes = self.padded_bytes // self.dtype.itemsize
+        in_slot_order = self.extras[::-1] + self.inputs
+        rows = []
+        n_streams = 0  # the columns that have to pass through the cache
+        for memory, shift, mask in in_slot_order:
             needed = self.padded_bytes if mask < 0 else mask + BLOCK_BYTES
             if memory.nbytes < needed or memory.dtype != dtype or not memory.flags.c_contiguous:
                 raise ValueError("a column does not cover the cases")
-        rows = [(memory.ctypes.data, shift, mask) for memory, shift, mask in columns]
+            rows.append((memory.ctypes.data, shift, mask))
+            n_streams += mask < 0
+        #: Where each column lies, for kernels.
         self.layout = np.array(rows, np.int64).reshape(-1, 3)
-        n_streams = max(sum(column.mask < 0 for column in columns), 1)
-        self.tile_bytes = min(
-            max(_CACHED_BYTES >> (n_streams - 1).bit_length(), 2**14), MAX_TILE_BYTES
-        )
+        share = _CACHED_BYTES >> max(n_streams - 1, 0).bit_length()  # a power of two
+        self.tile_bytes = min(max(share, _MIN_TILE_BYTES), MAX_TILE_BYTES)
 
     def take(self, lanes: Array) -> "Columns":
-        """A copy of some lanes. No column may have a shift or a mask."""
+        """A copy of some lanes. No column may repeat."""
         inputs = [Column.of(column.memory[lanes], self.dtype) for column in self.inputs]
         extras = [Column.of(column.memory[lanes], self.dtype) for column in self.extras]
         return Columns(inputs, extras, len(lanes), self.dtype)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _realigned, (self.inputs, self.extras, self.n_lanes, self.dtype)
+    def __reduce__(self) -> tuple[Callable[..., "Columns"], tuple[Any, ...]]:
+        """Only the lanes are pickled, since another CPU may have blocks of another size."""
+        if any(column.repeats for column in self.inputs + self.extras):
+            raise TypeError("a column that repeats fits only this CPU; pickle the cases instead")
+        inputs = [Column(column.memory[: self.n_lanes]) for column in self.inputs]
+        extras = [Column(column.memory[: self.n_lanes]) for column in self.extras]
+        return _realigned, (inputs, extras, self.n_lanes, self.dtype)
 
 
-def _realigned(inputs: list[Column], extras: list[Column], n_lanes: int, dtype: Any) -> Columns:
-    def again(columns: list[Column]) -> list[Column]:
+def _realigned(
+    inputs: list[Column], extras: list[Column], n_lanes: int, dtype: npt.DTypeLike
+) -> Columns:
+    def copies(columns: list[Column]) -> list[Column]:
         return [Column.of(memory, dtype, shift, mask) for memory, shift, mask in columns]
 
-    return Columns(again(inputs), again(extras), n_lanes, dtype)
+    return Columns(copies(inputs), copies(extras), n_lanes, dtype)

@@ -1,139 +1,179 @@
-"""Reverse-mode differentiation of programs by their constants. The result is a program too."""
+"""Reverse-mode differentiation of graphs by their constants. The result is a graph too.
+
+The *adjoint* of a value is the derivative of the graph's result by that value. The rules come from
+the table in `float_operations`. A primitive that is called in Python has none, and counts as flat.
+"""
 
 import functools
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from deap_neat.evaluation.machine.float_operations import FLOAT_OPERATIONS
-from deap_neat.evaluation.machine.instructions import CONSTANT, INSTRUCTION, UNUSED, opcodes
-from deap_neat.evaluation.machine.lowering import Graphs, RecipeTable, constant, emit, follow
+from deap_neat.evaluation.machine.graphs import (
+    EMPTY,
+    END,
+    FIRST,
+    NO_NODE,
+    ROW,
+    Builder,
+    Graphs,
+    RecipeTable,
+    add_binary,
+    add_constant,
+    add_recipe,
+)
+from deap_neat.evaluation.machine.instructions import CONSTANT, MAX_OPERANDS, opcodes
 from deap_neat.evaluation.machine.operation import FLAT
 from deap_neat.evaluation.machine.recipe import Recipe
 from deap_neat.evaluation.tracing.floats import FloatExplorer
 from deap_neat.kernels.hashing import table_size
-from deap_neat.kernels.jit import Array, kernel
+from deap_neat.kernels.jit import Array, helper, kernel
 
-_ONE = np.float64(1).view(np.int64).item()
 MAX_PARAMETERS = 64  # of one program; further constants stay as they are
+_BITS_OF_ONE = np.float64(1).view(np.int64).item()
+_ADD = opcodes(is_float=True)["add"]
+_NO_ADJOINT = -1
+_N_SEEDS = 2  # rows that every graph gets: the constants 0 and 1
+# A rule's arguments, as references of its recipe.
+_RULE_ARGUMENTS = _A, _B, _C, _RESULT, _ADJOINT = range(1, 6)
+
+
+class _Scratch(NamedTuple):
+    varies: Array  # for each row, whether it depends on a tunable constant
+    adjoints: Array  # for each row, the value of its adjoint
+    values: Array  # for `add_recipe`
+    seen: Array  # see `Builder`
 
 
 @functools.cache
 def _rule_table() -> RecipeTable:
-    """Entry 3 op + k is the rule for operand k, with the arguments a, b, c, y and g."""
-    recipes: list[Recipe | None] = [None] * (3 * len(opcodes(True)))
+    """Entry MAX_OPERANDS * opcode + k gives what the operation adds to the adjoint of operand k."""
+    numbers = opcodes(is_float=True)
+    recipes: list[Recipe | None] = [None] * (MAX_OPERANDS * len(numbers))
     for name, operation in FLOAT_OPERATIONS.items():
         if operation.derivative is FLAT:
             continue
         for k in range(operation.arity):
-            explorer = FloatExplorer([float] * 5, on_arrays=True)
+            explorer = FloatExplorer([float] * len(_RULE_ARGUMENTS), on_arrays=True)
             *operands, result, adjoint = explorer.arguments()
             terms = operation.derivative(adjoint, result, *operands[: operation.arity])
             if k < len(terms) and terms[k] is not None:
                 explorer.recipe.result = terms[k].ref
-                recipes[3 * opcodes(True)[name] + k] = explorer.recipe
+                recipes[MAX_OPERANDS * numbers[name] + k] = explorer.recipe
     return RecipeTable.of(recipes, True, functools.partial(np.array, dtype=float))
 
 
 def differentiate(graphs: Graphs, is_tunable: Array) -> tuple[Graphs, Array]:
-    """For traceable graphs with one result: graphs whose results are that, and then its derivative
-    by each parameter; and the parameters' positions in the forest, padded with -1.
+    """Add derivatives to traceable graphs that have one result each.
 
-    A parameter is a constant node for which `is_tunable` holds and on which the result depends.
-    In its row, `last_uses` is its number + 1.
+    A graph's *parameters* are the constant nodes for which `is_tunable` holds, by position in the
+    forest, and on which its result depends. Returns graphs whose results are the old one, and then
+    its derivative by each parameter; and graphs x parameters of positions, padded with NO_NODE.
     """
-    table, n = _rule_table(), len(graphs.bounds)
-    growth = 1 + 3 * (table.width - 5)
-    longest = growth * graphs.longest + 2
-    positions = np.full((n, MAX_PARAMETERS), -1)
-    out = Graphs(
-        np.empty(growth * graphs.bounds[-1, 1] + 2 * n, INSTRUCTION),
-        np.empty_like(graphs.bounds),
-        np.empty((n, 1 + MAX_PARAMETERS), np.int64),
-        graphs.n_inputs,
-        longest,
+    rules = _rule_table()
+    n_graphs = len(graphs.bounds)
+    # For each operand, a row may bring the steps of a rule, and an addition.
+    most_steps = rules.width - 1 - len(_RULE_ARGUMENTS)
+    growth = 1 + MAX_OPERANDS * (most_steps + 1)
+    extended = Graphs(
+        rows=np.empty(growth * graphs.bounds[-1, END] + _N_SEEDS * n_graphs, ROW),
+        bounds=np.empty_like(graphs.bounds),
+        results=np.empty((n_graphs, 1 + MAX_PARAMETERS), np.int64),
+        n_inputs=graphs.n_inputs,
+        longest=growth * graphs.longest + _N_SEEDS,
     )
-    longest = _differentiate(
-        *(graphs.rows, graphs.bounds, graphs.results, graphs.n_inputs, is_tunable),
-        *(
-            table.entries,
-            table.steps,
-            opcodes(True)["add"],
-            np.empty(table.width, np.int64),
-        ),
-        *(np.empty((2, graphs.longest), np.int64), np.full(table_size(longest), -1)),
-        *(out.rows, out.bounds, out.results, positions),
+    scratch = _Scratch(
+        varies=np.empty(graphs.longest, bool),
+        adjoints=np.empty(graphs.longest, np.int64),
+        values=np.empty(rules.width, np.int64),
+        seen=np.full(table_size(extended.longest), EMPTY),
     )
-    most = (positions >= 0).sum(axis=1).max()
-    used = out._replace(
-        rows=out.rows[: out.bounds[-1, 1]], results=out.results[:, : 1 + most], longest=longest
+    positions = np.full((n_graphs, MAX_PARAMETERS), NO_NODE)
+    longest, most = _differentiate(graphs, is_tunable, rules, scratch, extended, positions)
+    trimmed = extended._replace(
+        rows=extended.rows[: extended.bounds[-1, END]],
+        results=extended.results[:, : 1 + most].copy(),
+        longest=longest,
     )
-    return used, positions[:, :most].copy()
+    return trimmed, positions[:, :most].copy()
+
+
+@helper
+def _propagate(graph: Builder, end: int, i: int, rules: RecipeTable, scratch: _Scratch) -> int:
+    """Add the share of row i to the adjoints of its operands. Returns the graph's new end."""
+    row = graph.rows[graph.first + i]
+    operands = row.a, row.b, row.c
+    values = scratch.values
+    for k in range(MAX_OPERANDS):
+        rule = rules.entries[MAX_OPERANDS * row.op + k]
+        source = operands[k] - graph.n_inputs
+        if not (rule.n_args and source >= 0 and scratch.varies[source]):
+            continue
+        values[_A] = row.a
+        values[_B] = row.b
+        values[_C] = row.c
+        values[_RESULT] = graph.n_inputs + i
+        values[_ADJOINT] = scratch.adjoints[i]
+        end = add_recipe(graph, end, rules.steps, rule, values)
+        adjoint = values[rule.result]
+        if scratch.adjoints[source] != _NO_ADJOINT:
+            adjoint, end = add_binary(graph, end, _ADD, adjoint, scratch.adjoints[source])
+        scratch.adjoints[source] = adjoint
+    return end
 
 
 @kernel
 def _differentiate(
-    rows: Any,
-    bounds: Array,
-    results: Array,
-    n_inputs: int,
+    graphs: Graphs,
     is_tunable: Array,
-    entries: Any,
-    steps: Any,
-    add: int,
-    refs: Array,
-    work: Array,
-    seen: Array,
-    out: Any,
-    out_bounds: Array,
-    out_results: Array,
+    rules: RecipeTable,
+    scratch: _Scratch,
+    extended: Graphs,
     positions: Array,
-) -> int:
-    varies, adjoints = work[0], work[1]
-    end = longest = 0
-    for graph in range(len(bounds)):
-        first, length = end, bounds[graph, 1] - bounds[graph, 0]
-        for i in range(length):
-            out[first + i] = row = rows[bounds[graph, 0] + i]
-            varies[i], adjoints[i] = row.target > 0 and is_tunable[row.target - 1], UNUSED
+) -> tuple[int, int]:
+    """Fill in `extended` and `positions`. Returns the most rows and parameters of any graph."""
+    n_inputs = graphs.n_inputs
+    varies = scratch.varies
+    adjoints = scratch.adjoints
+    end = 0
+    longest = 0
+    most_parameters = 0
+    for number in range(len(graphs.bounds)):
+        graph = Builder(extended.rows, end, n_inputs, scratch.seen)
+        n_rows = graphs.bounds[number, END] - graphs.bounds[number, FIRST]
+        for i in range(n_rows):
+            row = graphs.rows[graphs.bounds[number, FIRST] + i]
+            graph.rows[graph.first + i] = row
+            adjoints[i] = _NO_ADJOINT
+            varies[i] = row.node != NO_NODE and is_tunable[row.node]
             for operand in row.a, row.b, row.c:
                 varies[i] |= operand >= n_inputs and varies[operand - n_inputs]
-        nought, end = constant(out, first, first + length, seen, 0, 0)
-        seed, end = constant(out, first, end, seen, 0, _ONE)
-        if results[graph, 0] >= n_inputs:
-            adjoints[results[graph, 0] - n_inputs] = n_inputs + seed
-        for i in range(length - 1, -1, -1):
-            row = out[first + i]
-            operands = row.a, row.b, row.c
-            for k in range(3 if adjoints[i] != UNUSED else 0):
-                entry, source = entries[3 * row.op + k], operands[k] - n_inputs
-                if entry.index and source >= 0 and varies[source]:
-                    refs[1], refs[2], refs[3], refs[4], refs[5] = (
-                        row.a,
-                        row.b,
-                        row.c,
-                        n_inputs + i,
-                        adjoints[i],
-                    )
-                    end = follow(steps, entry, refs, out, first, end, seen, n_inputs)
-                    term = refs[entry.result]
-                    if adjoints[source] != UNUSED:
-                        term, end = emit(
-                            out, first, end, seen, add, 0, term, adjoints[source], UNUSED, 0
-                        )
-                        term += n_inputs
-                    adjoints[source] = term
-        for k in range(out_results.shape[1]):
-            out_results[graph, k] = n_inputs + nought if k else results[graph, 0]
-        count = 0
-        for i in range(end - first):
-            row = out[first + i]
-            row.last_uses = 0
-            is_parameter = i < length and row.op == CONSTANT and varies[i] and adjoints[i] != UNUSED
-            if is_parameter and count < MAX_PARAMETERS:
-                positions[graph, count] = row.target - 1
-                row.last_uses = count = count + 1
-                out_results[graph, count] = adjoints[i]
-        out_bounds[graph, 0], out_bounds[graph, 1] = first, end
-        longest = max(longest, end - first)
-    return longest
+        end += n_rows
+
+        zero, end = add_constant(graph, end, 0, NO_NODE)
+        one, end = add_constant(graph, end, _BITS_OF_ONE, NO_NODE)
+        result = graphs.results[number, 0]
+        if result >= n_inputs:
+            adjoints[result - n_inputs] = one
+        for i in range(n_rows - 1, -1, -1):
+            if adjoints[i] != _NO_ADJOINT:
+                end = _propagate(graph, end, i, rules, scratch)
+
+        extended.results[number, 0] = result
+        for k in range(MAX_PARAMETERS):
+            extended.results[number, 1 + k] = zero
+        n_parameters = 0
+        for i in range(n_rows):
+            row = graph.rows[graph.first + i]
+            matters = row.op == CONSTANT and varies[i] and adjoints[i] != _NO_ADJOINT
+            if matters and n_parameters < MAX_PARAMETERS:
+                row.is_parameter = True
+                positions[number, n_parameters] = row.node
+                extended.results[number, 1 + n_parameters] = adjoints[i]
+                n_parameters += 1
+        extended.bounds[number, FIRST] = graph.first
+        extended.bounds[number, END] = end
+        longest = max(longest, end - graph.first)
+        most_parameters = max(most_parameters, n_parameters)
+    return longest, most_parameters

@@ -17,6 +17,7 @@ import numpy as np
 from llvmlite import ir
 
 from deap_neat.evaluation.machine import elementary
+from deap_neat.evaluation.machine.c_library import CFunction
 from deap_neat.evaluation.machine.operation import (
     FLAT,
     LARGE_PIECES,
@@ -118,7 +119,7 @@ def _rounded_to_even(sp: Any, x: Any) -> Any:
 
 # Kinds of row
 
-#: A function of the C library, which takes one lane at a time.
+#: For what no vector instruction does, such as a function of the C library.
 _lane_by_lane = functools.partial(FloatOperation, piece_bytes=ONE_LANE)
 
 
@@ -201,7 +202,7 @@ FLOAT_OPERATIONS = {
         sympy=lambda sp, a, b: a / _nonzero(sp, b),
     ),
     "fmod": _lane_by_lane(
-        lambda a, b: a.libm("fmod", b),
+        CFunction("fmod", arity=2),
         derivative=lambda g, y, a, b: (g, g * (y - a) / b),
         numpy="np.fmod({0}, {1})",
         sympy=Partial(
@@ -294,7 +295,7 @@ FLOAT_OPERATIONS = {
         outside_domain=lambda a: a < 0,
     ),
     "cbrt": _lane_by_lane(
-        lambda a: a.libm("cbrt"),
+        CFunction("cbrt", arity=1),
         derivative=lambda g, y, a: (y.where(g / (3 * y * y), 0),),
         numpy="np.cbrt({0})",
         sympy=lambda sp, a: sp.sign(a) * sp.cbrt(abs(a)),
@@ -302,7 +303,7 @@ FLOAT_OPERATIONS = {
         numpy_function=np.cbrt,
     ),
     "pow": _lane_by_lane(
-        lambda a, b: a.libm("pow", b),
+        CFunction("pow", arity=2),
         derivative=_pow_derivative,
         numpy="np.pow({0}, {1})",
         sympy=Partial(
@@ -314,7 +315,7 @@ FLOAT_OPERATIONS = {
         overflows=True,
     ),
     "hypot": _lane_by_lane(
-        lambda a, b: a.libm("hypot", b),
+        CFunction("hypot", arity=2),
         derivative=lambda g, y, a, b: (y.where(g * a / y, 0), y.where(g * b / y, 0)),
         numpy="np.hypot({0}, {1})",
         sympy=lambda sp, a, b: sp.sqrt(a**2 + b**2),
@@ -333,7 +334,7 @@ FLOAT_OPERATIONS = {
         overflows=True,
     ),
     "exp2": _lane_by_lane(
-        lambda a: a.libm("exp2"),
+        CFunction("exp2", arity=1),
         derivative=lambda g, y, a: (g * y * math.log(2),),
         numpy="np.exp2({0})",
         sympy=lambda sp, a: 2**a,
@@ -342,7 +343,7 @@ FLOAT_OPERATIONS = {
         overflows=True,
     ),
     "expm1": _lane_by_lane(
-        lambda a: a.libm("expm1"),
+        CFunction("expm1", arity=1),
         derivative=lambda g, y, a: (g * (y + 1),),
         numpy="np.expm1({0})",
         sympy=lambda sp, a: sp.exp(a) - 1,
@@ -368,7 +369,7 @@ FLOAT_OPERATIONS = {
         sympy=lambda sp, a: sp.log(abs(_nonzero(sp, a))),
     ),
     "log2": _lane_by_lane(
-        lambda a: a.libm("log2"),
+        CFunction("log2", arity=1),
         derivative=lambda g, y, a: (g / (a * math.log(2)),),
         numpy="np.log2({0})",
         sympy=Partial(
@@ -381,7 +382,7 @@ FLOAT_OPERATIONS = {
         outside_domain=lambda a: a <= 0,
     ),
     "log10": _lane_by_lane(
-        lambda a: a.libm("log10"),
+        CFunction("log10", arity=1),
         derivative=lambda g, y, a: (g / (a * math.log(10)),),
         numpy="np.log10({0})",
         sympy=Partial(
@@ -394,7 +395,7 @@ FLOAT_OPERATIONS = {
         outside_domain=lambda a: a <= 0,
     ),
     "log1p": _lane_by_lane(
-        lambda a: a.libm("log1p"),
+        CFunction("log1p", arity=1),
         derivative=lambda g, y, a: (g / (a + 1),),
         numpy="np.log1p({0})",
         sympy=Partial(
@@ -428,7 +429,7 @@ FLOAT_OPERATIONS = {
         outside_domain=_infinite,
     ),
     "asin": _lane_by_lane(
-        lambda a: a.libm("asin"),
+        CFunction("asin", arity=1),
         derivative=lambda g, y, a: (g / (1 - a * a).apply("sqrt"),),
         numpy="np.asin({0})",
         sympy=Partial(
@@ -440,7 +441,7 @@ FLOAT_OPERATIONS = {
         outside_domain=lambda a: abs(a) > 1,
     ),
     "acos": _lane_by_lane(
-        lambda a: a.libm("acos"),
+        CFunction("acos", arity=1),
         derivative=lambda g, y, a: (-g / (1 - a * a).apply("sqrt"),),
         numpy="np.acos({0})",
         sympy=Partial(
@@ -452,7 +453,7 @@ FLOAT_OPERATIONS = {
         outside_domain=lambda a: abs(a) > 1,
     ),
     "atan": _lane_by_lane(
-        lambda a: a.libm("atan"),
+        CFunction("atan", arity=1),
         derivative=lambda g, y, a: (g / (1 + a * a),),
         numpy="np.atan({0})",
         sympy=lambda sp, a: sp.atan(a),
@@ -460,7 +461,7 @@ FLOAT_OPERATIONS = {
         numpy_function=np.atan,
     ),
     "atan2": _lane_by_lane(
-        lambda a, b: a.libm("atan2", b),
+        CFunction("atan2", arity=2),
         derivative=lambda g, y, a, b: (g * b / (a * a + b * b), -g * a / (a * a + b * b)),
         numpy="np.atan2({0}, {1})",
         # At the origin the result is 0, and SymPy's is undefined.
@@ -470,7 +471,7 @@ FLOAT_OPERATIONS = {
     ),
     # Hyperbolic and error functions
     "sinh": _lane_by_lane(
-        lambda a: a.libm("sinh"),
+        CFunction("sinh", arity=1),
         derivative=lambda g, y, a: (g * a.apply("cosh"),),
         numpy="np.sinh({0})",
         sympy=lambda sp, a: sp.sinh(a),
@@ -479,7 +480,7 @@ FLOAT_OPERATIONS = {
         overflows=True,
     ),
     "cosh": _lane_by_lane(
-        lambda a: a.libm("cosh"),
+        CFunction("cosh", arity=1),
         derivative=lambda g, y, a: (g * a.apply("sinh"),),
         numpy="np.cosh({0})",
         sympy=lambda sp, a: sp.cosh(a),
@@ -497,7 +498,7 @@ FLOAT_OPERATIONS = {
         numpy_function=np.tanh,
     ),
     "asinh": _lane_by_lane(
-        lambda a: a.libm("asinh"),
+        CFunction("asinh", arity=1),
         derivative=lambda g, y, a: (g / (a * a + 1).apply("sqrt"),),
         numpy="np.asinh({0})",
         sympy=lambda sp, a: sp.asinh(a),
@@ -505,7 +506,7 @@ FLOAT_OPERATIONS = {
         numpy_function=np.asinh,
     ),
     "acosh": _lane_by_lane(
-        lambda a: a.libm("acosh"),
+        CFunction("acosh", arity=1),
         derivative=lambda g, y, a: (g / (a * a - 1).apply("sqrt"),),
         numpy="np.acosh({0})",
         sympy=Partial(
@@ -517,7 +518,7 @@ FLOAT_OPERATIONS = {
         outside_domain=lambda a: a < 1,
     ),
     "atanh": _lane_by_lane(
-        lambda a: a.libm("atanh"),
+        CFunction("atanh", arity=1),
         derivative=lambda g, y, a: (g / (1 - a * a),),
         numpy="np.atanh({0})",
         sympy=Partial(
@@ -530,14 +531,14 @@ FLOAT_OPERATIONS = {
         outside_domain=lambda a: abs(a) >= 1,
     ),
     "erf": _lane_by_lane(
-        lambda a: a.libm("erf"),
+        CFunction("erf", arity=1),
         derivative=lambda g, y, a: (g * (-a * a).apply("exp") * _ERF_SLOPE,),
         numpy="np.vectorize(math.erf, [float])({0})",
         sympy=lambda sp, a: sp.erf(a),
         math_function=math.erf,
     ),
     "erfc": _lane_by_lane(
-        lambda a: a.libm("erfc"),
+        CFunction("erfc", arity=1),
         derivative=lambda g, y, a: (g * (-a * a).apply("exp") * -_ERF_SLOPE,),
         numpy="np.vectorize(math.erfc, [float])({0})",
         sympy=lambda sp, a: sp.erfc(a),

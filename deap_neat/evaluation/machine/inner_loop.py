@@ -7,7 +7,7 @@ each operand that the accumulator can stand in for. Each variant jumps straight 
 
 import functools
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
@@ -15,80 +15,117 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from deap_neat.evaluation.machine import c_library
+from deap_neat.evaluation.machine.c_library import CFunction
 from deap_neat.evaluation.machine.instructions import operations
 from deap_neat.evaluation.machine.operation import SMALL_PIECES, Effect, Operation
-from deap_neat.evaluation.machine.vector import BLOCK_BYTES, Vec, splat, where
+from deap_neat.evaluation.machine.vector import BLOCK_BYTES, Builder, Value, Vec, splat, where
 from deap_neat.kernels.jit import Array
 
-# A decoded step is a row of 64-bit words. An operand is two, a base and a mask: in the block at
-# some offset, its address is base + (offset & mask).
-LABEL, SPILL, A, B, C, TARGET, STEP_WORDS = 0, 1, 2, 4, 6, 8, 10
+# A decoded step is a row of 64-bit words. An operand or a target is two, a base and a mask: in the
+# block at some offset, its address is base + (offset & mask).
+LABEL = 0  # the variant's number, which `execute` replaces by the address of its code
+SPILL = 1  # where the accumulator belongs in memory
+A, B, C, TARGET = range(2, 10, 2)
+STEP_WORDS = 10
 END = 0  # the variant that moves on to the next block
 TOTAL_LANES = 4  # a total is kept as this many partial sums, of 64 bits each
 # The columns of `variants`.
 FROM_MEMORY, N_SHORTCUTS, MAKES_VALUE, IS_COSTLY = range(4)
 _WORD = ir.IntType(64)
+# How often LLVM is told that each variant runs. Its register allocator must favour the short ones,
+# or it spills the accumulator.
+_SHORT_WEIGHT = 1000
+_END_WEIGHT = 100
+_LONG_WEIGHT = 1
 
 
 @functools.cache
 def variants(is_float: bool) -> Array:
-    """A row for each opcode. Variant FROM_MEMORY + 1 + k has operand k in the accumulator."""
-    rows, variant = [(0, 0, 0, False)], END + 1
-    for operation in operations(is_float).values():
+    """A row for each opcode. Variant FROM_MEMORY + 1 + k has operand k in the accumulator.
+
+    Nothing can be executed without this table, so it is here that the C library is checked.
+    """
+    table = operations(is_float).values()
+    if is_float:
+        c_library.link(row.formula.name for row in table if isinstance(row.formula, CFunction))
+    rows = [(0, 0, False, False)]  # CONSTANT is not run as a step
+    variant = END + 1
+    for operation in table:
         is_costly = operation.arity == 1 and operation.is_lengthy
         rows.append((variant, operation.n_shortcuts, operation.effect is Effect.VALUE, is_costly))
         variant += 1 + operation.n_shortcuts
     return np.array(rows, np.int64)
 
 
+class _Variant(NamedTuple):
+    block: Value  # the basic block of its code
+    operation: Operation
+    shortcut: int | None  # the operand that is in the accumulator
+
+    @property
+    def weight(self) -> int:
+        is_short = self.operation.effect is Effect.VALUE and not self.operation.is_lengthy
+        return _SHORT_WEIGHT if is_short else _LONG_WEIGHT
+
+
 class _Block:
     """Loads and stores of one element type."""
 
-    def __init__(self, context: Any, builder: Any, dtype: Any) -> None:
-        self.builder, self.element = builder, context.get_value_type(dtype)
+    def __init__(self, context: Any, builder: Builder, dtype: Any) -> None:
+        self.builder = builder
+        self.element = context.get_value_type(dtype)
         self.is_float = isinstance(dtype, types.Float)
         self.size = dtype.bitwidth // 8
         self.lanes = BLOCK_BYTES // self.size
 
-    def load(self, address: Any, lanes: int | None = None) -> Vec:
+    def load(self, address: Value, lanes: int | None = None) -> Vec:
         vector = ir.VectorType(self.element, lanes or self.lanes)
         pointer = self.builder.inttoptr(address, vector.as_pointer())
         return Vec(self.builder, self.builder.load(pointer, align=self.size))
 
-    def store(self, vector: Vec, address: Any) -> None:
+    def store(self, vector: Vec, address: Value) -> None:
         pointer = self.builder.inttoptr(address, vector.value.type.as_pointer())
         self.builder.store(vector.value, pointer, self.size)
 
 
 class _Interpreter(_Block):
-    def __init__(self, context: Any, builder: Any, dtype: Any, steps: Any, n_bytes: Any) -> None:
+    """Writes the loop. Its changing state is in stack variables, which LLVM keeps in registers."""
+
+    def __init__(
+        self, context: Any, builder: Builder, dtype: Any, steps: Value, n_bytes: Value
+    ) -> None:
         super().__init__(context, builder, dtype)
-        self.first, self.n_bytes = builder.inttoptr(steps, _WORD.as_pointer()), n_bytes
+        self.first = builder.inttoptr(steps, _WORD.as_pointer())
+        self.n_bytes = n_bytes
         self.step = cgutils.alloca_once_value(builder, self.first)
         self.offset = cgutils.alloca_once_value(builder, _WORD(0))
         zeros = ir.Constant(ir.VectorType(self.element, self.lanes), None)
         self.accumulator = cgutils.alloca_once_value(builder, zeros)
         self.buffer = builder.ptrtoint(cgutils.alloca_once(builder, zeros.type), _WORD)
 
-    def field(self, index: int) -> Any:
+    def field(self, index: int) -> Value:
         return self.builder.load(self.builder.gep(self.builder.load(self.step), [_WORD(index)]))
 
-    def address(self, operand: int) -> Any:
+    def address(self, operand: int) -> Value:
         moved = self.builder.and_(self.builder.load(self.offset), self.field(operand + 1))
         return self.builder.add(self.field(operand), moved)
 
-    def bytes_left(self) -> Any:
+    def bytes_left(self) -> Value:
         return self.builder.sub(self.n_bytes, self.builder.load(self.offset))
 
-    def generate(self, n_steps: Any) -> Any:
+    def generate(self, n_steps: Value) -> Value:
+        """The whole loop. Its value is the offset reached."""
         builder = self.builder
-        dispatch, end, self.done = (builder.append_basic_block() for _ in range(3))
+        dispatch = builder.append_basic_block()
+        end = builder.append_basic_block()
+        self.done = builder.append_basic_block()
         cases = [
-            (builder.append_basic_block(), operation, shortcut)
+            _Variant(builder.append_basic_block(), operation, shortcut)
             for operation in operations(self.is_float).values()
             for shortcut in (None, *range(operation.n_shortcuts))
         ]
-        blocks = [end, *(block for block, _, _ in cases)]
+        blocks = [end, *(case.block for case in cases)]
         self.resolve_labels(blocks, n_steps)
         builder.branch(dispatch)
 
@@ -96,23 +133,11 @@ class _Interpreter(_Block):
         jump = builder.branch_indirect(builder.inttoptr(self.field(LABEL), cgutils.voidptr_t))
         for block in blocks:
             jump.add_destination(block)
-        # The register allocator must favour the short variants, or it spills the accumulator.
-        weights = [
-            100,
-            *(
-                1
-                if operation.piece_bytes is not None
-                or operation.exception
-                or operation.effect is not Effect.VALUE
-                else 1000
-                for _, operation, _ in cases
-            ),
-        ]
-        jump.set_weights(weights)
+        jump.set_weights([_END_WEIGHT, *(case.weight for case in cases)])
 
-        for block, operation, shortcut in cases:
-            builder.position_at_end(block)
-            self.variant(operation, shortcut)
+        for case in cases:
+            builder.position_at_end(case.block)
+            self.variant(case.operation, case.shortcut)
             builder.store(builder.gep(builder.load(self.step), [_WORD(STEP_WORDS)]), self.step)
             builder.branch(dispatch)
 
@@ -123,18 +148,21 @@ class _Interpreter(_Block):
         builder.position_at_end(self.done)
         return builder.load(self.offset)
 
-    def resolve_labels(self, blocks: list[Any], n_steps: Any) -> None:
+    def resolve_labels(self, blocks: list[Value], n_steps: Value) -> None:
         """Replace each step's variant number by the address of its code."""
-        builder, table_type = self.builder, ir.ArrayType(cgutils.voidptr_t, len(blocks))
+        builder = self.builder
+        table_type = ir.ArrayType(cgutils.voidptr_t, len(blocks))
         table = cgutils.add_global_variable(builder.module, table_type, "labels")
         table.initializer = table_type([ir.BlockAddress(builder.function, b) for b in blocks])
-        table.linkage, table.global_constant = "internal", True
+        table.linkage = "internal"
+        table.global_constant = True
         with cgutils.for_range(builder, n_steps) as loop:
             label = builder.gep(self.first, [builder.mul(loop.index, _WORD(STEP_WORDS))])
             code = builder.load(builder.gep(table, [_WORD(0), builder.load(label)]))
             builder.store(builder.ptrtoint(code, _WORD), label)
 
     def variant(self, operation: Operation, shortcut: int | None) -> None:
+        """The code of one variant, without the jump to the next."""
         held = Vec(self.builder, self.builder.load(self.accumulator))
         if shortcut is None:
             self.store(held, self.field(SPILL))
@@ -166,11 +194,16 @@ class _Interpreter(_Block):
             with ordinary:
                 builder.store(operation.formula(*operands).value, self.accumulator)
 
-    def in_pieces(self, operation: Operation, addresses: list[Any]) -> Vec:
-        builder, lanes = self.builder, max((operation.piece_bytes or 0) // self.size, 1)
-        left, whole = self.bytes_left(), _WORD(BLOCK_BYTES)
+    def in_pieces(self, operation: Operation, addresses: list[Value]) -> Vec:
+        """The formula on operands in memory, in a loop over the pieces of the block."""
+        builder = self.builder
+        lanes = max((operation.piece_bytes or 0) // self.size, 1)
+        left = self.bytes_left()
+        whole = _WORD(BLOCK_BYTES)
         stop = builder.select(builder.icmp_signed("<", left, whole), left, whole)
-        entry, again, done = builder.block, *(builder.append_basic_block() for _ in range(2))
+        entry = builder.block
+        again = builder.append_basic_block()
+        done = builder.append_basic_block()
         builder.branch(again)
         builder.position_at_end(again)
         at = builder.phi(_WORD)
@@ -199,7 +232,7 @@ class _Interpreter(_Block):
         with builder.if_else(is_whole, likely=True) as (whole, partial):
             with whole:
                 add(operation.formula(*operands).folded(TOTAL_LANES))
-            with partial:
+            with partial:  # the lanes past the end count as operands of 0
                 index = ir.IntType(max(8 * self.size, 16))
                 left = splat(builder, builder.trunc(self.bytes_left(), index), self.lanes)
                 starts = ir.Constant(left.value.type, list(range(0, BLOCK_BYTES, self.size)))
@@ -224,7 +257,7 @@ def execute(_: Any, model: Any, steps: Any, n_steps: Any, n_bytes: Any) -> Any:
     those of the array `model`. Returns the offset reached, which falls short of n_bytes if a total
     stopped being finite."""
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def generate(context: Any, builder: Builder, signature: Any, args: Any) -> Any:
         return _Interpreter(context, builder, model.dtype, args[1], args[3]).generate(args[2])
 
     return types.int64(model, *[types.int64] * 3), generate
@@ -234,7 +267,7 @@ def execute(_: Any, model: Any, steps: Any, n_steps: Any, n_bytes: Any) -> Any:
 def fill(_: Any, model: Any, address: Any, bits: Any) -> Any:
     """Fill a block with a constant, given as the bits of a double or a 64-bit word."""
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+    def generate(context: Any, builder: Builder, signature: Any, args: Any) -> None:
         block = _Block(context, builder, model.dtype)
         if block.is_float:
             scalar = builder.fptrunc(builder.bitcast(args[2], ir.DoubleType()), block.element)

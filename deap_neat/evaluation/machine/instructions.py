@@ -1,6 +1,7 @@
 """The format of an instruction, and the numbering of operations."""
 
 import functools
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -8,14 +9,21 @@ from deap_neat.evaluation.machine.float_operations import FLOAT_INTERNALS, FLOAT
 from deap_neat.evaluation.machine.operation import Operation
 from deap_neat.evaluation.machine.word_operations import WORD_INTERNALS, WORD_OPERATIONS
 
-# target = op(a, b, c). Bit k of `last_uses` is set if nothing later reads operand k.
-# CONSTANT fills its target from `bits`: a double's, or a word's.
 INSTRUCTION = np.dtype(
-    [*((name, "i4") for name in ("op", "target", "a", "b", "c", "last_uses")), ("bits", "i8")]
+    [
+        ("op", "i4"),
+        ("target", "i4"),  # the slot that gets op(a, b, c)
+        ("a", "i4"),
+        ("b", "i4"),
+        ("c", "i4"),
+        ("last_uses", "i4"),  # bit k is set if nothing later reads operand k
+        ("bits", "i8"),  # a CONSTANT's double or word; or which function a "python_call" calls
+    ]
 )
-CONSTANT = 0
+CONSTANT = 0  # the opcode that fills its target from `bits`
+MAX_OPERANDS = 3
 UNUSED = -1  # an operand that the operation does not take
-# Python's side of a slow call. The vector interpreter is never given these.
+#: Python's side of a slow call. The vector interpreter is never given these.
 PYTHON_OPERATIONS = ("python_pair", "python_call", "python_value", "python_raised")
 
 
@@ -28,9 +36,11 @@ def operations(is_float: bool) -> dict[str, Operation]:
 
 @functools.cache
 def opcodes(is_float: bool) -> dict[str, int]:
+    """The number of each operation, by name and in ascending order."""
     names = "constant", *operations(is_float), *PYTHON_OPERATIONS
     return {name: code for code, name in enumerate(names)}
 
 
-def instruction(op: int, target: int, operands: list[int], bits: int) -> tuple[int, ...]:
-    return op, target, *[*operands, UNUSED, UNUSED, UNUSED][:3], 0, bits
+def padded(operands: Sequence[int]) -> list[int]:
+    """The fields a, b and c."""
+    return [*operands] + [UNUSED] * (MAX_OPERANDS - len(operands))

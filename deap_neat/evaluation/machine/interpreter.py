@@ -1,59 +1,66 @@
 """Running programs over columns, on several threads where that pays.
 
-A program runs over a whole tile of blocks before the next one starts: it is decoded once, the CPU
+A program runs over a whole *tile* of blocks before the next one starts: it is decoded once, the CPU
 learns its jumps, and the tile stays in the L2 cache for the other programs. A costly function of an
-input, such as sin(x), is kept for them too.
+input, such as sin(x), is kept for them too, as a *memo*.
 """
 
 import collections
 import itertools
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from deap_neat.evaluation.machine import inner_loop
-from deap_neat.evaluation.machine.columns import Columns
-from deap_neat.evaluation.machine.inner_loop import (
-    END,
-    FROM_MEMORY,
-    IS_COSTLY,
-    LABEL,
-    MAKES_VALUE,
-    N_SHORTCUTS,
-    SPILL,
-    STEP_WORDS,
-    TARGET,
-    TOTAL_LANES,
-    A,
-    B,
-    C,
+from deap_neat.evaluation.machine.columns import (
+    ADDRESS,
+    CACHE_LINE_BYTES,
+    OFFSET_MASK,
+    OFFSET_SHIFT,
+    Columns,
 )
+from deap_neat.evaluation.machine.decoding import (
+    BASE,
+    LAYOUT_COLUMNS,
+    MASK,
+    NOTHING,
+    ONE_BLOCK,
+    WHOLE_COLUMN,
+    Fields,
+    decode,
+    point,
+)
+from deap_neat.evaluation.machine.inner_loop import END, IS_COSTLY, LABEL, STEP_WORDS, TOTAL_LANES
 from deap_neat.evaluation.machine.instructions import CONSTANT, UNUSED, opcodes
-from deap_neat.evaluation.machine.tail import Tail
+from deap_neat.evaluation.machine.tail import FIRST_PARAMETER, Tail
 from deap_neat.evaluation.machine.vector import BLOCK_BYTES
-from deap_neat.kernels.jit import Array, helper, kernel
+from deap_neat.kernels.jit import Array, Records, helper, kernel
 
-_SEGMENT = 2**18  # bytes. Totals are summed segment by segment, whatever the number of threads.
-_JOB = 2**29  # instructions x bytes: some milliseconds, so that Ctrl-C is soon noticed
-_WORTH_A_THREAD = 2**25
-_MEMO_BYTES, _MAX_MEMOS = 2**20, 64
-_COPY, _STORE = (opcodes(True)[name] for name in ("copy", "store"))
+#: Totals are summed segment by segment, so that they do not depend on the number of threads.
+_SEGMENT_BYTES = 2**18
+# Work is counted in instructions x bytes.
+_JOB_WORK = 2**29  # some milliseconds, so that Ctrl-C is soon noticed
+_WORTH_A_THREAD = 2**25  # less than this is done before a thread has started
+_JOBS_PER_THREAD = 16  # so that the threads finish at about the same time
+_MEMO_BYTES = 2**20  # all memos together, which have to stay in a cache to be of use
+_MAX_MEMOS = 64  # they are searched one by one
+_COPY = opcodes(is_float=True)["copy"]
+_STORE = opcodes(is_float=True)["store"]
 _NO_PARAMETERS = np.zeros((0, 0))
 
-START, BODY, STOP = range(3)
+START, BODY, STOP = range(3)  # the columns of `Programs.spans`
 
 
 class Programs(NamedTuple):
-    """Program i is code[START:STOP] by spans[i], with its constants before BODY. Slots from 0 are
-    the inputs, then its constants and temporaries; results[i] are the slots of its outputs."""
+    """A batch of programs. Slots from 0 are the inputs, then constants and temporaries."""
 
-    code: Array
-    spans: Array
-    results: Array
-    n_slots: int
-    longest: int
-    n_operations: int
+    code: Records  # of INSTRUCTION
+    spans: Array  # a program is code[START:STOP], and its constants come before BODY
+    results: Array  # programs x outputs: their slots
+    n_slots: int  # the most that one program uses
+    longest: int  # no program has more instructions
+    n_operations: int  # in all programs, without their constants
 
     def take(self, chosen: Array) -> "Programs":
         return self._replace(spans=self.spans[chosen], results=self.results[chosen])
@@ -70,6 +77,34 @@ class Outcome(NamedTuple):
         return self.padded_stores[..., : self.n_lanes]
 
 
+class _Task(NamedTuple):
+    """What the threads of one `run` share, besides the programs."""
+
+    tail: Records
+    variants: Array
+    columns: Array  # the rows of `Columns.layout` for the tail's extras and the inputs
+    n_extras: int
+    n_bytes: int  # of a column
+    tile_bytes: int
+    parameters: Array  # programs x parameters: the bits of doubles
+    totals: Array  # segments x programs x totals x TOTAL_LANES
+    stores: Array
+    origin: int  # the row of slot 0 in a layout
+
+
+class _Workspace(NamedTuple):
+    """A thread's own memory."""
+
+    layout: Array  # see `decoding`; its last rows are the memos', from the end
+    blocks: Array  # bytes for a block for each row of the layout, then a tile for each memo
+    steps: Array
+    memo_keys: Array  # which operation on which input each memo holds
+
+
+#: A segment, and the first and the end of a range of programs.
+_Job = tuple[int, int, int]
+
+
 def run(
     programs: Programs,
     tail: Tail,
@@ -78,77 +113,89 @@ def run(
     parameters: Array = _NO_PARAMETERS,
 ) -> Outcome:
     """Run each program and then the tail. `parameters` has a row of doubles for each program."""
-    n, dtype, is_float = len(programs.spans), columns.dtype, columns.dtype.kind == "f"
-    if programs.results.shape[1] != len(tail.results) or len(tail.extras) > len(columns.extras):
+    n_programs = len(programs.spans)
+    n_extras = len(tail.extras)
+    n_unread = len(columns.extras) - n_extras
+    if programs.results.shape[1] != len(tail.results) or n_unread < 0:
         raise ValueError("the tail does not fit the programs and their data")
-    shape = -(-columns.n_bytes // _SEGMENT), n, len(tail.totals), TOTAL_LANES
-    totals = np.zeros(shape, np.int64)
-    stores = np.empty((n, len(tail.stores), columns.padded_bytes // dtype.itemsize), dtype)
-    data = columns.layout[len(columns.extras) - len(tail.extras) :]
-    origin = len(tail.args) + len(tail.code) + 1
-    jobs, threads = _jobs(programs, len(tail.code), columns.n_bytes, threads)
+    n_segments = -(-columns.n_bytes // _SEGMENT_BYTES)
+    task = _Task(
+        tail=tail.code,
+        variants=inner_loop.variants(columns.is_float),
+        columns=columns.layout[n_unread:],
+        n_extras=n_extras,
+        n_bytes=columns.n_bytes,
+        tile_bytes=min(columns.tile_bytes, columns.padded_bytes),
+        parameters=parameters.view(np.int64),
+        totals=np.zeros((n_segments, n_programs, len(tail.totals), TOTAL_LANES), np.int64),
+        stores=np.empty((n_programs, len(tail.stores), columns.padded_lanes), columns.dtype),
+        origin=1 + len(tail.args) + len(tail.code),
+    )
+    if (programs.n_operations + n_programs * len(task.tail)) * task.n_bytes < _WORTH_A_THREAD:
+        workspace = _new_workspace(programs, task)
+        executed = 0
+        for segment in range(n_segments):
+            executed += _run_job(programs, task, workspace, (segment, 0, n_programs))
+    else:
+        executed = _run_in_jobs(programs, task, threads)
+    sums = np.zeros((n_programs, len(tail.totals)))
+    _add_up(task.totals.view(np.float64) if columns.is_float else task.totals, sums)
+    return Outcome(sums, task.stores, columns.n_lanes, executed / (columns.n_bytes or 1))
 
-    tile_bytes = min(columns.tile_bytes, columns.padded_bytes)
-    is_worth_memos = is_float and n > 1 and tile_bytes > 2 * BLOCK_BYTES
-    n_memos = min(_MEMO_BYTES // tile_bytes, _MAX_MEMOS) if is_worth_memos else 0
-    executed = []
 
-    def work() -> None:
-        layout = np.empty((origin + programs.n_slots + n_memos, 3), np.int64)
-        scratch = np.empty((len(layout) + 2) * BLOCK_BYTES + n_memos * tile_bytes, np.uint8)
-        steps = np.empty(
-            (programs.longest + len(tail.code) + 2 * n_memos + 1, STEP_WORDS), np.int64
-        )
-        memos = np.empty(n_memos, np.int64)
-        try:
-            while job := _next(jobs):
-                segment, first, last = job
-                start, stop = segment * _SEGMENT, min((segment + 1) * _SEGMENT, columns.n_bytes)
-                done = _run(
-                    *(programs.code, programs.spans, programs.results, first, last, tail.code),
-                    *(data, len(tail.extras), start, stop, tile_bytes),
-                    *(inner_loop.variants(is_float), layout, origin, scratch, steps, memos),  # type: ignore[arg-type]
-                    *(parameters.view(np.int64), totals[segment], stores),
-                )
-                executed.append(done)
-        finally:
-            jobs.clear()  # after an interrupt, the other threads stop too
+def _new_workspace(programs: Programs, task: _Task) -> _Workspace:
+    n_memos = 0
+    is_shared = len(programs.spans) > 1 and task.tile_bytes > 2 * BLOCK_BYTES
+    if is_shared and task.stores.dtype.kind == "f":
+        n_memos = min(_MEMO_BYTES // task.tile_bytes, _MAX_MEMOS)
+    n_rows = task.origin + programs.n_slots + n_memos
+    n_steps = programs.longest + len(task.tail) + 2 * n_memos + 1  # a new memo takes two more
+    return _Workspace(
+        np.empty((n_rows, LAYOUT_COLUMNS), np.int64),
+        np.empty(CACHE_LINE_BYTES + n_rows * BLOCK_BYTES + n_memos * task.tile_bytes, np.uint8),
+        np.empty((n_steps, STEP_WORDS), np.int64),
+        np.empty(n_memos, np.int64),
+    )
 
+
+def _run_in_jobs(programs: Programs, task: _Task, threads: int) -> int:
+    """Split a large task, and use as many of the threads as pay. Returns the work done."""
+    costs = np.cumsum(programs.spans[:, STOP] - programs.spans[:, BODY] + len(task.tail))
+    work = int(costs.max(initial=0)) * task.n_bytes
+    threads = max(1, min(threads, 2 * work // _WORTH_A_THREAD))
+    job_work = _JOB_WORK if threads == 1 else min(_JOB_WORK, work // (_JOBS_PER_THREAD * threads))
+    groups = costs * min(task.n_bytes, _SEGMENT_BYTES) // job_work
+    cuts = [0, *(np.flatnonzero(np.diff(groups)) + 1).tolist(), len(costs)]
+    jobs = collections.deque(
+        (segment, first, end)
+        for segment in range(len(task.totals))
+        for first, end in itertools.pairwise(cuts)
+    )
     if threads == 1:
-        work()
-    else:  # a pool for each call is safe to fork, and to use from several threads
-        with ThreadPoolExecutor(threads - 1) as pool:
-            others = [pool.submit(work) for _ in range(threads - 1)]
-            work()
-        for other in others:
-            other.result()
-    sums = np.zeros(shape[1:3])
-    _add_up(totals.view(np.float64) if is_float else totals, sums)
-    return Outcome(sums, stores, columns.n_lanes, sum(executed) / (columns.n_bytes or 1))
+        return _work_through(jobs, programs, task)
+    # A pool for each call is safe to fork, and to use from several threads.
+    with ThreadPoolExecutor(threads - 1) as pool:
+        others = [pool.submit(_work_through, jobs, programs, task) for _ in range(threads - 1)]
+        executed = _work_through(jobs, programs, task)
+    return executed + sum(other.result() for other in others)
 
 
-Jobs = collections.deque[tuple[int, int, int]]  # a segment, and a range of programs
+def _work_through(jobs: collections.deque[_Job], programs: Programs, task: _Task) -> int:
+    executed = 0
+    try:
+        workspace = _new_workspace(programs, task)
+        while job := _next(jobs):
+            executed += _run_job(programs, task, workspace, job)
+    finally:
+        jobs.clear()  # after an interrupt, the other threads stop too
+    return executed
 
 
-def _next(jobs: Jobs) -> tuple[int, int, int] | None:
+def _next(jobs: collections.deque[_Job]) -> _Job | None:
     try:
         return jobs.popleft()
     except IndexError:
         return None
-
-
-def _jobs(programs: Programs, overhead: int, n_bytes: int, threads: int) -> tuple[Jobs, int]:
-    """The jobs, and the number of threads that pay."""
-    n, segments = len(programs.spans), range(-(-n_bytes // _SEGMENT))
-    if (programs.n_operations + n * overhead) * n_bytes < _WORTH_A_THREAD:
-        return Jobs((segment, 0, n) for segment in segments), 1
-    costs = np.cumsum(programs.spans[:, STOP] - programs.spans[:, BODY] + overhead)
-    work = int(costs.max(initial=0)) * n_bytes
-    threads = max(1, min(threads, 2 * work // _WORTH_A_THREAD))
-    job = _JOB if threads == 1 else min(_JOB, work // (16 * threads))
-    groups = costs * min(n_bytes, _SEGMENT) // job
-    ranges = list(itertools.pairwise([0, *(np.flatnonzero(np.diff(groups)) + 1).tolist(), n]))
-    return Jobs((segment, *programs) for segment in segments for programs in ranges), threads
 
 
 @kernel
@@ -161,112 +208,114 @@ def _add_up(totals: Array, sums: Array) -> None:
                     sums[program, k] += totals[segment, program, k, lane]
 
 
-@helper
-def _point(layout: Array, slot: int, base: Any, mask: int, identity: int) -> None:
-    row = np.uint64(slot)
-    layout[row, 0], layout[row, 1], layout[row, 2] = base, mask, identity
-
-
-@helper
-def _decode(row: Any, variants: Array, layout: Array, origin: int, held: int, step: Array) -> Any:
-    """Fill in a step, given the slot that the accumulator holds. Returns the one it then holds."""
-    op, last_uses = np.uint64(row[0]), row[5]
-    target, a = np.uint64(origin + row[1]), np.uint64(origin + row[2])
-    b, c = np.uint64(origin + row[3]), np.uint64(origin + row[4])
-    step[A], step[A + 1] = layout[a, 0], layout[a, 1]
-    step[B], step[B + 1] = layout[b, 0], layout[b, 1]
-    step[C], step[C + 1] = layout[c, 0], layout[c, 1]
-    step[TARGET], step[TARGET + 1] = layout[target, 0], layout[target, 1]
-    step[SPILL] = layout[np.uint64(held), 0]
-    # The accumulator may stand in for one operand, if its value is not needed again.
-    uses = (layout[a, 2] == held) + 2 * (layout[b, 2] == held) + 4 * (layout[c, 2] == held)
-    uses &= (1 << variants[op, N_SHORTCUTS]) - 1
-    fits = (uses & (uses - 1) == 0) & (uses & last_uses != 0)
-    step[LABEL] = variants[op, FROM_MEMORY] + (min(uses, 3) if fits else 0)
-    return origin + row[1] if variants[op, MAKES_VALUE] else 0
-
-
-@helper
-def _unary(op: int, target: int, a: int) -> Any:
-    """The fields of an instruction that is the last to read its one operand."""
-    none = np.int32(UNUSED)
-    return np.int32(op), np.int32(target), np.int32(a), none, none, np.int32(1)
-
-
 @kernel
-def _run(
-    code: Any,
-    spans: Array,
-    results: Array,
-    first: int,
-    last: int,
-    tail: Any,
-    data: Array,
-    n_extras: int,
-    start: int,
-    stop: int,
-    tile_bytes: int,
-    variants: Array,
-    layout: Array,
-    origin: int,
-    scratch: Array,
-    steps: Array,
-    memos: Array,
-    parameters: Array,
-    totals: Array,
-    stores: Array,
-) -> int:
-    """layout[origin + slot] is a slot's base and mask, and the slot that it is an alias of.
-    Its last rows are the memos'. Returns instructions x bytes executed."""
-    memory = (np.int64(scratch.ctypes.data) + 63) & -64
-    for slot in range(len(layout)):
-        _point(layout, slot, memory + slot * BLOCK_BYTES, 0, slot)
-    for k in range(len(memos)):
-        slot, base = len(layout) - 1 - k, memory + len(layout) * BLOCK_BYTES + k * tile_bytes
-        _point(layout, slot, base, -1, slot)
+def _run_job(programs: Programs, task: _Task, workspace: _Workspace, job: _Job) -> int:
+    """Returns the work done, in instructions x bytes."""
+    segment, first, end = job
+    layout = workspace.layout
+    steps = workspace.steps
+    _point_at_own_memory(layout, workspace.blocks, len(workspace.memo_keys), task.tile_bytes)
+    start = segment * _SEGMENT_BYTES
+    stop = min(start + _SEGMENT_BYTES, task.n_bytes)
     executed = 0
-    for tile in range(start, stop, tile_bytes):
+    for tile in range(start, stop, task.tile_bytes):
+        n_bytes = min(task.tile_bytes, stop - tile)
         n_memos = 0
-        for k in range(len(data)):
-            slot, shift, mask = origin - n_extras + k, data[k, 1], data[k, 2]
-            _point(layout, slot, data[k, 0] + ((tile >> shift) & mask), 0 if shift else mask, slot)
-        for program in range(first, last):
-            slot = origin - n_extras
-            for k in range(results.shape[1]):
-                slot, source = slot - 1, origin + results[program, k]
-                _point(layout, slot, layout[source, 0], layout[source, 1], source)
-            for k in range(totals.shape[1]):
-                slot -= 1
-                _point(layout, slot, np.int64(totals[program, k].ctypes.data), 0, slot)
-            for k in range(stores.shape[1]):
-                slot -= 1
-                _point(layout, slot, np.int64(stores[program, k].ctypes.data) + tile, -1, slot)
-            n_steps, held, end = 0, 0, spans[program, STOP]  # nothing else uses row 0 of the layout
-            n_operations, n_kept = end - spans[program, BODY], n_memos
-            for i in range(spans[program, START], end + len(tail)):
-                row = code[np.uint64(i)] if i < end else tail[np.uint64(i - end)]
-                fields = row.op, row.target, row.a, row.b, row.c, row.last_uses
-                if row.op <= CONSTANT:
-                    bits = row.bits if row.op == CONSTANT else parameters[program, -1 - row.op]
-                    inner_loop.fill(stores, layout[origin + row.target, 0], bits)
-                    continue
-                if len(memos) and variants[row.op, IS_COSTLY] and 0 <= row.a < len(data) - n_extras:
-                    key, k = row.a * len(variants) + row.op, 0
-                    while k < n_memos and memos[k] != key:
-                        k += 1
-                    memo = len(layout) - origin - 1 - k
-                    n_operations -= k < n_memos
-                    if k == n_memos < len(memos):
-                        memos[k], n_memos = key, n_memos + 1
-                        for each in fields, _unary(_STORE, memo, row.target):
-                            held = _decode(each, variants, layout, origin, held, steps[n_steps])
-                            n_steps += 1
-                    if k < n_memos:
-                        fields = _unary(_COPY, row.target, memo)
-                held = _decode(fields, variants, layout, origin, held, steps[np.uint64(n_steps)])
-                n_steps += 1
-            steps[n_steps, LABEL], n_bytes = END, min(tile_bytes, stop - tile)
-            reached = inner_loop.execute(stores, steps.ctypes.data, n_steps + 1, n_bytes)
+        _point_at_tile(layout, task.origin - task.n_extras, task.columns, tile)
+        for program in range(first, end):
+            # The tail's slots, in the order that `Tail` gives them.
+            row = task.origin - task.n_extras
+            for k in range(programs.results.shape[1]):
+                row -= 1
+                source = task.origin + programs.results[program, k]
+                point(layout, row, layout[source, BASE], layout[source, MASK], source)
+            for k in range(task.totals.shape[2]):
+                row -= 1
+                total = task.totals[segment, program, k]
+                point(layout, row, np.int64(total.ctypes.data), ONE_BLOCK, row)
+            for k in range(task.stores.shape[1]):
+                row -= 1
+                store = task.stores[program, k]
+                point(layout, row, np.int64(store.ctypes.data) + tile, WHOLE_COLUMN, row)
+
+            n_steps, n_operations, n_known = _decode_program(
+                programs, task, workspace, program, n_memos
+            )
+            reached = inner_loop.execute(task.stores, steps.ctypes.data, n_steps, n_bytes)
             executed += n_operations * min(reached + BLOCK_BYTES, n_bytes)
-            n_memos = n_memos if reached >= n_bytes else n_kept  # else the new ones are unfinished
+            if reached >= n_bytes:  # else its new memos are unfinished
+                n_memos = n_known
     return executed
+
+
+@helper
+def _point_at_own_memory(layout: Array, blocks: Array, n_memos: int, tile_bytes: int) -> None:
+    aligned = (np.int64(blocks.ctypes.data) + CACHE_LINE_BYTES - 1) & -CACHE_LINE_BYTES
+    for row in range(len(layout)):
+        point(layout, row, aligned + row * BLOCK_BYTES, ONE_BLOCK, row)
+    tiles = aligned + len(layout) * BLOCK_BYTES
+    for memo in range(n_memos):
+        row = len(layout) - 1 - memo
+        point(layout, row, tiles + memo * tile_bytes, WHOLE_COLUMN, row)
+
+
+@helper
+def _point_at_tile(layout: Array, first_row: int, columns: Array, tile: int) -> None:
+    for k in range(len(columns)):
+        shift = columns[k, OFFSET_SHIFT]
+        mask = columns[k, OFFSET_MASK]
+        base = columns[k, ADDRESS] + ((tile >> shift) & mask)
+        point(layout, first_row + k, base, ONE_BLOCK if shift else mask, first_row + k)
+
+
+@helper
+def _unary(op: int, target: int, a: int) -> Fields:
+    """An instruction that is the last to read its one operand."""
+    unused = np.int32(UNUSED)
+    return np.int32(op), np.int32(target), np.int32(a), unused, unused, np.int32(1)
+
+
+@helper
+def _decode_program(
+    programs: Programs, task: _Task, workspace: _Workspace, program: int, n_memos: int
+) -> tuple[int, int, int]:
+    """Fill in the constants and the steps of a program and its tail, given how many memos there
+    are. Returns the numbers of steps, of the program's operations that are run, and of memos."""
+    layout = workspace.layout
+    steps = workspace.steps
+    keys = workspace.memo_keys
+    variants = task.variants
+    origin = task.origin
+    n_inputs = len(task.columns) - task.n_extras
+    stop = programs.spans[program, STOP]
+    n_operations = stop - programs.spans[program, BODY]
+    n_steps = 0
+    held = NOTHING
+    for i in range(programs.spans[program, START], stop + len(task.tail)):
+        row = programs.code[np.uint64(i)] if i < stop else task.tail[np.uint64(i - stop)]
+        if row.op <= CONSTANT:
+            is_constant = row.op == CONSTANT
+            bits = row.bits if is_constant else task.parameters[program, FIRST_PARAMETER - row.op]
+            inner_loop.fill(task.stores, layout[origin + row.target, BASE], bits)
+            continue
+        fields = row.op, row.target, row.a, row.b, row.c, row.last_uses
+        if len(keys) and variants[row.op, IS_COSTLY] and 0 <= row.a < n_inputs:
+            key = row.a * len(variants) + row.op
+            memo = 0
+            while memo < n_memos and keys[memo] != key:
+                memo += 1
+            memo_slot = len(layout) - 1 - memo - origin
+            if memo < n_memos:
+                n_operations -= 1
+            elif memo < len(keys):
+                keys[memo] = key
+                n_memos += 1
+                for each in fields, _unary(_STORE, memo_slot, row.target):
+                    held = decode(each, variants, layout, origin, held, steps[n_steps])
+                    n_steps += 1
+            if memo < n_memos:
+                fields = _unary(_COPY, row.target, memo_slot)
+        held = decode(fields, variants, layout, origin, held, steps[np.uint64(n_steps)])
+        n_steps += 1
+    steps[n_steps, LABEL] = END
+    return n_steps + 1, n_operations, n_memos

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple, Protocol, Self
 
+from deap_neat.evaluation.machine.c_library import CFunction
 from deap_neat.evaluation.machine.vector import Vec
 
 #: Values of `Operation.piece_bytes`.
@@ -45,6 +46,8 @@ class Operation:
 
     @property
     def arity(self) -> int:
+        if isinstance(self.formula, CFunction):
+            return self.formula.arity
         return self.formula.__code__.co_argcount
 
     @property

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from deap_neat.evaluation.machine.instructions import INSTRUCTION, instruction, opcodes
-from deap_neat.evaluation.machine.recipe import Recipe, Ref
+from deap_neat.evaluation.machine.instructions import INSTRUCTION, opcodes, padded
+from deap_neat.evaluation.machine.recipe import Recipe, Ref, Step
 from deap_neat.kernels.jit import Array
 
 Encode = Callable[[list[Any]], Array]  # constants, as the 64-bit values that instructions hold
+FIRST_PARAMETER = -1  # the opcode that loads parameter 0; those of the others count down from it
 
 
 class Tail(Recipe):
@@ -18,15 +19,19 @@ class Tail(Recipe):
 
     def __init__(self, n_results: int, n_extras: int, is_float: bool, encode: Encode) -> None:
         super().__init__(n_extras + n_results)
-        self.extras, self.results = self.args[:n_extras], self.args[n_extras:]
+        self.extras = self.args[:n_extras]
+        self.results = self.args[n_extras:]
         self.totals: list[Ref] = []
         self.stores: list[Ref] = []
-        self._is_float, self._encode = is_float, encode
+        self._is_float = is_float
+        self._encode = encode
 
     def total(self, reduction: str, *operands: Ref) -> None:
+        """Add a column to `Outcome.totals`: the sum of an operation over all lanes."""
         self.totals.append(self.emit(reduction, *operands, value=len(self.totals)))
 
     def store(self, ref: Ref) -> None:
+        """Add a value to `Outcome.stores`."""
         self.stores.append(self.emit("store", ref, value=len(self.stores)))
 
     def parameter(self, index: int) -> Ref:
@@ -35,19 +40,23 @@ class Tail(Recipe):
 
     @functools.cached_property
     def code(self) -> Array:
-        """The instructions. Parameter k has the operation -1 - k."""
+        """The instructions. The tail must not change once they have been read."""
         steps = self.needed(*self.totals, *self.stores)
         order = dict.fromkeys([*self.args, *self.totals, *self.stores, *steps])
         slots = {ref: -1 - position for position, ref in enumerate(order)}
-        code = np.zeros(len(steps), INSTRUCTION)
-        for i, (ref, (name, operands, value)) in enumerate(steps.items()):
-            op = -1 - value if name == "parameter" else opcodes(self._is_float)[name]
-            bits = self._encode([value]).view(np.int64)[0] if name == "constant" else 0
-            code[i] = instruction(op, slots[ref], [slots[o] for o in operands], bits)
         # Several results may be one slot, so none is known to be finished with before the end.
         needed_later = set(self.results) if len(self.results) > 1 else set()
-        for i, (_, operands, _) in reversed(list(enumerate(steps.values()))):
-            is_last = [ref not in needed_later or i == len(code) - 1 for ref in operands]
-            code["last_uses"][i] = sum(last << k for k, last in enumerate(is_last))
-            needed_later.update(operands)
-        return code
+        backwards: list[tuple[int, ...]] = []
+        for ref, step in reversed(steps.items()):
+            is_last = [not backwards or each not in needed_later for each in step.operands]
+            last_uses = sum(last << k for k, last in enumerate(is_last))
+            needed_later.update(step.operands)
+            a, b, c = padded([slots[each] for each in step.operands])
+            bits = self._encode([step.value]).view(np.int64)[0] if step.op == "constant" else 0
+            backwards.append((self._opcode(step), slots[ref], a, b, c, last_uses, bits))
+        return np.array(backwards[::-1], INSTRUCTION)
+
+    def _opcode(self, step: Step) -> int:
+        if step.op == "parameter":
+            return FIRST_PARAMETER - int(step.value)
+        return opcodes(self._is_float)[step.op]

@@ -4,7 +4,7 @@ The vectors are wider than any register, and LLVM splits them into whatever the 
 fast-math flag is set, so NaN, infinities and rounding behave as IEEE 754 says.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,14 +13,18 @@ from numba.core import cgutils, codegen, config
 
 _FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 BLOCK_BYTES = 512 if "+avx512f" in _FEATURES else 256  # the lanes of eight vector registers
+_MASK_LANES = 8  # what one instruction can turn into an integer, on CPUs with 32-byte registers
+
+# llvmlite has no types for mypy. These names say what is meant.
+Builder = Any  # an ir.IRBuilder
+Value = Any  # an ir.Value
 Operand = Any  # a Vec, or a Python number that stands for a vector of it
 
 
 def _arithmetic(on_floats: str, on_words: str) -> Callable[["Vec", Operand], "Vec"]:
     def method(self: "Vec", other: Operand) -> "Vec":
-        a, b = self.value, self.like(other).value
         emit = getattr(self.builder, on_floats if self.is_float else on_words)
-        return self.wrap(emit(a, b))
+        return self.wrap(emit(self.value, self.like(other).value))
 
     return method
 
@@ -38,8 +42,8 @@ def _comparison(symbol: str) -> Callable[["Vec", Operand], "Vec"]:
 class Vec:
     """A vector of floats, of unsigned words, or (from a comparison) of single bits."""
 
-    builder: Any
-    value: Any
+    builder: Builder
+    value: Value
 
     __add__ = __radd__ = _arithmetic("fadd", "add")
     __mul__ = __rmul__ = _arithmetic("fmul", "mul")
@@ -79,10 +83,11 @@ class Vec:
     def lanes(self) -> int:
         return int(self.value.type.count)
 
-    def wrap(self, value: Any) -> "Vec":
+    def wrap(self, value: Value) -> "Vec":
         return Vec(self.builder, value)
 
     def like(self, other: Operand) -> "Vec":
+        """A number as a vector of this type. A vector is returned as it is."""
         if isinstance(other, Vec):
             return other
         element = ir.Constant(self.value.type.element, float(other) if self.is_float else other)
@@ -106,20 +111,12 @@ class Vec:
         """An elementwise LLVM intrinsic."""
         name = f"llvm.{intrinsic}.v{self.lanes}{'f' if self.is_float else 'i'}{self.bits}"
         values = [self.value, *(self.like(other).value for other in others)]
-        return self.wrap(_call(self.builder, name, values))
-
-    def libm(self, name: str, *others: "Vec") -> "Vec":
-        """A function of the C library, lane by lane."""
-        result = self.value
-        for lane in map(ir.IntType(32), range(self.lanes)):
-            values = [self.builder.extract_element(v.value, lane) for v in (self, *others)]
-            value = _call(self.builder, name + "f" * (self.bits == 32), values)
-            result = self.builder.insert_element(result, value, lane)
-        return self.wrap(result)
+        return self.wrap(call_function(self.builder, name, values))
 
     def looked_up(self, name: str, table: list[float], offset: int) -> "Vec":
         """table[lane + offset] for each lane. The table goes into the code once, under `name`."""
-        builder, double = self.builder, ir.DoubleType()
+        builder = self.builder
+        double = ir.DoubleType()
         if name not in builder.module.globals:
             values = ir.Constant(ir.ArrayType(double, len(table)), table)
             cgutils.global_constant(builder, name, values)
@@ -137,25 +134,27 @@ class Vec:
             vector = vector.pick(range(half)) + vector.pick(range(half, 2 * half))
         return vector
 
-    def any(self) -> Any:
+    def any(self) -> Value:
         """Whether some lane of a comparison is true, as an LLVM bit."""
         mask = self
-        while (half := mask.lanes // 2) >= 8:
+        while (half := mask.lanes // 2) >= _MASK_LANES:
             mask = mask.pick(range(half)) | mask.pick(range(half, 2 * half))
         lanes = self.builder.bitcast(mask.value, ir.IntType(mask.lanes))
         return self.builder.icmp_unsigned("!=", lanes, lanes.type(0))
 
-    def pick(self, lanes: Any) -> "Vec":
+    def pick(self, lanes: Sequence[int]) -> "Vec":
+        """A vector of the lanes with these numbers."""
         mask = ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), list(lanes))
         return self.wrap(self.builder.shuffle_vector(self.value, self.value, mask))
 
 
-def _call(builder: Any, name: str, values: list[Any]) -> Any:
+def call_function(builder: Builder, name: str, values: list[Value]) -> Value:
+    """Call a function whose result has the type of its first argument."""
     signature = ir.FunctionType(values[0].type, [value.type for value in values])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), values)
 
 
-def splat(builder: Any, scalar: Any, lanes: int) -> Vec:
+def splat(builder: Builder, scalar: Value, lanes: int) -> Vec:
     empty = ir.Constant(ir.VectorType(scalar.type, 1), ir.Undefined)
     return Vec(builder, builder.insert_element(empty, scalar, ir.IntType(32)(0))).pick([0] * lanes)
 
