@@ -18,9 +18,10 @@ from deap_neat.compiling.scalars import boxing
 from deap_neat.compiling.scalars.kinds import ARRAY as IS_ARRAY
 from deap_neat.compiling.scalars.kinds import BOOL, FLOAT, INT
 from deap_neat.evaluation.machine import inner_loop
+from deap_neat.evaluation.machine.decoding import decode, point
 from deap_neat.evaluation.machine.inner_loop import END, LABEL, STEP_WORDS
 from deap_neat.evaluation.machine.instructions import CONSTANT, INSTRUCTION, instruction, opcodes
-from deap_neat.evaluation.machine.interpreter import START, STOP, Programs, _decode, _point
+from deap_neat.evaluation.machine.interpreter import START, STOP, Programs
 from deap_neat.evaluation.machine.vector import BLOCK_BYTES
 from deap_neat.kernels.jit import gil_kernel, helper
 
@@ -164,7 +165,7 @@ def _run_tiles(
     doubles = table_at(blocks, n_rows, _LANES, np.float64)
     buffers = blocks + n_rows * BLOCK_BYTES
     for row in range(n_rows):
-        _point(layout, row, blocks + row * BLOCK_BYTES, 0, row)
+        point(layout, row, blocks + row * BLOCK_BYTES, 0, row)
     needs_buffers = False
     for slot in range(_RESULT, header.n_operands):
         stream = _stream(streams, slot)
@@ -187,7 +188,7 @@ def _run_tiles(
                     base = buffers + (slot - _RESULT) * tile * WORD
                     if slot != _RESULT:
                         _gather(stream, start, count, base)
-                _point(layout, _ORIGIN + slot, base, -1, _ORIGIN + slot)
+                point(layout, _ORIGIN + slot, base, -1, _ORIGIN + slot)
         n_steps = _decode_all(plan, layout, steps, doubles)
         inner_loop.execute(doubles, steps.ctypes.data, n_steps, count * WORD)
         if not _is_direct(_stream(streams, _RESULT), count):
@@ -209,7 +210,7 @@ def _decode_all(plan: Object, layout: Any, steps: Any, doubles: Any) -> int:
             inner_loop.fill(doubles, layout[_ORIGIN + row.target, 0], row.bits)
         else:
             fields = row.op, row.target, row.a, row.b, row.c, row.last_uses
-            held = _decode(fields, variants, layout, _ORIGIN, held, steps[n_steps])
+            held = decode(fields, variants, layout, _ORIGIN, held, steps[n_steps])
             n_steps += 1
     steps[n_steps, LABEL] = END
     return n_steps + 1

@@ -624,8 +624,3 @@ FLOAT_INTERNALS = {
     ),
     "sum_squared_error": Operation(_squared_error, effect=Effect.TOTAL),
 }
-
-#: The functions of one operand that the C library computes.
-LIBM_UNARY = [
-    name for name, row in FLOAT_OPERATIONS.items() if row.piece_bytes == ONE_LANE and row.arity == 1
-]

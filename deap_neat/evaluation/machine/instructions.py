@@ -44,3 +44,10 @@ def opcodes(is_float: bool) -> dict[str, int]:
 def padded(operands: Sequence[int]) -> list[int]:
     """The fields a, b and c."""
     return [*operands] + [UNUSED] * (MAX_OPERANDS - len(operands))
+
+
+def instruction(
+    op: int, target: int, operands: Sequence[int], bits: int, last_uses: int = 0
+) -> tuple[int, ...]:
+    """An item for an array of INSTRUCTION."""
+    return op, target, *padded(operands), last_uses, bits

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from deap_neat.evaluation.machine.instructions import INSTRUCTION, opcodes, padded
+from deap_neat.evaluation.machine.instructions import INSTRUCTION, instruction, opcodes
 from deap_neat.evaluation.machine.recipe import Recipe, Ref, Step
 from deap_neat.kernels.jit import Array
 
@@ -51,9 +51,9 @@ class Tail(Recipe):
             is_last = [not backwards or each not in needed_later for each in step.operands]
             last_uses = sum(last << k for k, last in enumerate(is_last))
             needed_later.update(step.operands)
-            a, b, c = padded([slots[each] for each in step.operands])
+            operands = [slots[each] for each in step.operands]
             bits = self._encode([step.value]).view(np.int64)[0] if step.op == "constant" else 0
-            backwards.append((self._opcode(step), slots[ref], a, b, c, last_uses, bits))
+            backwards.append(instruction(self._opcode(step), slots[ref], operands, bits, last_uses))
         return np.array(backwards[::-1], INSTRUCTION)
 
     def _opcode(self, step: Step) -> int:
