@@ -1,12 +1,16 @@
-"""BitSlicedEvaluator beside a C interpreter, and eaNeat beside eaSimple. Needs a C compiler."""
+"""BitSlicedEvaluator beside a C interpreter, and eaNeat beside eaSimple. Needs a C compiler.
+
+Usage: bits.py [evaluation] [runs]
+"""
 
 import ctypes
 import operator
 import random
-import statistics
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from common import (
@@ -25,6 +29,8 @@ from deap import algorithms, gp
 import deap_neat as dn
 from deap_neat.truth_tables.bitvectors import input_words
 
+N_BATCHES = 8
+PEAK_ROUNDS = 20_000_000
 C_OPCODES = ["and_", "or_", "xor", "not_", "if_then_else"]
 GATE_SETS = {
     "and or xor": (operator.and_, operator.or_, operator.xor),
@@ -34,48 +40,66 @@ GATE_SETS = {
 
 def c_library():
     with tempfile.TemporaryDirectory() as folder:
-        source, library = Path(__file__).with_name("interpreter.c"), f"{folder}/interpreter.so"
+        source = Path(__file__).with_name("interpreter.c")
+        library = f"{folder}/interpreter.so"
         flags = ["-O3", "-march=native", "-shared", "-fPIC"]
         subprocess.run(["cc", *flags, source, "-o", library], check=True)
-        return ctypes.CDLL(library)
+        c = ctypes.CDLL(library)
+    array = np.ctypeslib.ndpointer(flags="C")
+    number = ctypes.c_int64
+    c.count_errors.argtypes = array, array, number, array, number, number, array
+    c.peak.argtypes = [number]
+    c.peak.restype = number
+    return c
+
+
+class Batch(NamedTuple):
+    """Trees, and the same trees as the C interpreter takes them."""
+
+    trees: list
+    code: np.ndarray
+    starts: np.ndarray
+    errors: np.ndarray  # the C interpreter's results
+
+
+def new_batch(pset, n_trees):
+    opcodes = {name: code for code, name in enumerate(C_OPCODES + pset.arguments)}
+    trees = random_trees(pset, n_trees)
+    code = np.array([opcodes[node.name] for tree in trees for node in tree], np.uint8)
+    return Batch(trees, code, np.cumsum([0, *map(len, trees)]), np.empty(n_trees, np.int64))
 
 
 def against_c(c, peak, gates, n_inputs, n_trees):
-    table, pset = dn.problems.even_parity(n_inputs), gate_pset(n_inputs, *GATE_SETS[gates])
+    """A row of the table. Speeds are in nodes x cases a second."""
+    table = dn.problems.even_parity(n_inputs)
+    pset = gate_pset(n_inputs, *GATE_SETS[gates])
     evaluator = dn.BitSlicedEvaluator(pset, table, threads=1)
-    n_words, opcodes = (
-        table.words.shape[1],
-        {n: i for i, n in enumerate(C_OPCODES + pset.arguments)},
-    )
-    cases = np.column_stack(
-        [*(input_words(k, 0, n_words) for k in range(n_inputs)), table.words[0]]
-    )
-
-    def batch():
-        trees = random_trees(pset, n_trees)
-        code = np.array([opcodes[node.name] for tree in trees for node in tree], np.uint8)
-        return trees, code, np.cumsum([0, *map(len, trees)]), np.empty(n_trees, np.int64)
+    n_words = table.words.shape[1]
+    inputs = [input_words(k, 0, n_words) for k in range(n_inputs)]
+    cases = np.column_stack([*inputs, table.words[0]])
 
     def in_c(batch):
-        _, code, starts, errors = batch
-        arguments = code, starts, n_trees, cases, n_words, n_inputs, errors
-        c.count_errors(
-            *(a.ctypes if hasattr(a, "ctypes") else ctypes.c_int64(a) for a in arguments)
-        )
+        c.count_errors(batch.code, batch.starts, n_trees, cases, n_words, n_inputs, batch.errors)
 
-    batches = [batch() for _ in range(8)]
-    times = side_by_side({"C": in_c, "ours": lambda b: dn.batch_map(evaluator, b[0])}, batches)
-    work = evaluator.work
-    nodes, executed = (
-        count / len(batches) * 2**n_inputs for count in (work.nodes, work.operations)
-    )
-    gate_nodes = sum(node.arity > 0 for b in batches for tree in b[0] for node in tree)
-    kept = f"{work.operations / gate_nodes:.0%}"
-    assert [f for (f,) in evaluator.evaluate_many(batches[0][0])] == batches[0][3].tolist()
+    def ours(batch):
+        dn.batch_map(evaluator, batch.trees)
+
+    batches = [new_batch(pset, n_trees) for _ in range(N_BATCHES)]
+    times = side_by_side({"C": in_c, "ours": ours}, batches)
+    nodes = evaluator.work.nodes / N_BATCHES * table.n_cases
+    executed = evaluator.work.operations / N_BATCHES * table.n_cases
+    n_gates = sum(node.arity > 0 for batch in batches for tree in batch.trees for node in tree)
     row(
-        *(gates, n_inputs, nodes / times["C"] / 1e9, nodes / times["ours"] / 1e9),
-        *(ratio(times["C"], times["ours"]), kept, f"{executed / times['ours'] / peak:.0%}"),
+        gates,
+        n_inputs,
+        nodes / times["C"] / 1e9,
+        nodes / times["ours"] / 1e9,
+        ratio(times["C"], times["ours"]),
+        f"{evaluator.work.operations / n_gates:.0%}",
+        f"{executed / times['ours'] / peak:.0%}",
     )
+    our_errors = [errors for (errors,) in evaluator.evaluate_many(batches[0].trees)]
+    assert our_errors == batches[0].errors.tolist()
 
 
 def whole_runs(address_bits, population, generations):
@@ -88,39 +112,54 @@ def whole_runs(address_bits, population, generations):
         return (sum(function(*inputs) != output for inputs, output in cases),)
 
     def timed(algorithm, seed):
+        """Microseconds per offspring, and the share of the offspring that were evaluated."""
         random.seed(seed)
-        toolbox, logs = stock_toolbox(pset, evaluate), []
+        toolbox = stock_toolbox(pset, evaluate)
         if algorithm is dn.eaNeat:
             dn.register(toolbox, pset)
             toolbox.register("evaluate", dn.BitSlicedEvaluator(pset, table, threads=1))
             toolbox.register("map", dn.batch_map)
-        arguments = toolbox.population(population), toolbox, 0.8, 0.1, generations
-        time = seconds(lambda: logs.append(algorithm(*arguments, verbose=False)[1]))
+        first = toolbox.population(population)
+        results = []
+        time = seconds(
+            lambda: results.extend(algorithm(first, toolbox, 0.8, 0.1, generations, verbose=False))
+        )
+        _, logbook = results
         offspring = population * generations
-        return time / offspring * 1e6, sum(logs[0].select("nevals")[1:]) / offspring
+        return time / offspring * 1e6, sum(logbook.select("nevals")[1:]) / offspring
 
-    timed(dn.eaNeat, 0)
-    stock, ours = (
-        [statistics.median(x) for x in zip(*(timed(a, seed) for seed in (1, 2, 3)), strict=True)]
-        for a in (algorithms.eaSimple, dn.eaNeat)
-    )
+    def medians(algorithm):
+        return np.median([timed(algorithm, seed) for seed in (1, 2, 3)], axis=0).tolist()
+
+    timed(dn.eaNeat, 0)  # loads the kernels
+    stock_time, stock_share = medians(algorithms.eaSimple)
+    our_time, our_share = medians(dn.eaNeat)
     name = f"{table.n_inputs}-multiplexer, {population} x {generations}"
-    row(name, stock[0], ours[0], ratio(stock[0], ours[0]), f"{stock[1]:.0%}, {ours[1]:.0%}")
+    shares = f"{stock_share:.0%}, {our_share:.0%}"
+    row(name, stock_time, our_time, ratio(stock_time, our_time), shares)
 
 
-def main():
-    random.seed(0)
+def evaluation():
     c = c_library()
-    c.peak.restype, rounds = ctypes.c_int64, ctypes.c_int64(20_000_000)
-    peak = c.peak(rounds) / min(seconds(c.peak, rounds) for _ in range(5))
+    peak = c.peak(PEAK_ROUNDS) / min(seconds(c.peak, PEAK_ROUNDS) for _ in range(5))
     print(f"Peak of vector logic: {peak / 1e9:,.0f} G bit operations/s")
     heading("Gates", "Inputs", "C, G/s", "Ours, G/s", "Ratio", "Gates executed", "Share of peak")
     for gates in GATE_SETS:
         for n_inputs, n_trees in (6, 1000), (11, 1000), (16, 1000), (20, 300), (24, 20):
             against_c(c, peak, gates, n_inputs, n_trees)
+
+
+def runs():
     heading("Run", "eaSimple, µs per offspring", "eaNeat", "Ratio", "Offspring evaluated")
     whole_runs(2, 300, 40)
     whole_runs(3, 300, 40)
+
+
+def main():
+    parts = {"evaluation": evaluation, "runs": runs}
+    random.seed(0)
+    for name in sys.argv[1:] or parts:
+        parts[name]()
 
 
 if __name__ == "__main__":

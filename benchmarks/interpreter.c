@@ -1,34 +1,50 @@
-/* The baseline: a recursive interpreter of prefix programs on 64-bit words, the design of Poli and
- * Langdon's chapter, with its inputs packed beforehand and a hardware population count. */
+/* The baseline: an interpreter of prefix programs on 64-bit words, as in Poli and Langdon's chapter,
+ * with its inputs packed beforehand and a hardware population count.
+ *
+ * The chapter's is recursive. This one is over twice as fast: it reads a program backwards, with
+ * the top of its stack in a register, and chooses by plain tests, which a CPU predicts better than
+ * a switch's indirect jump. */
 #include <stdint.h>
 
 enum { AND, OR, XOR, NOT, IF, FIRST_INPUT };
 
-static const uint8_t *next;
-static const uint64_t *inputs;
-
-static uint64_t run(void) {
-    uint64_t a, b, c;
-    uint8_t op = *next++;
-    switch (op) {
-    case AND: a = run(); b = run(); return a & b;
-    case OR: a = run(); b = run(); return a | b;
-    case XOR: a = run(); b = run(); return a ^ b;
-    case NOT: return ~run();
-    case IF: a = run(); b = run(); c = run(); return (a & b) | (~a & c);
-    default: return inputs[op - FIRST_INPUT];
+static inline uint64_t run(const uint8_t *start, const uint8_t *end, const uint64_t *inputs,
+                           uint64_t *stack) {
+    uint64_t top = 0;
+#pragma GCC unroll 4
+    while (end > start) {
+        int64_t op = *--end;
+        if (op >= FIRST_INPUT) {
+            *++stack = top;
+            top = inputs[op - FIRST_INPUT];
+        } else if (op == AND) {
+            top &= *stack--;
+        } else if (op == OR) {
+            top |= *stack--;
+        } else if (op == XOR) {
+            top ^= *stack--;
+        } else if (op == NOT) {
+            top = ~top;
+        } else {
+            top = (top & stack[0]) | (~top & stack[-1]);
+            stack -= 2;
+        }
     }
+    return top;
 }
 
-/* `cases` has a row for each word: its inputs, then its target. */
+/* Program p is code[starts[p]] up to code[starts[p + 1]]. `cases` has a row for each word: its
+ * inputs, then its target. */
 void count_errors(const uint8_t *code, const int64_t *starts, int64_t n_programs,
                   const uint64_t *cases, int64_t n_words, int64_t n_inputs, int64_t *errors) {
     for (int64_t p = 0; p < n_programs; p++) {
+        const uint8_t *start = code + starts[p];
+        const uint8_t *end = code + starts[p + 1];
+        uint64_t stack[end - start + 1];
         int64_t wrong = 0;
         for (int64_t w = 0; w < n_words; w++) {
-            next = code + starts[p];
-            inputs = cases + w * (n_inputs + 1);
-            wrong += __builtin_popcountll(run() ^ inputs[n_inputs]);
+            const uint64_t *inputs = cases + w * (n_inputs + 1);
+            wrong += __builtin_popcountll(run(start, end, inputs, stack) ^ inputs[n_inputs]);
         }
         errors[p] = wrong;
     }

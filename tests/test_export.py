@@ -159,3 +159,129 @@ def test_deep_trees():
     tree = gp.PrimitiveTree([pset.mapping["add"], pset.mapping["x0"]] * 3000 + [pset.mapping["x1"]])
     assert run_source(dn.to_numpy(dn.simplify(tree, pset), pset), [[1, 2]]) == 3002
     assert dn.to_infix(tree, pset).count("+") == 3000
+
+
+def try_pow(a, b):
+    try:
+        return math.pow(a, b)
+    except (ValueError, OverflowError):
+        return 1.0
+
+
+def try_exp(x):
+    try:
+        return math.exp(x)
+    except OverflowError:
+        return -1.0
+
+
+def try_log(x):
+    try:
+        return math.log(x)
+    except ValueError:
+        return -3.0
+
+
+def where_div(a, b):
+    with np.errstate(all="ignore"):
+        return np.where(np.abs(b) > 0.001, np.divide(a, b), 1.0)
+
+
+def finite_div(a, b):
+    with np.errstate(all="ignore"):
+        quotient = np.divide(a, b)
+    return np.where(np.isfinite(quotient), quotient, 2.0)
+
+
+def protected_pset():
+    pset = primitives.function_set(2, ["add", "sub", "mul", "div", "power", "sqrt", "inv", "max"])
+    for function in try_pow, where_div, finite_div, operator.lt:
+        pset.addPrimitive(function, 2)
+    for function in try_exp, try_log:
+        pset.addPrimitive(function, 1)
+    for constant in 0.0, -2.0, 0.5:
+        pset.addTerminal(constant)
+    return pset
+
+
+def sympy_values(tree, pset, rows):
+    expression = dn.to_sympy(tree, pset)
+    symbols = sympy.symbols("x0 x1", real=True)
+    points = [dict(zip(symbols, map(sympy.Rational, row), strict=True)) for row in rows]
+    return [float(expression.xreplace(point)) for point in points]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "power(x0, x1)",
+        "power(-2.0, 0.5)",
+        "power(0.0, -2.0)",
+        "try_pow(x0, x1)",
+        "try_exp(x1)",
+        "try_log(x0)",
+        "finite_div(x0, x1)",
+        "lt(power(x0, x1), x1)",
+        "sqrt(power(sub(x0, x0), -2.0))",
+        "max(where_div(x0, sub(x1, x1)), x1)",
+        "lt(try_log(sub(x0, x0)), finite_div(x1, 0.0))",
+        "power(try_pow(x0, x1), x0)",
+    ],
+)
+def test_sympy_keeps_protections(text):
+    pset = protected_pset()
+    tree = parse(text, pset)
+    rows = [[-2.0, 0.5], [-2.0, 3.0], [0.0, -1.0], [0.0, 0.0], [1.0, 0.0], [4.0, 0.5], [3.0, 800.0]]
+    assert sympy_values(tree, pset, rows) == pytest.approx(reference(tree, pset, np.array(rows)))
+
+
+def test_sympy_keeps_nested_protections():
+    pset = protected_pset()
+    for tree in trees(pset, 30, 2, 2):
+        assert sympy_values(tree, pset, ROWS) == pytest.approx(reference(tree, pset, ROWS)), tree
+
+
+def test_simplification_writes_plain_numbers():
+    pset = protected_pset()
+    simple = dn.simplify(parse("add(x0, where_div(1.0, 2.0))", pset), pset)
+    assert str(simple) == "add(x0, 0.5)"
+    assert type(simple[-1].value) is float
+
+
+@pytest.mark.parametrize("zero", ["sub(ARG1, ARG1)", "mul(0, ARG1)", "floor_or_zero(ARG1, 0)"])
+@pytest.mark.parametrize("outer", ["{}", "or_(ARG0, {})", "mul(0.5, lshift(ARG0, {}))"])
+def test_an_integer_tree_stays_one(outer, zero):
+    def floor_or_zero(a, b):
+        return a // b if b else 0
+
+    functions = operator.sub, operator.mul, operator.or_, operator.lshift, floor_or_zero
+    pset = make_pset(2, *((function, 2) for function in functions))
+    tree = parse(outer.format(zero), pset)
+    simple = dn.simplify(tree, pset)
+    assert str(simple) == outer.format(0)
+    assert repr(gp.compile(simple, pset)(3, 5)) == repr(gp.compile(tree, pset)(3, 5))
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        (np.float64(2), "x0 + 2.0"),
+        (np.float32(-0.5), "x0 - 0.5"),
+        (np.int64(3), "x0 + 3"),
+        (math.inf, "x0 + float('inf')"),
+    ],
+)
+def test_infix_writes_plain_numbers(value, text):
+    pset = rich_pset()
+    tree = parse("add(x0, x1)", pset)
+    tree[2] = gp.Terminal(value, False, object)
+    assert dn.to_infix(tree, pset) == text
+
+
+def test_latex_rounds_to_digits():
+    pset = rich_pset()
+    tree = parse("add(mul(1.23456789e-9, x0), mul(12345, sin(add(x1, 0.987654))))", pset)
+    expected = r"1.23 \cdot 10^{-9} x_{0} + 12345 \sin{\left(x_{1} + 0.988 \right)}"
+    assert dn.to_latex(tree, pset, digits=3) == expected
+    with pytest.raises(ValueError, match="digits must be a positive integer"):
+        dn.to_latex(tree, pset, digits=0)

@@ -1,7 +1,6 @@
 """Learning a Boolean primitive's truth table, and building it from bitwise instructions."""
 
 import functools
-import pickle
 import random
 from collections.abc import Callable
 from typing import Any
@@ -9,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from deap_neat.evaluation.machine.recipe import Recipe, Ref
+from deap_neat.kernels.generators import Generators
+from deap_neat.kernels.jit import Array
 
 MAX_GATE_INPUTS = 8
 Table = tuple[int, ...]  # the output for each row; argument k is bit k of the row's number
@@ -19,7 +20,7 @@ def is_bit(value: Any) -> bool:
 
 
 def learn_gate(name: str, function: Callable[..., Any], arity: int) -> Table:
-    """Call the function on every row, and refuse it unless it is a pure Boolean function."""
+    """The function's truth table. Raises ValueError unless it is a pure Boolean function."""
 
     def refuse(why: str) -> ValueError:
         return ValueError(f"primitive {name!r} is not a pure Boolean function: {why}")
@@ -37,7 +38,7 @@ def learn_gate(name: str, function: Callable[..., Any], arity: int) -> Table:
 
     if arity > MAX_GATE_INPUTS:
         raise ValueError(f"primitive {name!r} has {arity} inputs; the limit is {MAX_GATE_INPUTS}")
-    generators = random.getstate(), pickle.dumps(np.random.get_state())
+    generators = Generators.now()
     rows = range(2**arity)
     table = tuple(output(row, int) for row in rows)
     # Gates are fed each other's results, so True must do for 1. Other orders expose hidden state.
@@ -45,7 +46,7 @@ def learn_gate(name: str, function: Callable[..., Any], arity: int) -> Table:
     for order, type_ in (rows[::-1], bool), (shuffled, int), (shuffled * 2, bool):
         if any(output(row, type_) != table[row] for row in order):
             raise refuse("it gives different results for equal arguments")
-    if generators != (random.getstate(), pickle.dumps(np.random.get_state())):
+    if generators.have_advanced():
         raise refuse("it draws random numbers")
     return table
 
@@ -58,6 +59,7 @@ def gate_recipe(table: Table) -> Recipe:
 
 
 def _expand(table: Table, order: range) -> Recipe:
+    """Split the function on its arguments in this order."""
     recipe = Recipe(len(order))
     rows = np.arange(len(table))
 
@@ -65,34 +67,34 @@ def _expand(table: Table, order: range) -> Recipe:
     def build(function: Table) -> Ref:
         values = np.array(function)
         for k in order:
-            low, high = values[rows & ~(1 << k)], values[rows | 1 << k]
+            low = values[rows & ~(1 << k)]
+            high = values[rows | 1 << k]
             if (low != high).any():
                 return split(recipe.args[k], low, high)
-        return recipe.constant(-function[0])
+        return recipe.constant(-function[0])  # 1 is a word of all ones
 
-    def split(x: Ref, low: Any, high: Any) -> Ref:
+    def split(x: Ref, low: Array, high: Array) -> Ref:
+        """The function that is `low` where x is 0, and `high` where x is 1."""
         if not low.any():
             return x if high.all() else either(x, high, "and", "and_not")
         if high.all():
             return either(x, low, "or", "or_not")
+        if low.all() and not high.any():
+            return recipe.emit("not", x)
         if low.all():
-            return (
-                either(x, high, "or_not", "nand", swap=True)
-                if high.any()
-                else recipe.emit("not", x)
-            )
+            return either(x, high, "or_not", "nand", swap=True)
         if not high.any():
             return either(x, low, "and_not", "nor", swap=True)
         if (low != high).all():
             return either(x, low, "xor", "xnor")
         return recipe.emit("mux", x, build(tuple(high)), build(tuple(low)))
 
-    def either(x: Ref, other: Any, plain: str, inverted: str, swap: bool = False) -> Ref:
-        """plain(x, other), or the instruction that absorbs a NOT on `other`."""
+    def either(x: Ref, other: Array, plain: str, inverted: str, swap: bool = False) -> Ref:
+        """plain(x, other), with `swap` plain(other, x); or `inverted`, if it can absorb a NOT."""
         ref = build(tuple(other))
         if recipe.step(ref).op == "not":
             return recipe.emit(inverted, x, *recipe.step(ref).operands)
-        return recipe.emit(plain, *((ref, x) if swap else (x, ref)))
+        return recipe.emit(plain, ref, x) if swap else recipe.emit(plain, x, ref)
 
     recipe.result = build(table)
     return recipe

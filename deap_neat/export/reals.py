@@ -103,10 +103,10 @@ class Real:
         return _Flag(_compared(sp.Le, self, real(other)))
 
     def __gt__(self, other: "Real | float") -> "Real":
-        return real(other) < self
+        return _Flag(_compared(sp.Lt, real(other), self))
 
     def __ge__(self, other: "Real | float") -> "Real":
-        return real(other) <= self
+        return _Flag(_compared(sp.Le, real(other), self))
 
     def __eq__(self, other: "Real | float") -> "Real":  # type: ignore[override]
         return _Flag(_compared(sp.Eq, self, real(other)))

@@ -9,15 +9,31 @@ from deap_neat.truth_tables.truth_table import TruthTable
 
 
 def even_parity(n: int) -> TruthTable:
-    """1 where an even number of the n inputs are 1."""
+    """The even-parity problem.
+
+    :param n: The number of inputs.
+    :return: A table whose output is 1 where an even number of the inputs are 1.
+
+    >>> from deap_neat import problems
+    >>> problems.even_parity(2).outputs[:, 0].tolist()
+    [1, 0, 0, 1]
+    """
     if n < 1:
         raise ValueError(f"parity needs at least 1 input, not {n}")
     return TruthTable.from_bitwise(lambda *inputs: ~functools.reduce(operator.xor, inputs), n)
 
 
 def multiplexer(address_bits: int) -> TruthTable:
-    """The address inputs come first, least significant first. They choose one of the
-    2**address_bits data inputs that follow: 3 address bits make the 11-multiplexer."""
+    """The multiplexer problem.
+
+    :param address_bits: The number of address inputs; 3 make the 11-multiplexer.
+    :return: A table whose first inputs are the address, least significant bit first. Its output
+        is the one that the address chooses of the 2**address_bits data inputs that follow.
+
+    >>> from deap_neat import problems
+    >>> problems.multiplexer(3)
+    <TruthTable of 11 inputs and 1 outputs>
+    """
     if address_bits < 1:
         raise ValueError(f"a multiplexer needs at least 1 address bit, not {address_bits}")
     check_size(address_bits)

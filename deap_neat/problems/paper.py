@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,12 +13,30 @@ from deap_neat.problems.uci import DATA_SETS, load_uci
 from deap_neat.trees.vocabulary import Pset
 
 Sampler = Callable[[np.random.Generator], Array]
+_TEST_SHARE = 0.3  # of a data set, as in the paper
 
 
 class Problem(NamedTuple):
+    """What `load` returns.
+
+    :param name: The paper's name for the problem.
+    :param pset: Its primitive set.
+    :param metric: "rmse", or for classification "error".
+    :param X: The training inputs, rows x arguments.
+    :param y: Their targets.
+    :param X_test: The test inputs.
+    :param y_test: Their targets.
+
+    >>> import deap_neat as dn
+    >>> problem = dn.problems.load("Koza-1")
+    >>> evaluator = dn.NumericEvaluator(problem.pset, problem.X, problem.y, metric=problem.metric)
+    >>> problem.y_test.shape
+    (20,)
+    """
+
     name: str
     pset: Pset
-    metric: str  # "rmse", or for classification "error"
+    metric: str
     X: Array
     y: Array
     X_test: Array
@@ -42,46 +60,71 @@ def _harmonic(x: Array) -> Array:
     return np.cumsum(1 / np.arange(1, x.max() + 1))[x.astype(int) - 1]  # type: ignore[no-any-return]
 
 
-# The target, the function set, the training points, and the test points if they differ in kind.
-_REGRESSION: dict[str, tuple[Any, ...]] = {
-    "Koza-1": (lambda x: x**4 + x**3 + x**2 + x, _koza, _uniform(-1, 1, 20)),
-    "Nguyen-3": (lambda x: x**5 + x**4 + x**3 + x**2 + x, _koza, _uniform(-1, 1, 20)),
-    "Nguyen-5": (lambda x: np.sin(x**2) * np.cos(x) - 1, _koza, _uniform(-1, 1, 20)),
-    "Nguyen-7": (lambda x: np.log(x + 1) + np.log(x**2 + 1), _koza, _uniform(0, 2, 20)),
-    "Nguyen-10": (lambda x, y: 2 * np.sin(x) * np.cos(y), _koza, _uniform(-1, 1, 100, 2)),
-    "Keijzer-6": (_harmonic, primitives.keijzer_set, _grid(1, 50, 1), _grid(1, 120, 1)),
-    "Korns-12": (
+class _Regression(NamedTuple):
+    target: Callable[..., Array]  # takes a column for each input
+    make_pset: Callable[[int], Pset]
+    training_points: Sampler
+    test_points: Sampler | None = None  # None if they are drawn as the training points are
+
+
+_REGRESSION = {
+    "Koza-1": _Regression(lambda x: x**4 + x**3 + x**2 + x, _koza, _uniform(-1, 1, 20)),
+    "Nguyen-3": _Regression(lambda x: x**5 + x**4 + x**3 + x**2 + x, _koza, _uniform(-1, 1, 20)),
+    "Nguyen-5": _Regression(lambda x: np.sin(x**2) * np.cos(x) - 1, _koza, _uniform(-1, 1, 20)),
+    "Nguyen-7": _Regression(lambda x: np.log(x + 1) + np.log(x**2 + 1), _koza, _uniform(0, 2, 20)),
+    "Nguyen-10": _Regression(
+        lambda x, y: 2 * np.sin(x) * np.cos(y), _koza, _uniform(-1, 1, 100, 2)
+    ),
+    "Keijzer-6": _Regression(_harmonic, primitives.keijzer_set, _grid(1, 50, 1), _grid(1, 120, 1)),
+    "Korns-12": _Regression(
         lambda *x: 2 - 2.1 * np.cos(9.8 * x[0]) * np.sin(1.3 * x[4]),
         primitives.korns_set,
         _uniform(-50, 50, 10_000, 5),
     ),
-    "Vladislavleva-1": (
+    "Vladislavleva-1": _Regression(
         lambda x, y: np.exp(-((x - 1) ** 2)) / (1.2 + (y - 2.5) ** 2),
         primitives.vladislavleva_set,
         _uniform(0.3, 4, 100, 2),
         _grid(-0.2, 4.2, 0.1, 2),
     ),
-    "Pagie-1": (lambda x, y: 1 / (1 + x**-4) + 1 / (1 + y**-4), _koza, _grid(-5, 5, 0.4, 2)),
+    "Pagie-1": _Regression(
+        lambda x, y: 1 / (1 + x**-4) + 1 / (1 + y**-4), _koza, _grid(-5, 5, 0.4, 2)
+    ),
 }
-REGRESSION, CLASSIFICATION = tuple(_REGRESSION), tuple(DATA_SETS)
+#: The names that `load` takes.
+REGRESSION = tuple(_REGRESSION)
+CLASSIFICATION = tuple(DATA_SETS)
 
 
 def load(name: str, seed: int = 0, folder: StrPath | None = None) -> Problem:
-    """A problem of `REGRESSION` or `CLASSIFICATION`, with its points or its 70/30 split drawn by
-    `seed`. Pagie-1 is tested on its training points. See `load_uci` for `folder`."""
+    """One of the problems of the neat-GP paper.
+
+    :param name: From `REGRESSION` or `CLASSIFICATION`.
+    :param seed: Draws the points, or the 70/30 split of a data set.
+    :param folder: Where the files of the data sets are; see `load_uci`.
+    :return: The problem. Pagie-1 is tested on its training points.
+
+    >>> from deap_neat import problems
+    >>> problem = problems.load("Nguyen-10", seed=1)
+    >>> problem.X.shape, problem.metric
+    ((100, 2), 'rmse')
+    """
     rng = np.random.default_rng(seed)
     if name in DATA_SETS:
         X, y = _cached_uci(name, None if folder is None else str(folder))
-        test, train = np.split(rng.permutation(len(y)), [int(0.3 * len(y))])
+        test, train = np.split(rng.permutation(len(y)), [int(_TEST_SHARE * len(y))])
         pset = primitives.classification_set(X.shape[1])
         return Problem(name, pset, "error", X[train], y[train], X[test], y[test])
     if name not in _REGRESSION:
         raise ValueError(
             f"there is no problem {name!r}; choose from {', '.join(REGRESSION + CLASSIFICATION)}"
         )
-    target, make_pset, *samplers = _REGRESSION[name]
-    X, X_test = samplers[0](rng), samplers[-1](rng)
-    return Problem(name, make_pset(X.shape[1]), "rmse", X, target(*X.T), X_test, target(*X_test.T))
+    regression = _REGRESSION[name]
+    X = regression.training_points(rng)
+    X_test = (regression.test_points or regression.training_points)(rng)
+    y = regression.target(*X.T)
+    y_test = regression.target(*X_test.T)
+    return Problem(name, regression.make_pset(X.shape[1]), "rmse", X, y, X_test, y_test)
 
 
 _cached_uci = functools.lru_cache(maxsize=8)(load_uci)

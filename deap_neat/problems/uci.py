@@ -26,15 +26,27 @@ DATA_SETS = {
 
 
 def load_uci(name: str, folder: StrPath | None = None) -> tuple[Array, Array]:
-    """Features, and labels of 0 and 1 in the sorted order of the originals. Rows with a missing
-    value are dropped. The data comes from OpenML through scikit-learn; or from UCI's file in
-    `folder`, named like `sonar.csv`, `sonar.data` or `sonar.all-data`."""
+    """One of the paper's data sets for classification. Rows with a missing value are dropped.
+
+    :param name: From `CLASSIFICATION`.
+    :param folder: Where UCI's file is, named like `sonar.csv`, `sonar.data` or `sonar.all-data`.
+        By default the data is downloaded from OpenML, which needs scikit-learn.
+    :return: The features as rows x columns; and the labels as 0 and 1, in the sorted order of
+        the originals.
+
+    >>> import pathlib, tempfile
+    >>> from deap_neat import problems
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     rows = "6,148,72,35,0,33.6,0.627,50,1\\n1,85,66,29,0,26.6,0.351,31,0"
+    ...     _ = pathlib.Path(folder, "pima-indians-diabetes.csv").write_text(rows)
+    ...     X, y = problems.load_uci("pima", folder)
+    >>> X.shape, y.tolist()
+    ((2, 8), [1, 0])
+    """
     if name not in DATA_SETS:
         raise ValueError(f"there is no data set {name!r}; choose from {', '.join(DATA_SETS)}")
     if folder is None:
-        from sklearn.datasets import fetch_openml
-
-        X, labels = fetch_openml(data_id=DATA_SETS[name].openml_id, return_X_y=True, as_frame=False)
+        X, labels = _download(DATA_SETS[name])
     else:
         X, labels = _read(DATA_SETS[name], Path(folder))
     classes, y = np.unique(labels, return_inverse=True)
@@ -42,26 +54,46 @@ def load_uci(name: str, folder: StrPath | None = None) -> tuple[Array, Array]:
         raise ValueError(
             f"{name} should have 2 classes, but has {len(classes)}: {classes[:5].tolist()}"
         )
-    is_complete = ~np.isnan(X := np.asarray(X, float)).any(axis=1)
+    X = np.asarray(X, float)
+    is_complete = ~np.isnan(X).any(axis=1)
     return X[is_complete], y[is_complete]
+
+
+def _download(data_set: DataSet) -> tuple[Array, list[str]]:
+    try:
+        from sklearn.datasets import fetch_openml
+    except ImportError as error:
+        raise ImportError(
+            "downloading a data set needs scikit-learn: install deap_neat[study], or pass `folder`"
+        ) from error
+    # scikit-learn's default parser needs pandas.
+    X, labels = fetch_openml(
+        data_id=data_set.openml_id, return_X_y=True, as_frame=False, parser="liac-arff"
+    )
+    return X, list(labels)
 
 
 def _read(data_set: DataSet, folder: Path) -> tuple[Array, list[str]]:
     """The label is last, or under the heading `status`. A column of identifiers is skipped."""
     paths = [folder / (data_set.file_stem + suffix) for suffix in (".csv", ".data", ".all-data")]
-    if not (path := next(filter(Path.is_file, paths), None)):
+    path = next(filter(Path.is_file, paths), None)
+    if path is None:
         raise FileNotFoundError(f"{folder} has none of {', '.join(each.name for each in paths)}")
-    n, label, features, labels = data_set.n_features, -1, list[list[float]](), []
+    n = data_set.n_features
+    label_column = -1
+    features: list[list[float]] = []
+    labels = []
     with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
         for number, cells in enumerate(csv.reader(file), 1):
-            if not any(row := [cell.strip() for cell in cells]):
+            row = [cell.strip() for cell in cells]
+            if not any(row):
                 continue
             if len(row) not in (n + 1, n + 2):
                 raise ValueError(f"{path}, line {number}: expected {n + 1} comma-separated values")
             if not features and all(cell[:1].isalpha() for cell in row):
-                label = row.index("status") if "status" in row else -1
+                label_column = row.index("status") if "status" in row else -1
                 continue
-            labels.append(row.pop(label))
+            labels.append(row.pop(label_column))
             try:
                 features.append([np.nan if cell in ("?", "") else float(cell) for cell in row[-n:]])
             except ValueError as error:

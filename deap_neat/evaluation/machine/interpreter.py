@@ -55,7 +55,7 @@ START, BODY, STOP = range(3)  # the columns of `Programs.spans`
 class Programs(NamedTuple):
     """A batch of programs. Slots from 0 are the inputs, then constants and temporaries."""
 
-    code: Records  # of INSTRUCTION
+    code: Array  # of INSTRUCTION
     spans: Array  # a program is code[START:STOP], and its constants come before BODY
     results: Array  # programs x outputs: their slots
     n_slots: int  # the most that one program uses
