@@ -125,23 +125,24 @@ MAPS = {
 }
 
 
-def sleep_for(tree, mean, spread):
+def sleep_for(tree, mean, spread, generation):
     time.sleep(mean * random.uniform(1 - spread, 1 + spread))
     return (len(tree) % 7,)
 
 
-def sleepy_run(work, spread):
+def sleepy_run(work, spread, is_changing):
     """The seconds of sleep in five generations of `eaNeat`, over the seconds that they take."""
-    n_evaluations = []
+    generations = []
 
-    def map_(evaluate, individuals):
+    def map_(_, individuals):
         """Each generation has the same work, however many of its individuals are new."""
-        n_evaluations.append(len(individuals))
-        evaluate = functools.partial(sleep_for, mean=work / len(individuals), spread=spread)
-        return dn.scoop_map(evaluate, individuals)
+        generations.append(time.time())
+        version = generations[-1] if is_changing else 0
+        evaluate = functools.partial(sleep_for, spread=spread, generation=version)
+        return dn.scoop_map(evaluate, individuals, [work / len(individuals)] * len(individuals))
 
-    wall = seconds(evolve, len, 4, 1, map_)
-    return work * len(n_evaluations) / wall
+    evolve(len, 4, 1, map_)
+    return work * len(generations) / (time.time() - generations[0])
 
 
 def read_large_slowly(i):
@@ -246,15 +247,20 @@ def hosts(n_hosts):
 
 def scaling(n_workers=64):
     """Target: 80% with 10 s of work."""
-    heading("Sleep in a generation", "Equal items", "Items within 50% of the mean")
+    kinds = {
+        "Equal items": (0, False),
+        "From half to 1.5 times the mean": (0.5, False),
+        "Equal items, and a function that changes": (0, True),
+    }
+    heading("Sleep in a generation", *kinds)
     with hosts(4) as (cluster, _):
         command = cluster.launch("--hosts", *cluster.hosts, "-n", n_workers)
         with launched(command) as ask:
-            ask("sleepy_run(10, 0)")
-            for work, rounds in (1, 5), (10, 5), (30, 1):
+            ask("sleepy_run(10, 0, False)")
+            for work, rounds in (1, 3), (10, 5), (30, 1):
                 speed_ups = [
-                    statistics.median(ask(f"sleepy_run({work}, {spread})") for _ in range(rounds))
-                    for spread in (0, 0.5)
+                    statistics.median(ask(f"sleepy_run({work}, *{kind})") for _ in range(rounds))
+                    for kind in kinds.values()
                 ]
                 row(f"{work} s", *(f"{each:.1f}x, {each / n_workers:.0%}" for each in speed_ups))
 

@@ -189,7 +189,7 @@ class ErraticPool:
 
     def ship(self, job, items):
         self.queued.append(next(self.tickets))
-        return self.queued[-1], mock.Mock(n_bytes=1, result=lambda _: job.compute(items))
+        return self.queued[-1], mock.Mock(n_bytes=1, result=lambda _: (job.compute(items), 0.01))
 
     def receive(self, seconds=0):
         self.helpers -= self.helpers > 0 and self.chance.random() < 0.1

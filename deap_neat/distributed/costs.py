@@ -19,6 +19,7 @@ class Costs:
     computing: float | None = None  # for an item
     shipping: float | None = None  # for an item and its result, to a worker and back
     delivering: float | None = None  # for the function and its data, in one map
+    unevenness: float = 2.0  # the slowest large chunk's time for an item, over the average
     task_bytes: int = 0  # the size for which `delivering` holds
     time_alone: float = 0.0  # spent on the origin since work was last shared
 

@@ -59,8 +59,6 @@ def map_on_workers(
         return []
     with _workers() as pool:
         job = _FunctionJob(function, calls, are_long, on_result, keys)
-        if pool:
-            refuse_iterators(job.survey)
         try:
             parts: list[Results] = spread(job, pool)
         finally:
@@ -150,6 +148,7 @@ class _FunctionJob(Job):
         return self.survey.n_bytes
 
     def deliver(self, pool: Pool) -> Delivery:
+        refuse_iterators(self.survey)
         if self.survey.generators:
             self.states.restore()  # so that the parcel is the same as last time, if nothing drew
         is_first = pool.shelf.find(self._identity) is None

@@ -26,8 +26,14 @@ from deap_neat.distributed.survey import created_classes
 _CACHED_FUNCTION = type(functools.cache(abs))
 _STABLE_MARSHAL_VERSION = 2  # the last whose output does not depend on reference counts
 
+#: Every chunk names the same few globals of these, and looking them up takes a good part of it.
+_STABLE_MODULES = frozenset({"builtins", "deap.gp", __name__, seeding.__name__})
+
+_found: dict[tuple[str, str], object] = {}
 _ephemerals: dict[str, type] = {}
 _tokens: dict[type, str] = {}
+#: By id, the functions and classes that have been found to need only their names.
+_named_by_libraries: dict[int, object] = {}
 
 
 class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -47,24 +53,31 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         resources: Mapping[int, Resource] | None = None,
         buffer_callback: Callable[[pickle.PickleBuffer], bool] | None = None,
     ) -> None:
+        # One dict is much quicker than cloudpickle's chain of two, whose misses run in Python.
+        own_table, registered = cloudpickle.Pickler.dispatch_table.maps
+        self.dispatch_table = registered | own_table
         super().__init__(file, pickle.HIGHEST_PROTOCOL, buffer_callback)
         self._common = common or {}
         self.resources = resources or {}
         self.met: list[object] = []
+        self._plain_types: set[type] = set()  # whose instances have been found to need no help
 
     def reducer_override(self, thing: Any) -> Any:
         """Called by pickle once for each object that is not a number, a text or a container."""
         if id(thing) in self._common:
             return _common_object, (self._common[id(thing)],)
+        if id(thing) in _named_by_libraries:
+            return NotImplemented
         if id(thing) in self.resources:
             return Resource.find, (self.resources[id(thing)],)
-        if isinstance(thing, type):
-            return self._reduce_class(thing)
-        if isinstance(thing, types.FunctionType):
-            if is_users(thing.__module__):
-                self.met.append(thing)
-            return super().reducer_override(thing)
+        if type(thing) in self._plain_types:
+            return NotImplemented
+        if isinstance(thing, type | types.FunctionType):
+            return self._reduce_definition(thing)
+        if type(thing) is gp.Primitive:  # every chunk of trees holds the same few
+            return _primitive, (thing.name, tuple(thing.args), thing.ret, thing.seq)
         if not isinstance(thing, _SPECIAL_TYPES):
+            self._plain_types.add(type(thing))
             return NotImplemented
         if isinstance(thing, seeding.Generator):
             return self._reduce_generator(thing)
@@ -78,16 +91,19 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return getattr, (thing.__self__, thing.__name__)
         return NotImplemented
 
-    def _reduce_class(self, class_: Any) -> Any:
-        if isinstance(class_, creator.MetaCreator):
-            return _created, class_.reduce_args
-        if isinstance(class_, gp.MetaEphemeral):
-            token = _tokens.setdefault(class_, uuid.uuid4().hex)
-            _ephemerals[token] = class_
-            return _ephemeral, (token, class_.name, class_.func, class_.ret)
-        if is_users(class_.__module__):
-            self.met.append(class_)
-        return super().reducer_override(class_)
+    def _reduce_definition(self, definition: Any) -> Any:
+        if isinstance(definition, creator.MetaCreator):
+            return _created, definition.reduce_args
+        if isinstance(definition, gp.MetaEphemeral):
+            token = _tokens.setdefault(definition, uuid.uuid4().hex)
+            _ephemerals[token] = definition
+            return _ephemeral, (token, definition.name, definition.func, definition.ret)
+        reduced = super().reducer_override(definition)
+        if is_users(definition.__module__):
+            self.met.append(definition)
+        elif reduced is NotImplemented:
+            _named_by_libraries[id(definition)] = definition
+        return reduced
 
     def _reduce_generator(self, generator: seeding.Generator) -> Any:
         """A global generator stands for the receiver's, so methods bound to it stay alive."""
@@ -123,7 +139,11 @@ class Unpickler(pickle.Unpickler):
         """Look up a global, as pickle does."""
         if name == _common_object.__name__ and module == __name__:
             return self._common.__getitem__
-        return super().find_class(module, name)
+        if module not in _STABLE_MODULES:
+            return super().find_class(module, name)
+        if (module, name) not in _found:
+            _found[module, name] = super().find_class(module, name)
+        return _found[module, name]
 
 
 def dumps(thing: object, common: Mapping[int, int] | None = None) -> bytes:
@@ -136,6 +156,13 @@ def dumps(thing: object, common: Mapping[int, int] | None = None) -> bytes:
 def _common_object(position: int) -> object:
     """Stands in a pickle for the look-up that an `Unpickler` provides."""
     raise pickle.UnpicklingError(f"common object {position} is known only to an Unpickler")
+
+
+@functools.lru_cache(maxsize=1024)
+def _primitive(name: str, args: tuple[type, ...], ret: type, seq: str) -> Any:
+    primitive = gp.Primitive(name, list(args), ret)
+    primitive.seq = seq
+    return primitive
 
 
 def _cached(function: Callable[..., Any], parameters: dict[str, Any]) -> Any:

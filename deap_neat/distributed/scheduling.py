@@ -25,7 +25,8 @@ _SAMPLES_PER_SHARE = 8
 #: With too few items for a sample, they are shared unmeasured if that costs no more seconds.
 _BLIND_SECONDS = 0.02
 #: The origin's and the broker's time for a chunk. Chunks must not come faster than that.
-_SECONDS_PER_CHUNK = 0.0004
+_SECONDS_PER_CHUNK = 0.00025
+_NEGLIGIBLE_SHARE = 0.01  # of a map's time, for sending one more round of chunks
 _RECALL_SECONDS = 0.25  # how often an idle origin asks for a chunk back
 #: Beyond two chunks for each worker, no more is queued than this.
 _MOST_QUEUED_BYTES = 64 << 20
@@ -73,6 +74,13 @@ class _Sent(NamedTuple):
     shipment: Shipment
 
 
+class _Round(NamedTuple):
+    """What is still to be sent, of one chunk for each helper."""
+
+    n_chunks: int
+    n_items: int
+
+
 class _Schedule:
     def __init__(self, job: Job, pool: Pool | None) -> None:
         self.job = job
@@ -85,8 +93,11 @@ class _Schedule:
         self.results: dict[int, Any] = {}  # by first item
         self.failures: dict[int, BaseException] = {}  # by first item
         self.sample: tuple[range, Any] | None = None
+        self.was_trivial = (self.costs.computing or math.inf) * job.n_items < ROUND_TRIP
         self.shipping_seconds = 0.0
         self.n_shipped = 0
+        self.timings: list[tuple[int, float]] = []  # each helper's chunk: its items and seconds
+        self.round = _Round(0, 0)
 
     def run(self) -> list[Any]:
         while self.left:
@@ -152,6 +163,8 @@ class _Schedule:
             return 1
         if self.job.is_steady and (not n_done or n_done > self.job.grain):
             return len(self.left)
+        if n_done and self.was_trivial:
+            return len(self.left)
         if n_done <= self.job.grain:
             return max(self.sample_size // 4, 1)
         return min(3 * n_done, math.ceil(self.job.n_items / 4))
@@ -208,6 +221,7 @@ class _Schedule:
                 else:
                     self.wait(pool)
                 self.collect(pool)
+            self.note_timings()
         finally:
             self.abandon(list(self.out))
             pool.shelf.tidy()
@@ -220,10 +234,31 @@ class _Schedule:
         return min(math.ceil(seconds / max(self.costs.computing, 1e-9)), fair_share)
 
     def chunk_size(self) -> int:
-        """Half of a worker's share of what is left."""
+        """In each round, every helper gets a part of its share of what was left when it began.
+        Those that get their chunks first get the larger ones."""
         if self.job.are_long:
             return 1
-        return max(math.ceil(len(self.left) / (2 * (self.n_helpers + 1))), self.smallest_size())
+        if self.round.n_chunks <= 0 or self.round.n_items <= 0:
+            part = 1 / 2
+            if self.are_rounds_costly():  # as much as the slowest is likely to finish in time
+                part = max(part, 1 / self.costs.unevenness)
+            helpers_items = len(self.left) * self.n_helpers / (self.n_helpers + 1)
+            self.round = _Round(self.n_helpers, math.ceil(part * helpers_items))
+        return max(math.ceil(self.round.n_items / self.round.n_chunks), self.smallest_size())
+
+    def are_rounds_costly(self) -> bool:
+        share = (self.costs.computing or math.inf) * self.job.n_items / (self.n_helpers + 1)
+        return self.n_helpers * _SECONDS_PER_CHUNK > _NEGLIGIBLE_SHARE * share
+
+    def note_timings(self) -> None:
+        """Replace the origin's last timing with those of all workers."""
+        if self.timings and not self.job.may_repeat:
+            n_items = sum(size for size, _ in self.timings)
+            self.costs.computing = sum(seconds for _, seconds in self.timings) / n_items
+        if len(self.timings) > 1 and self.costs.computing:
+            largest = max(size for size, _ in self.timings)
+            slowest = max(seconds / size for size, seconds in self.timings if size > largest / 2)
+            self.costs.unevenness = max(slowest / self.costs.computing, 1)
 
     def own_size(self) -> int:
         if self.job.are_long or self.costs.computing is None:
@@ -232,13 +267,18 @@ class _Schedule:
 
     def feed(self, pool: Pool, delivery: Delivery) -> None:
         """Queue chunks until the origin is left with no more than each helper has."""
+        began = time.perf_counter()
         n_out = sum(len(sent.items) for sent in self.out.values())
         queued_bytes = sum(sent.shipment.n_bytes for sent in self.out.values())
+        if len(self.out) < self.n_helpers:  # some are idle, so a round begins
+            self.round = _Round(0, 0)
         while self.n_helpers and self.is_worth_shipping():
             size = max(self.chunk_size(), self.job.grain)
             n_kept = len(self.left) - size
             keeps_share = not (self.job.are_long and pool.mailbox.can_recall)
-            if n_kept <= 0 or (keeps_share and n_kept < (n_out + size) // self.n_helpers - size):
+            head_start = (time.perf_counter() - began) / (self.costs.computing or math.inf)
+            helpers_load = (n_out + size) // self.n_helpers - head_start
+            if n_kept <= 0 or (keeps_share and n_kept < helpers_load - size):
                 return
             if queued_bytes > _MOST_QUEUED_BYTES and len(self.out) >= 2 * self.n_helpers:
                 return
@@ -247,6 +287,7 @@ class _Schedule:
             ticket, shipment = pool.ship(delivery, self.job.chunk(items))
             self.out[ticket] = _Sent(items, shipment)
             self.n_shipped += len(items)
+            self.round = _Round(self.round.n_chunks - 1, self.round.n_items - len(items))
             self.note_shipping(started, shipment.n_bytes)
             n_out += len(items)
             queued_bytes += shipment.n_bytes
@@ -285,13 +326,14 @@ class _Schedule:
                 continue
             started = time.perf_counter()
             try:
-                result = shipment.result(answer)
+                result, seconds_there = shipment.result(answer)
             except BaseException as error:
                 if isinstance(error, KeyboardInterrupt):
                     raise
                 self.fail(items, error)
                 continue
             self.note_shipping(started, len(answer))
+            self.timings.append((len(items), seconds_there))
             self.finish(items, result)
         n_helpers = pool.mailbox.n_helpers()
         if n_helpers < self.n_helpers and not pool.mailbox.can_recall:

@@ -14,7 +14,7 @@ import os
 import pickle
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import scoop
@@ -46,6 +46,7 @@ Frames = list[bytes]
 _WITHDRAW = b"withdraw"  # the sender no longer asks for a task
 _RECALL = b"recall"  # the sender wants some of its tasks back, if they are still queued
 _RESULT = b"result"  # a REPLY and its STATUS_DONE in one
+_LAST_RESULT = b"last"  # the same, with a REQUEST as well
 
 _BROKER_NAME = b"broker"
 _WORKER_COUNT = "deap_neat workers"  # a shared variable, set by the broker
@@ -53,6 +54,10 @@ _CHUNK = "chunk"  # marks the id of a future that carries a chunk
 _NO_PARENT = (-1, 0)
 #: A heartbeat cannot overtake a frame, so a long result is sent as frames of this size.
 _FRAME_BYTES = 1 << 20
+# As plain numbers, since operations on ZeroMQ's enumerations are slow.
+_MORE = int(zmq.SNDMORE)
+_EVENTS = int(zmq.EVENTS)
+_READABLE = int(zmq.POLLIN)
 _PROBE_SECONDS = 0.25
 #: A task that two workers died on may be what killed them. It goes back to its sender.
 _MOST_LOSSES = 2
@@ -64,6 +69,17 @@ def _communicator() -> Any:
 
 def _dumps(thing: object) -> bytes:
     return pickle.dumps(thing, pickle.HIGHEST_PROTOCOL)
+
+
+def _send_frames(socket: Socket, frames: Sequence[bytes | memoryview]) -> None:
+    """`send_multipart`, without its checks, which take longer than the sending."""
+    for frame in frames[:-1]:
+        socket.send(frame, _MORE)
+    socket.send(frames[-1])
+
+
+def _is_readable(socket: Socket) -> bool:
+    return bool(socket.get(_EVENTS) & _READABLE)  # type: ignore[operator]
 
 
 # The origin's mailbox
@@ -167,7 +183,7 @@ class Mailbox:
     def _send(self, frames: Frames) -> None:
         try:
             if not self._is_closed:
-                self._link.socket.send_multipart(frames)
+                _send_frames(self._link.socket, frames)
         except zmq.Again:
             self._close()
 
@@ -313,6 +329,11 @@ class _Switchboard:
         self._losses: collections.Counter[bytes] = collections.Counter()
         self._for_broker: collections.deque[Frames] = collections.deque()
         self._next_probe = 0.0
+        self._probe_until = 0.0
+        self._disconnections = self._socket.context.socket(zmq.PAIR)
+        self._disconnections.setsockopt(zmq.RCVHWM, 0)  # a full one would stall all connections
+        self._socket.monitor("inproc://disconnections", zmq.EVENT_DISCONNECTED)
+        self._disconnections.connect("inproc://disconnections")
 
     def poll(self, _timeout: int) -> bool:
         if time.monotonic() >= self._next_probe:
@@ -329,17 +350,21 @@ class _Switchboard:
 
     def send_multipart(self, frames: Frames) -> None:
         try:
-            self._socket.send_multipart(frames)
+            _send_frames(self._socket, frames)
         except zmq.ZMQError as error:
             if error.errno != zmq.EHOSTUNREACH:
                 raise
             self._unreachable.add(frames[0])
 
     def _probe(self) -> None:
-        """ZeroMQ drops a connection whose heartbeat stops, but says so only to one who sends on
-        it. Workers ignore this message."""
-        self._next_probe = time.monotonic() + _PROBE_SECONDS
-        for worker in self.workers:
+        """ZeroMQ drops a connection whose heartbeat stops. Whose it was shows only in a failed
+        send, so for a while every worker is sent a message that it ignores."""
+        now = time.monotonic()
+        self._next_probe = now + _PROBE_SECONDS
+        while _is_readable(self._disconnections):
+            self._disconnections.recv_multipart()
+            self._probe_until = now + heartbeat_timeout()
+        for worker in self.workers if now < self._probe_until else ():
             self.send_multipart([worker, STATUS_ANS, _dumps(None), STATUS_GIVEN])
 
     def _handle(self, message: Frames) -> None:
@@ -348,10 +373,12 @@ class _Switchboard:
             self.workers.add(sender)
         if sender not in self.workers:  # it was given up, and its tasks are another's now
             return
-        if kind == _RESULT:
+        if kind in (_RESULT, _LAST_RESULT):
             task_id, destination, *frames = body
             self._finish(sender, task_id)
             self.send_multipart([destination, REPLY, b"".join(frames)])
+            if kind == _LAST_RESULT:
+                self._handle([sender, REQUEST])
         elif kind == STATUS_DONE:
             self._finish(sender, body[0])
         elif kind == _WITHDRAW:
@@ -421,6 +448,7 @@ class _Communicator(scoopzmq.ZMQCommunicator):  # type: ignore[misc]
         self.broker_set = {scoop.BROKER}
         self.poller = zmq.Poller()
         self.poller.register(tasks, zmq.POLLIN)
+        self._has_asked = False  # for a task, along with the last result
         shared.elements = {}
         tasks.send_multipart([INIT, _dumps(scoop.CONFIGURATION)])
         answers = 0
@@ -436,7 +464,23 @@ class _Communicator(scoopzmq.ZMQCommunicator):  # type: ignore[misc]
     def _sendReply(self, destination: bytes, task_id: bytes, future: bytes) -> None:
         view = memoryview(future)
         frames = [view[start : start + _FRAME_BYTES] for start in range(0, len(view), _FRAME_BYTES)]
-        self.socket.send_multipart([_RESULT, task_id, destination, *frames])
+        self._has_asked = not len(_control.execQueue)
+        kind = _LAST_RESULT if self._has_asked else _RESULT
+        _send_frames(self.socket, [kind, task_id, destination, *frames])
+
+    def sendRequest(self) -> None:
+        if not self._has_asked:
+            self.socket.send(REQUEST)
+        self._has_asked = False
+
+    def _poll(self, timeout: float) -> bool:
+        """As SCOOP's, which takes several times as long to learn that nothing has come."""
+        if _is_readable(self.infoSocket):
+            self.pumpInfoSocket()
+        has_news = _is_readable(self.socket) or (timeout > 0 and bool(self.poller.poll(timeout)))
+        if has_news:
+            self._has_asked = False
+        return has_news
 
     def shutdown(self) -> None:
         """The launcher ends the other workers."""

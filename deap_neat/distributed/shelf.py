@@ -15,6 +15,7 @@ from deap_neat.distributed.parcels import Parcel
 
 _PREFIX = "deap_neat shelf "
 _MOST_PARCELS = 16
+_MOST_BYTES_IN_LABEL = 1 << 15  # a smaller piece is not worth a broadcast of its own
 #: What older parcels may hold beyond the newest one's pieces: a second large data set, say.
 _MOST_SPARE_BYTES = 512 << 20
 _SILENCE_SECONDS = 300.0  # without any broadcast, while a worker waits for a parcel
@@ -29,13 +30,13 @@ class Handle(NamedTuple):
 
 class _Label(NamedTuple):
     serial: int
-    blobs: list[list[str]] | None  # None once the parcel has been taken off
+    blobs: list[list[str | bytes]] | None  # names, or small pieces themselves; None once taken off
 
 
 class _Entry(NamedTuple):
     handle: Handle
     blobs: list[list[bytes]]
-    sizes: dict[bytes, int]  # of its pieces, by digest
+    sizes: dict[bytes, int]  # by digest, of the pieces that have variables
 
 
 class _Names:
@@ -73,21 +74,27 @@ class Shelf:
         if self.find(owner) and self._entries[owner].blobs == parcel.blobs:
             return self._entries[owner].handle
         self._make_room(owner, parcel)
-        for digest, piece in parcel.pieces.items():
-            if digest not in self._pieces:
-                self._pieces[digest] = self._piece_names.take()
-                self._mailbox.broadcast(self._pieces[digest], bytes(piece))
-                self._mailbox.drop_echoes(_PREFIX)
+        blobs = [[self._send(digest, parcel) for digest in blob] for blob in parcel.blobs]
         handle = Handle(self._label_names.take(), next(self._serials))
-        names = [[self._pieces[digest] for digest in blob] for blob in parcel.blobs]
-        self._mailbox.broadcast(handle.place, _Label(handle.serial, names))
-        sizes = {digest: len(piece) for digest, piece in parcel.pieces.items()}
+        self._mailbox.broadcast(handle.place, _Label(handle.serial, blobs))
+        sizes = {key: len(piece) for key, piece in parcel.pieces.items() if key in self._pieces}
         self._entries[owner] = _Entry(handle, parcel.blobs, sizes)
         return handle
 
     def tidy(self) -> None:
         """Free the copies of the pieces that have come back to the origin."""
         self._mailbox.drop_echoes(_PREFIX)
+
+    def _send(self, digest: bytes, parcel: Parcel) -> str | bytes:
+        """What the label is to say of a piece."""
+        piece = parcel.pieces[digest]
+        if len(piece) <= _MOST_BYTES_IN_LABEL:
+            return bytes(piece)
+        if digest not in self._pieces:
+            self._pieces[digest] = self._piece_names.take()
+            self._mailbox.broadcast(self._pieces[digest], bytes(piece))
+            self.tidy()
+        return self._pieces[digest]
 
     def _make_room(self, owner: Hashable, parcel: Parcel) -> None:
         if owner in self._entries:
@@ -105,8 +112,9 @@ class Shelf:
         return sum(size for digest, size in dict(sizes).items() if digest not in parcel.pieces)
 
     def _take_off(self, owner: Hashable) -> None:
-        handle = self._entries.pop(owner).handle
-        self._mailbox.broadcast(handle.place, _Label(handle.serial, None))
+        handle, _, sizes = self._entries.pop(owner)
+        if sizes:  # so that no worker reads its pieces while they are being replaced
+            self._mailbox.broadcast(handle.place, _Label(handle.serial, None))
         self._label_names.free(handle.place)
 
 
@@ -130,4 +138,10 @@ def wait_for(handle: Handle) -> None:
 def pieces_of(handle: Handle) -> list[list[bytes]]:
     """On a worker: the pieces of each blob of a parcel that is on the shelf."""
     label = scoop_internals.shared_variable(handle.place)
-    return [[scoop_internals.shared_variable(name) for name in blob] for blob in label.blobs]
+    return [
+        [
+            each if isinstance(each, bytes) else scoop_internals.shared_variable(each)
+            for each in blob
+        ]
+        for blob in label.blobs
+    ]

@@ -6,6 +6,7 @@ import os
 import pickle
 import socket
 import sys
+import time
 import traceback
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -58,8 +59,9 @@ class Shipment:
         self.arguments = delivery.handle, delivery.is_reusable, file.getvalue()
         self.n_bytes = file.tell()
 
-    def result(self, payload: bytes) -> Any:
-        """The task's result, from what `serve` gave. Raises the worker's exception, if any."""
+    def result(self, payload: bytes) -> tuple[Any, float]:
+        """The task's result and the seconds that it took, from what `serve` gave. Raises the
+        worker's exception, if there was one."""
         answer: _Answer = Unpickler(payload, self._delivery.common + self._extras).load()
         if answer.traceback:
             answer.result.add_note(answer.traceback)
@@ -74,7 +76,7 @@ class Shipment:
                     "bind the generator to the function with functools.partial"
                 )
             stream.restore(state)
-        return answer.result
+        return answer.result, answer.seconds
 
     def _own_generators(self) -> list[seeding.Generator]:
         return _generators_among(self._extras, self._delivery.positions)
@@ -83,6 +85,7 @@ class Shipment:
 class _Answer(NamedTuple):
     result: Any  # or an exception
     traceback: str
+    seconds: float
     generator_states: dict[int, object]  # of the chunk's own generators that were drawn from
 
 
@@ -153,14 +156,16 @@ def serve(handle: shelf.Handle, is_reusable: bool, payload: bytes) -> bytes:
         generators = _generators_among(extras, task.positions)
         before = _fingerprints(generators)
         with parcels.all_assigned(variables):
+            started = time.perf_counter()
             result = task.contents.task(chunk)
+            seconds = time.perf_counter() - started
         states = {
             position: seeding.stream_of(generators[position]).state()
             for position, after in enumerate(_fingerprints(generators))
             if after != before[position]
         }
         try:
-            return dumps(_Answer(result, "", states), positions)
+            return dumps(_Answer(result, "", seconds, states), positions)
         except Exception as error:
             raise TypeError(f"a result cannot be sent back from a worker: {error}") from error
     except BaseException as error:
@@ -173,8 +178,8 @@ def _answer_with(error: BaseException, common: list[object]) -> bytes:
     where = f"Raised on {socket.gethostname()}, in process {os.getpid()}:\n"
     where += traceback.format_exc().rstrip()
     try:
-        payload = dumps(_Answer(error, where, {}), _positions(common))
+        payload = dumps(_Answer(error, where, 0.0, {}), _positions(common))
         Unpickler(payload, common).load()
     except Exception:
-        payload = dumps(_Answer(RuntimeError(repr(error)), where, {}))
+        payload = dumps(_Answer(RuntimeError(repr(error)), where, 0.0, {}))
     return payload

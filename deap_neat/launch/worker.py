@@ -3,6 +3,7 @@
 import contextlib
 import cProfile
 import fcntl
+import gc
 import io
 import os
 import runpy
@@ -102,6 +103,7 @@ def main() -> Any:
         _end_with_the_agent(pipe)
     if (plan.is_remote or not role.is_origin) and isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True)  # whole lines, as they are printed
+    gc.freeze()  # a full collection would spend 50 ms on the libraries' objects, and hold up a map
     sys.path.insert(0, os.path.dirname(script))
     sys.argv = [script, *plan.arguments]
     with _profiled(role.is_origin) if plan.profile else contextlib.nullcontext():
