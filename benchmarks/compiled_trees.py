@@ -15,11 +15,14 @@ import numpy as np
 from common import heading, if_then_else, random_trees, ratio, row, side_by_side
 from deap import gp
 
-from deap_neat.compiling.function import compile as dn_compile
+import deap_neat as dn
 
-COMPILERS = {"gp": gp.compile, "dn": dn_compile}
+COMPILERS = {"gp": gp.compile, "dn": dn.compile}
 SIZE = 30
 N_BATCHES = 6
+WARM_UP_CALLS = 50
+N_SCALAR_CALLS = 500
+N_ARRAY_CALLS = 10
 
 
 def try_div(left, right):
@@ -115,24 +118,26 @@ def call_in_a_loop(functions, rows):
 
 
 def compare(name, pset, rows, n_trees):
-    """Print a row: compiling with a first call on rows[0], and then a call on each of the rows."""
+    """Print a row: compiling and one call; a call on each of the rows; and both together."""
     batches = [random_trees(pset, n_trees, SIZE) for _ in range(N_BATCHES)]
     batches = [[tree for tree in batch if runs(tree, pset, rows)] for batch in batches]
     n = sum(map(len, batches)) / N_BATCHES
 
-    def first_calls(compiler, batch):
-        for tree in batch:
-            compiler(tree, pset)(*rows[0])
+    def compile_and_call(compiler, rows, batch):
+        call_in_a_loop((compiler(tree, pset) for tree in batch), rows)
 
-    first = side_by_side(
-        {key: functools.partial(first_calls, each) for key, each in COMPILERS.items()}, batches
-    )
+    def from_trees(rows):
+        contenders = {k: functools.partial(compile_and_call, c, rows) for k, c in COMPILERS.items()}
+        return side_by_side(contenders, batches)
+
+    first = from_trees(rows[:1])
+    whole = from_trees(rows)
     compiled = [
         {key: [each(tree, pset) for tree in batch] for key, each in COMPILERS.items()}
         for batch in batches
     ]
     for batch in compiled:
-        call_in_a_loop(batch["dn"], rows[:1])
+        call_in_a_loop(batch["gp"] + batch["dn"], rows[:WARM_UP_CALLS])
     later = side_by_side(
         {key: lambda batch, key=key: call_in_a_loop(batch[key], rows) for key in COMPILERS},
         compiled,
@@ -140,34 +145,38 @@ def compare(name, pset, rows, n_trees):
     cells = []
     for times, count in (first, n), (later, n * len(rows)):
         cells += [1e6 * times["gp"] / count, 1e6 * times["dn"] / count, ratio(*times.values())]
-    row(name, *cells)
+    row(name, *cells, ratio(*whole.values()))
 
 
 def runs(tree, pset, rows):
     try:
-        call_in_a_loop([dn_compile(tree, pset)], rows)
+        call_in_a_loop([dn.compile(tree, pset)], rows)
     except (ArithmeticError, ValueError):
         return False
     return True
 
 
-def times_heading(title):
-    heading(title, "Compile: gp, µs", "dn, µs", "Ratio", "A call: gp, µs", "dn, µs", "Ratio")
+def times_heading(title, n_calls):
+    compiling = "Compile: gp, µs", "dn, µs", "Ratio"
+    calling = "A call: gp, µs", "dn, µs", "Ratio"
+    heading(title, *compiling, *calling, f"Compile and {n_calls} calls")
 
 
 def numbers():
-    times_heading("On numbers")
+    times_heading("On numbers", N_SCALAR_CALLS)
     for name, pset, draw in ON_NUMBERS:
-        compare(name, pset, [tuple(draw() for _ in pset.arguments) for _ in range(200)], 60)
+        compare(
+            name, pset, [tuple(draw() for _ in pset.arguments) for _ in range(N_SCALAR_CALLS)], 30
+        )
 
 
 def arrays():
     generator = np.random.default_rng(0)
     for n_rows in 20, 5000:
-        times_heading(f"On {n_rows:,} rows")
+        times_heading(f"On {n_rows:,} rows", N_ARRAY_CALLS)
         for name, pset, dtype in ON_ARRAYS:
             columns = generator.uniform(-1, 1, (len(pset.arguments), n_rows)).astype(dtype)
-            compare(name, pset, [tuple(columns)] * 10, 40)
+            compare(name, pset, [tuple(columns)] * N_ARRAY_CALLS, 40)
 
 
 def ant():

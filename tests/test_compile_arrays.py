@@ -18,9 +18,9 @@ from deap import gp
 from hypothesis import given, settings
 from support import make_pset, parse, seeds, trees
 
+from deap_neat import compile
 from deap_neat.compiling import program
 from deap_neat.compiling.arrays import fusion
-from deap_neat.compiling.function import compile
 from deap_neat.compiling.scope import scope_of
 
 EDGES = [0.0, 1.0, -1.0, 2.0, -3.0, 0.5, -2.5, 1e-9, 7.25, 800.0, -800.0, 1e200, -1e200]

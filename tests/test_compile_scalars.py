@@ -14,7 +14,7 @@ from deap import gp
 from hypothesis import given, settings
 from support import make_pset, parse, seeds, trees
 
-from deap_neat.compiling.function import compile
+from deap_neat import compile
 from deap_neat.compiling.program import program_of
 
 FLOATS = [0.0, -0.0, 1.0, -1.0, 2.0, 0.5, -2.5, 0.1, 7.25, 800.0, -800.0, 1e200, -1e200, 1e-200]
@@ -88,6 +88,8 @@ def test_random_trees_of_random_sets(seed):
     pools = FLOATS, INTS + LONG_INTS, NUMBERS, [random.uniform(-3, 3) for _ in range(9)]
     for tree in trees(pset, 12, 0, 4):
         ours, theirs = compile(tree, pset), gp.compile(tree, pset)
+        if seed % 2:
+            program_of(ours).split()  # as after many calls
         for pool in pools * 3:
             row = random.choices(pool, k=3)
             assert outcome(ours, *row) == outcome(theirs, *row), (str(tree), row)
@@ -122,11 +124,14 @@ def test_effects_come_as_often_and_in_the_same_order(seed):
         for compiler in compile, gp.compile:
             stored = pset.context["count"] = 0
             function = compiler(tree, pset)
+            if compiler is compile and seed % 2:
+                program_of(function).split()  # as after many calls
             random.seed(seed)
             log.clear()
-            results = [outcome(function, *row) for row in [(1.5, 2), (0, 3.0), (4, 4)]]
+            results = [outcome(function, *row) for row in [(1.5, 2), (0, 3.0), (4, 4)] * 12]
             runs.append((results, log.copy(), random.random(), stored, pset.context["count"]))
-        assert runs[0] == runs[1], str(tree)
+        for ours, theirs in zip(*runs, strict=True):
+            assert ours == theirs, str(tree)
 
 
 def test_ints_stay_exact():

@@ -12,8 +12,10 @@ from deap_neat.compiling.scope import Scope
 class Tree(Protocol):
     """What is needed here of a `Program`."""
 
-    steps: list[Node]
     is_pure: bool
+
+    @property
+    def steps(self) -> list[Node]: ...
 
     @property
     def scope(self) -> Scope: ...

@@ -33,7 +33,9 @@ def _function(name: str, n_arguments: int, result: Any = types.intp) -> Any:
 
 retain = _function("Py_IncRef", 1, types.void)
 discard = _function("Py_DecRef", 1, types.void)
-dict_item = _function("PyDict_GetItem", 2)  # borrowed; NULL without an exception if it is missing
+dict_item = _function(
+    "PyDict_GetItemWithError", 2
+)  # borrowed; NULL without an exception if it is missing
 attribute = _function("PyObject_GetAttr", 2)
 clear_error = _function("PyErr_Clear", 0, types.void)
 no_memory = _function("PyErr_NoMemory", 0)

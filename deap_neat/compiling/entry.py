@@ -6,6 +6,7 @@ case, and whenever a machine cannot tell the result, its primitives are called o
 """
 
 import struct
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,44 +16,55 @@ from deap_neat.compiling.arrays import layout
 from deap_neat.compiling.cpython import NULL, Object, item
 from deap_neat.compiling.known_objects import KNOWN
 from deap_neat.compiling.memory import WORD, Address, offset_of, record_at, set_word, word_at
-from deap_neat.compiling.nodes import STEP
 from deap_neat.compiling.scalars import boxing, kinds, machine
 from deap_neat.compiling.scalars.kinds import UNKNOWN, VALUE, VALUE_BYTES
 from deap_neat.compiling.watch import is_current
-from deap_neat.kernels.jit import gil_kernel, helper
+from deap_neat.kernels.jit import helper
 
 # How a tree is run.
 CALLS = 0  # its primitives are called
-PURE = 1  # a machine is tried first
-CACHED = 2  # on anything but numbers, it goes through the cache of subtrees
+MIXED = 1  # likewise, and it is split into regions when it is called often or on large arrays
+PURE = 2  # a machine is tried first
+CACHED = 3  # on anything but numbers, it goes through the cache of subtrees
+
+# Until then, calling the primitives from here has cost less than `gp.compile` would have.
+CALLS_BEFORE_BYTECODE = 30
+# Splitting costs about a tenth of this many calls.
+CALLS_BEFORE_SPLITTING = 2000
 
 # `known` and `watch` are addresses of tables, and `context` and `bind` are those of a `Scope`.
-# Arrays with fewer elements than `min_size` are left to numpy.
-_FIELDS = "n_arguments", "mode", "min_size", "known", "watch", "context", "bind"
+# Arrays with fewer elements than `min_size` are left to numpy. `n_calls` counts those that no
+# machine has taken; it and `mode` change.
+_FIELDS = "n_arguments", "mode", "min_size", "n_calls", "known", "watch", "context", "bind"
 HEADER = np.dtype([(name, np.int64) for name in _FIELDS])
 pack_header = struct.Struct(f"{len(_FIELDS)}q").pack
-_HEADER_BYTES = HEADER.itemsize
-_STEP_BYTES = STEP.itemsize
 
 
 class Executable:
     """The part of a `Program` that kernels read."""
 
-    __slots__ = ("code", "scalar_code")
+    __slots__ = ("bytecode", "code", "header", "scalar_code")
+    header: bytes  # a HEADER
+    code: bytes  # a STEP for each node
+    bytecode: Callable[..., Any] | None  # a function that does what `code` does
+    scalar_code: bytes | None  # None until it is needed; empty if there is none
 
-    def __init__(self, code: bytes, scalar_code: bytes | None) -> None:
-        self.code = code  # a HEADER, and a STEP for each node
-        self.scalar_code = scalar_code  # None until it is needed; empty if there is none
+
+def _slot_offset(name: str) -> int:
+    sample = Executable()
+    setattr(sample, name, name)
+    return offset_of(id(name), sample)
 
 
-_SAMPLE = Executable(b"code", b"scalar code")
-_CODE = offset_of(id(_SAMPLE.code), _SAMPLE)
-_SCALAR_CODE = offset_of(id(_SAMPLE.scalar_code), _SAMPLE)
+_HEADER = _slot_offset("header")
+_CODE = _slot_offset("code")
+_BYTECODE = _slot_offset("bytecode")
+_SCALAR_CODE = _slot_offset("scalar_code")
 
 
 def call(program: Object, arguments: Address, n_arguments: int, keywords: Object) -> Object:
     """The method that users call, in CPython's convention for fast calls."""
-    header = record_at(cpython.data_of(word_at(program + _CODE)), HEADER)
+    header = record_at(cpython.data_of(word_at(program + _HEADER)), HEADER)
     bound = NULL
     if keywords != NULL or n_arguments != header.n_arguments:
         bound = cpython.vectorcall(header.bind, arguments, n_arguments, keywords)
@@ -69,11 +81,11 @@ def call(program: Object, arguments: Address, n_arguments: int, keywords: Object
 def _evaluate(program: Object, header: Any, arguments: Address) -> Object:
     known = record_at(header.known, KNOWN)
     if header.mode == PURE and is_current(header.watch):
-        if word_at(program + _SCALAR_CODE) == known.none and not _has_arrays(header, arguments):
-            done = cpython.call_method(program, known.lower, NULL, 0)
-            if done == NULL:
-                return NULL
-            cpython.discard(done)
+        is_needed = word_at(program + _SCALAR_CODE) == known.none and not _has_arrays(
+            header, arguments
+        )
+        if is_needed and not _prepare(program, known.lower):
+            return NULL
         result = _on_scalars(word_at(program + _SCALAR_CODE), known, arguments)
         if result != known.not_implemented:
             return result
@@ -84,7 +96,28 @@ def _evaluate(program: Object, header: Any, arguments: Address) -> Object:
             cpython.discard(result)
     elif header.mode == CACHED and not _are_numbers(header, arguments):
         return cpython.call_method(program, known.through_cache, arguments, header.n_arguments)
-    return _call_primitives(program, arguments)
+    elif header.mode == MIXED and (
+        header.n_calls >= CALLS_BEFORE_SPLITTING or _has_arrays(header, arguments)
+    ):
+        header.mode = CALLS
+        header.n_calls = 0
+        if not _prepare(program, known.split):
+            return NULL
+    header.n_calls += 1
+    if header.n_calls == CALLS_BEFORE_BYTECODE and not _prepare(program, known.make_bytecode):
+        return NULL
+    function = word_at(program + _BYTECODE)
+    if function == known.none:
+        return _call_primitives(program, header, arguments)
+    return cpython.vectorcall(function, arguments, header.n_arguments, NULL)  # type: ignore[no-any-return]
+
+
+@helper
+def _prepare(program: Object, method: Object) -> bool:
+    """Call a method for its effect. False if it raised."""
+    result = cpython.call_method(program, method, NULL, 0)
+    cpython.discard(result)
+    return result != NULL
 
 
 @helper
@@ -145,7 +178,7 @@ def _fetch(program: Object, header: Any, step: Any, arguments: Address) -> Objec
     if step.action == nodes.EXPRESSION:
         return cpython.vectorcall(thing, arguments, header.n_arguments, NULL)  # type: ignore[no-any-return]
     if step.action == nodes.ARGUMENT:
-        thing = item(arguments, step.count)
+        thing = item(arguments, step.target)
     elif step.action == nodes.NAME or step.action == nodes.CALL_NAME:
         thing = cpython.dict_item(header.context, step.target)
         if thing == NULL:
@@ -163,14 +196,13 @@ def _discard_all(start: Address, stop: Address) -> None:
         start += WORD
 
 
-@gil_kernel
-def _call_primitives(program: Object, arguments: Address) -> Object:
+@helper
+def _call_primitives(program: Object, header: Any, arguments: Address) -> Object:
     """Run the nodes in prefix order on a stack of objects, on which a function is followed by
     those of its arguments that are ready. A second stack has, for each waiting call, where its
     function lies and where its arguments will end."""
     code = word_at(program + _CODE)
-    header = record_at(cpython.data_of(code), HEADER)
-    n_nodes = (cpython.length_of(code) - _HEADER_BYTES) // _STEP_BYTES
+    n_nodes = nodes.n_steps(code)
     on_stack = memory.stack_memory()
     bottom = memory.reserve(3 * WORD * (n_nodes + 1), on_stack)
     if bottom == NULL:
@@ -180,11 +212,11 @@ def _call_primitives(program: Object, arguments: Address) -> Object:
     set_word(waiting + WORD, NULL)  # under the root, a call that is never ready
     value = NULL
     for k in range(n_nodes):
-        step = record_at(cpython.data_of(code) + _HEADER_BYTES + k * _STEP_BYTES, STEP)
+        step = nodes.step_at(code, k)
         if step.action >= nodes.CALL_NAME:
             waiting += 2 * WORD
             set_word(waiting, top)
-            set_word(waiting + WORD, top + WORD * (1 + step.count))
+            set_word(waiting + WORD, top + WORD * (1 + step.arity))
         value = _fetch(program, header, step, arguments)
         while value != NULL:
             set_word(top, value)

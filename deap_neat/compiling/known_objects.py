@@ -5,6 +5,8 @@ import sys
 
 import numpy as np
 
+# The methods of `Program` that kernels call.
+_METHODS = "lower", "split", "make_bytecode", "look_up", "on_arrays", "through_cache"
 _OBJECTS = {
     "none": None,
     "not_implemented": NotImplemented,
@@ -22,8 +24,7 @@ _OBJECTS = {
     "float_dtype": np.dtype(np.float64),
     "bool_dtype": np.dtype(np.bool_),
     "new_array": np.array,
-    # The names of the methods of `Program` that kernels call.
-    **{name: sys.intern(name) for name in ("lower", "look_up", "on_arrays", "through_cache")},
+    **{name: sys.intern(name) for name in _METHODS},
 }
 KNOWN = np.dtype([(name, np.int64) for name in _OBJECTS])
 _table = np.array(tuple(map(id, _OBJECTS.values())), KNOWN)

@@ -1,5 +1,6 @@
 """The nodes of a compiled tree: each says what `gp.compile`'s code would do in its place."""
 
+import operator
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,8 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from deap_neat.compiling import cpython
+from deap_neat.compiling.cpython import NULL, Object
+from deap_neat.compiling.memory import record_at
 from deap_neat.compiling.scalars import kinds
-from deap_neat.compiling.scalars.templates import Template
+from deap_neat.kernels.jit import gil_kernel, helper
 
 # What a node does with its `target`.
 ARGUMENT = 0  # gives the argument of that number
@@ -18,14 +22,20 @@ EXPRESSION = 3  # calls it on the tree's own arguments
 CALL_NAME = 4  # looks it up, and calls that on the node's children
 CALL_OBJECT = 5  # calls it on the node's children
 
-# A node for kernels. `count` is an argument's number, or a call's arity.
-STEP = np.dtype([(name, np.int64) for name in ("action", "count", "target")])
-_pack_step = struct.Struct("3q").pack
+# A node for kernels. A pure terminal has the scalar machine's leaf in `number` and `kind`.
+_WORDS = "action", "arity", "target", "is_pure", "template", "kind"
+STEP = np.dtype([*((name, np.int64) for name in _WORDS), ("number", np.float64)])
+STEP_BYTES = STEP.itemsize
+_pack_step = struct.Struct("6qd").pack
+_step_of = operator.attrgetter("step")
+
+# What `survey` finds.
+MALFORMED, IMPURE, PURE = range(3)
 
 
 @dataclass(slots=True, eq=False)
 class Node:
-    """Trees share their nodes, which do not change once they are in one."""
+    """Trees share their nodes, which never change."""
 
     action: int
     target: Any
@@ -33,34 +43,76 @@ class Node:
     step: bytes  # as a STEP
     #: Whether the node only computes: it reads a number or an argument, or calls traced code.
     is_pure: bool = False
-    leaf: bytes | None = None  # a pure terminal, as the scalar machine's VALUE
-    value: Any = None  # a pure node's number, or its function
-    template: Template | None = None  # a call's instructions for the scalar machine
-    why_slow: str = ""  # a call's reason to have no template
+    #: A pure node's number or function; an expression's text.
+    value: Any = None
+    #: What a call does, as a program for the scalar machine; or else why there is none.
+    template: bytes | str = ""
 
 
 def argument(index: int) -> Node:
-    leaf = kinds.pack_value(index, kinds.ARGUMENT)
-    return Node(ARGUMENT, index, 0, _pack_step(ARGUMENT, index, 0), True, leaf)
+    step = _pack_step(ARGUMENT, 0, index, True, NULL, kinds.ARGUMENT, index)
+    return Node(ARGUMENT, index, 0, step, True)
 
 
-def constant(value: Any) -> Node:
-    leaf = kinds.packed(value)
-    step = _pack_step(CONSTANT, 0, id(value))
-    return Node(CONSTANT, value, 0, step, leaf is not None, leaf, value)
+def terminal(action: int, target: Any, value: Any) -> Node:
+    """A constant, or a name that is watched. It is pure if the machines can hold its value."""
+    kind = kinds.kind_of(value)
+    if kind is None:
+        return impure(action, target)
+    return Node(
+        action, target, 0, _pack_step(action, 0, id(target), True, NULL, kind, value), True, value
+    )
+
+
+def call(
+    action: int, target: Any, arity: int, is_pure: bool, value: Any, template: bytes | str
+) -> Node:
+    address = id(template) if isinstance(template, bytes) else NULL
+    step = _pack_step(action, arity, id(target), is_pure, address, 0, 0)
+    return Node(action, target, arity, step, is_pure, value, template)
 
 
 def impure(action: int, target: Any, arity: int = 0) -> Node:
     """A node of which nothing more is known than what it does with its target."""
-    return Node(action, target, arity, _pack_step(action, arity, id(target)))
+    return call(action, target, arity, False, None, "it is not one of the pset's primitives")
 
 
-def subtree_ends(nodes: Sequence[Node]) -> list[int]:
+def packed(tree: Sequence[Node]) -> bytes:
+    """The nodes as STEPs, which are valid as long as the nodes live."""
+    return b"".join(map(_step_of, tree))
+
+
+@helper
+def n_steps(steps: Object) -> int:
+    return cpython.length_of(steps) // STEP_BYTES
+
+
+@helper
+def step_at(steps: Object, position: int) -> Any:
+    return record_at(cpython.data_of(steps) + position * STEP_BYTES, STEP)
+
+
+@gil_kernel
+def survey(steps: Object) -> int:
+    """Whether packed nodes are one whole tree, and if so, whether all of them are pure."""
+    n_open = 1  # the places in which a subtree is still to come
+    finding = PURE
+    for position in range(n_steps(steps)):
+        step = step_at(steps, position)
+        if n_open == 0:
+            return MALFORMED
+        n_open += step.arity - 1
+        if not step.is_pure:
+            finding = IMPURE
+    return MALFORMED if n_open else finding
+
+
+def subtree_ends(tree: Sequence[Node]) -> list[int]:
     """For each node of a tree in prefix order, the position after its last descendant."""
-    ends = [0] * len(nodes)
-    for position in reversed(range(len(nodes))):
+    ends = [0] * len(tree)
+    for position in reversed(range(len(tree))):
         end = position + 1
-        for _ in range(nodes[position].arity):
+        for _ in range(tree[position].arity):
             end = ends[end]
         ends[position] = end
     return ends

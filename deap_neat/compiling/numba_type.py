@@ -21,15 +21,22 @@ from deap_neat.compiling import memory
 from deap_neat.compiling.memory import Address, record_at
 from deap_neat.compiling.program import program_of
 from deap_neat.compiling.scalars import boxing, kinds, machine
-from deap_neat.compiling.scalars.kinds import BOOL, FLOAT, INT, UNKNOWN, VALUE, VALUE_BYTES
-from deap_neat.kernels.jit import gil_kernel, source_stamp
+from deap_neat.compiling.scalars.kinds import BOOL, FLOAT, INT, NUMPY, UNKNOWN, VALUE, VALUE_BYTES
+from deap_neat.kernels.jit import kernel, source_stamp
 
 # A tree in memory is a _HEADER and then its program. `function` is the address of a Python object.
 _HEADER = np.dtype([(name, np.int64) for name in ("ask_python", "function", "n_arguments")])
 _HEADER_BYTES = _HEADER.itemsize
 # An argument or a result, as a VALUE; but an int or a bool fills `number` as an int64.
-_PASSED = {BOOL: struct.Struct("qq"), INT: struct.Struct("qq"), FLOAT: struct.Struct("dq")}
-_NUMBA_TYPES = {BOOL: types.boolean, INT: types.int64, FLOAT: types.float64}
+_UNSIGNED = INT | NUMPY  # marks a uint64, such as the index of a `prange`
+_FORMATS = {BOOL: "qq", INT: "qq", _UNSIGNED: "Qq", FLOAT: "dq"}
+_CLASSES = {BOOL: bool, INT: int, _UNSIGNED: int, FLOAT: float}
+_NUMBA_TYPES = {
+    BOOL: types.boolean,
+    INT: types.int64,
+    _UNSIGNED: types.uint64,
+    FLOAT: types.float64,
+}
 # What Python made of a call. numba can raise only exceptions that it knew when it compiled.
 _DONE, _ZERO_DIVISION, _OVERFLOW, _VALUE_ERROR, _WRONG_TYPE, _OTHER = range(6)
 _STATUSES = {ZeroDivisionError: _ZERO_DIVISION, OverflowError: _OVERFLOW, ValueError: _VALUE_ERROR}
@@ -82,12 +89,12 @@ def _kind_of(type_: Any) -> int:
     type_ = types.unliteral(type_)
     if isinstance(type_, types.Boolean):
         return BOOL
-    if isinstance(type_, types.Integer) and type_ != types.uint64:
-        return INT
+    if isinstance(type_, types.Integer):
+        return _UNSIGNED if type_ == types.uint64 else INT
     if isinstance(type_, types.Float):
         return FLOAT
     raise errors.TypingError(
-        f"inside numba, a compiled tree takes floats, bools and ints that fit int64, not {type_}"
+        f"inside numba, a compiled tree takes floats, bools and ints, not {type_}"
     )
 
 
@@ -171,7 +178,7 @@ def _call_or_raise(tree: Address, passed: Address) -> None:
         raise ArithmeticError("a primitive of the compiled tree raised an error")
 
 
-@gil_kernel  # which does not need it
+@kernel
 def _run(tree: Address, passed: Address) -> bool:
     """Put the machine's result in its place, if it has one that fits."""
     code = tree + _HEADER_BYTES
@@ -188,7 +195,9 @@ def _run(tree: Address, passed: Address) -> bool:
             argument = passed + (1 + int(value[0])) * VALUE_BYTES
             value = machine.load(argument, 0)
             if value[1] != FLOAT:
-                value = boxing.whole(memory.word_at(argument), value[1])
+                whole = memory.word_at(argument)
+                is_too_large = value[1] == _UNSIGNED and whole < 0
+                value = boxing.whole(whole, UNKNOWN if is_too_large else value[1] & INT)
                 unknown |= value[1]
         machine.store(frame, ~k, value)
     number, kind = machine.run(code, frame)
@@ -210,17 +219,17 @@ def _python_result(tree: Address, passed: Address) -> bytes:
     block = ctypes.string_at(passed, (1 + n_arguments) * VALUE_BYTES)
     all_kinds = np.frombuffer(block, VALUE)["kind"].tolist()
     _, *arguments = [
-        kinds.CLASSES[kind](_PASSED[kind].unpack_from(block, k * VALUE_BYTES)[0])
+        _CLASSES[kind](struct.unpack_from(_FORMATS[kind], block, k * VALUE_BYTES)[0])
         for k, kind in enumerate(all_kinds)
     ]
     result = ctypes.cast(function, ctypes.py_object).value(*arguments)
     wanted = all_kinds[0]
-    converted = kinds.CLASSES[wanted](result)
+    converted = _CLASSES[wanted](result)
     if wanted != FLOAT and converted != result:
         raise TypeError
     if wanted == INT and converted.bit_length() >= 64:
         raise OverflowError
-    return _PASSED[wanted].pack(converted, wanted)
+    return struct.pack(_FORMATS[wanted], converted, wanted)
 
 
 @ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)  # type: ignore[untyped-decorator]

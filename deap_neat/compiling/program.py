@@ -1,25 +1,22 @@
 """A compiled tree: the object behind the function that `compile` returns."""
 
 import functools
-import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from deap_neat.compiling import cached_calls, cpython, entry, nodes, regions
-from deap_neat.compiling.arrays import fusion
+from deap_neat.compiling.arrays.fusion import FusedTree
+from deap_neat.compiling.bytecode import as_bytecode
 from deap_neat.compiling.known_objects import KNOWN_ADDRESS
 from deap_neat.compiling.nodes import Node
-from deap_neat.compiling.scalars.lowering import CannotLower, lower
+from deap_neat.compiling.scalars.lowering import lower
 from deap_neat.compiling.scope import Scope
 from deap_neat.compiling.watch import Watch
 
-# Preparing a region for the vector machine costs what numpy takes for about this many elements.
-# A whole tree is always prepared: it saves more than that on compiling.
-MIN_REGION_SIZE = 4096
+# Preparing a region for the vector machine takes about as long as fusing saves on this many
+# elements. A whole tree is always prepared: that is still less than `gp.compile` takes.
+MIN_REGION_SIZE = 16_384
 _NEVER = 2**62
-
-_step_of = operator.attrgetter("step")
-_is_pure = operator.attrgetter("is_pure")
 
 
 class Setting(NamedTuple):
@@ -35,41 +32,60 @@ class Setting(NamedTuple):
 class Program(entry.Executable):
     """A tree, or a region of one. Kernels call the methods that `known_objects` names."""
 
-    __slots__ = ("_on_arrays", "is_pure", "n_arguments", "setting", "source", "steps", "tree")
+    __slots__ = (
+        "_fused",
+        "_retired",
+        "_running",
+        "_steps",
+        "is_pure",
+        "n_arguments",
+        "setting",
+        "source",
+        "tree",
+    )
     #: The function for users: `entry.call`, bound to this program.
     compiled_tree: Callable[..., Any]
-    #: For a whole tree: what it was compiled from, with a `__reduce__` that compiles it again.
+    #: For a whole tree: what it was compiled from, which can compile it again.
     source: Any
 
     def __init__(
         self, tree: list[Node], n_arguments: int, setting: Setting, min_size: int = 0
     ) -> None:
         _define_native_method()
+        self.code = nodes.packed(tree)
+        finding = nodes.survey(id(self.code))
+        if finding == nodes.MALFORMED:
+            raise ValueError("the tree is malformed: its nodes' arities do not add up to one tree")
         self.tree = tree
         self.n_arguments = n_arguments
         self.setting = setting
-        self.is_pure = all(map(_is_pure, tree))
-        self._on_arrays: fusion.FusedTree | None = None
-        #: The nodes that are run one by one, in which a region is a single call.
-        self.steps = tree
-        if self.is_pure:
+        self.is_pure = finding == nodes.PURE
+        self.scalar_code = None
+        self.bytecode = None
+        self._running = tree  # the nodes of `code`
+        self._steps: list[Node] | None = None
+        self._fused: FusedTree | None = None
+        self._retired: list[object] = []  # which a kernel on another thread may still be reading
+        if not self.is_pure:
+            mode = entry.CACHED if setting.cache_bytes else entry.MIXED
+            min_size = MIN_REGION_SIZE
+        else:
             mode = entry.PURE if len(tree) > 1 else entry.CALLS
             if len(tree) <= 1 + tree[0].arity and not regions.is_worth_fusing(tree[:1]):
                 min_size = _NEVER
-        else:
-            mode = entry.CACHED if setting.cache_bytes else entry.CALLS
-            self.steps = regions.split(tree, self._region)
         scope = setting.scope
-        header = entry.pack_header(
+        self.header = entry.pack_header(
             n_arguments,
             mode,
             min_size,
+            0,
             KNOWN_ADDRESS,
             setting.watch.address,
             id(scope.context),
             id(scope.bind),
         )
-        super().__init__(header + b"".join(map(_step_of, self.steps)), None)
+        if mode == entry.MIXED and scope.has_arrays:
+            self.split()
 
     def __reduce__(self) -> Any:
         return self.source.reduce()
@@ -81,17 +97,42 @@ class Program(entry.Executable):
     def scope(self) -> Scope:
         return self.setting.scope
 
+    @property
+    def steps(self) -> list[Node]:
+        """The tree's nodes, with a single call for each of its regions."""
+        if self._steps is None:
+            self._steps = self.tree if self.is_pure else regions.split(self.tree, self._region)
+        return self._steps
+
     def _region(self, tree: list[Node], n_arguments: int) -> Callable[..., Any]:
         return Program(tree, n_arguments, self.setting, MIN_REGION_SIZE).compiled_tree
 
-    def lower(self) -> None:
-        """Make the program for the scalar machine."""
-        try:
-            code = lower(self.tree)
-        except CannotLower:
-            code = b""
-        if self.scalar_code is None:  # else another thread has been faster
+    def split(self) -> None:
+        """From now on, run the tree's regions on the machines."""
+        steps = self.steps
+        if steps != self._running:
+            code = nodes.packed(steps)
+            self._retired += self.code, self.bytecode, code, steps
+            self._running = steps
+            self.code = code
+            self.bytecode = None
+
+    def make_bytecode(self) -> None:
+        """From now on, call the primitives from Python's bytecode."""
+        if self.bytecode is None:
+            function = as_bytecode(self._running, self.n_arguments, self.scope)
+            self._retired.append(function)
+            self.bytecode = function
+
+    def lower(self) -> bytes:
+        """The program for the scalar machine; empty if there is none."""
+        if self.scalar_code is None:
+            if not self.is_pure:
+                return b""
+            code = lower(self.code)
+            self._retired.append(code)
             self.scalar_code = code
+        return self.scalar_code
 
     def look_up(self, name: str) -> Any:
         """What a name means. For one that is not in the context, Python most likely raises."""
@@ -100,25 +141,29 @@ class Program(entry.Executable):
 
     def on_arrays(self, *arguments: Any) -> Any:
         """The vector machine's result, or NotImplemented."""
-        if self._on_arrays is None:
-            self._on_arrays = fusion.FusedTree(self.tree, self.setting.scope.variants)
-        return self._on_arrays.run(arguments, self._in_parts)
-
-    def _in_parts(self, unfusable: list[int]) -> Callable[..., Any] | None:
-        """This tree as a function that fuses all calls but these. None if that gains nothing."""
-        if not unfusable or not self.setting.splits_left:
-            return None
-        tree = self.tree.copy()
-        for position in unfusable:
-            node = tree[position]
-            tree[position] = nodes.impure(node.action, node.target, node.arity)
-        setting = self.setting._replace(cache_bytes=0, splits_left=self.setting.splits_left - 1)
-        parts = Program(tree, self.n_arguments, setting)
-        return None if parts.steps == tree else parts.compiled_tree
+        fused = self._fused
+        if fused is None:
+            in_parts = functools.partial(_in_parts, self.tree, self.n_arguments, self.setting)
+            fused = self._fused = FusedTree(self.tree, self.scope.variants, in_parts)
+        return fused.run(arguments)
 
     def through_cache(self, *arguments: Any) -> Any:
         """The result, with those of subtrees taken from the cache where it has them."""
         return cached_calls.evaluate(self, arguments, self.setting.cache_bytes)
+
+
+def _in_parts(
+    tree: list[Node], n_arguments: int, setting: Setting, unfusable: list[int]
+) -> Callable[..., Any] | None:
+    """A pure tree as a function that fuses all calls but these. None if that gains nothing."""
+    if not unfusable or not setting.splits_left:
+        return None
+    tree = tree.copy()
+    for position in unfusable:
+        node = tree[position]
+        tree[position] = nodes.impure(node.action, node.target, node.arity)
+    setting = setting._replace(cache_bytes=0, splits_left=setting.splits_left - 1)
+    return Program(tree, n_arguments, setting).compiled_tree
 
 
 @functools.cache

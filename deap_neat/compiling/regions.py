@@ -34,7 +34,7 @@ def is_worth_fusing(calls: Sequence[Node]) -> bool:
 def split(tree: list[Node], function_of: Callable[[list[Node], int], Any]) -> list[Node]:
     """The tree with each region of pure calls replaced by one call, of what `function_of` makes
     of the region's nodes and its number of arguments. All calls keep their order."""
-    is_fusable = [node.is_pure and node.leaf is None for node in tree]
+    is_fusable = [node.is_pure and node.action >= nodes.CALL_NAME for node in tree]
     if not any(is_fusable):
         return tree
     parents, roots = _find_regions(tree, is_fusable)

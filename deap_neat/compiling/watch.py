@@ -17,7 +17,7 @@ from deap_neat.compiling.memory import WORD, Address, offset_of, record_at, word
 from deap_neat.evaluation.tracing.bindings import MISSING, Binding
 from deap_neat.kernels.jit import gil_kernel, helper
 
-_WATCH = np.dtype([(name, np.int64) for name in ("start", "functions", "stop")])
+_WATCH = np.dtype([(name, np.int64) for name in ("start", "rare", "stop")])
 # Something that holds variables[start:stop]. They are unchanged if `signal` points at `expected`.
 _HOLDER = np.dtype([(name, np.int64) for name in ("signal", "expected", "dict", "start", "stop")])
 _VARIABLE = np.dtype([(name, np.int64) for name in ("holder", "name", "value")])
@@ -45,8 +45,8 @@ class Watch:
 
     def __init__(self, bindings: Iterable[Binding]) -> None:
         groups: dict[int, dict[str, Binding]] = {}
-        # Functions come last: their code and defaults are checked only when a tree is compiled.
-        for binding in sorted(bindings, key=lambda each: callable(each.holder)):
+        # Attributes, such as a function's code, come last: only `holds` checks them.
+        for binding in sorted(bindings, key=lambda each: _is_rarely_changed(each.holder)):
             groups.setdefault(id(binding.holder), {})[sys.intern(binding.name)] = binding
         self._groups = groups  # which keeps alive all that the rows point at
         variables = [
@@ -57,21 +57,25 @@ class Watch:
         self._variables = np.array(variables, _VARIABLE)
         self._holders = np.zeros(len(groups), _HOLDER)
         start = self._variables.ctypes.data
-        n_functions = 0
+        n_rare = 0
         for row, group in enumerate(groups.values()):
             holder = next(iter(group.values())).holder
             stop = start + len(group) * _VARIABLE_BYTES
             self._holders[row] = _signal(holder), _NEVER, isinstance(holder, dict), start, stop
-            n_functions += callable(holder)
+            n_rare += _is_rarely_changed(holder)
             start = stop
         first = self._holders.ctypes.data
         end = first + self._holders.nbytes
-        self._header = np.array((first, end - n_functions * _HOLDER_BYTES, end), _WATCH)
+        self._header = np.array((first, end - n_rare * _HOLDER_BYTES, end), _WATCH)
         self.address: Address = self._header.ctypes.data
 
     def holds(self) -> bool:
         """Whether all the variables have the values that they had."""
         return _all_hold(self.address)
+
+
+def _is_rarely_changed(holder: object) -> bool:
+    return not isinstance(holder, dict | types.CellType)
 
 
 def _signal(holder: object) -> Address:
@@ -117,7 +121,7 @@ def _hold(start: Address, stop: Address) -> bool:
 def is_current(watch_address: Address) -> bool:
     """Whether the globals, cells and names of a `Watch` have the values that they had."""
     watch = record_at(watch_address, _WATCH)
-    return _hold(watch.start, watch.functions)
+    return _hold(watch.start, watch.rare)
 
 
 @gil_kernel

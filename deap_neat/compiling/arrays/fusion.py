@@ -21,28 +21,32 @@ Splitter = Callable[[list[int]], Function | None]
 class FusedTree:
     """A pure tree, with a plan for each combination of types that it has been called on."""
 
-    __slots__ = ("_latest", "_plans", "_tree", "_used", "_variants")
+    __slots__ = ("_latest", "_plans", "_split", "_tree", "_used", "_variants")
 
-    def __init__(self, tree: Sequence[Node], variants: Variants) -> None:
+    def __init__(self, tree: Sequence[Node], variants: Variants, split: Splitter) -> None:
+        self._split = split
         self._tree = tree
         self._variants = variants
         self._used = list({node.target: None for node in tree if node.action == nodes.ARGUMENT})
         self._plans: dict[tuple[Operand | None, ...], Plan | Function | None] = {}
         self._latest: Plan | None = None  # that ran on its arguments as they came
 
-    def run(self, arguments: tuple[Any, ...], split: Splitter) -> Any:
+    def run(self, arguments: tuple[Any, ...]) -> Any:
         """The result, or NotImplemented if the primitives have to be called."""
         if not float_errors.are_harmless():
             return NotImplemented
         if self._latest is not None:
             code, dtype, model = self._latest
-            if type(arguments[model]) is np.ndarray:
-                out = np.empty_like(arguments[model], dtype)
+            array = arguments[model]
+            if type(array) is np.ndarray:
+                out = (
+                    np.empty(len(array), dtype) if array.ndim == 1 else np.empty_like(array, dtype)
+                )
                 if run_plan(id(code), id(arguments), id(out)):
                     return out
-        return self._run_afresh(arguments, split)
+        return self._run_afresh(arguments)
 
-    def _run_afresh(self, arguments: tuple[Any, ...], split: Splitter) -> Any:
+    def _run_afresh(self, arguments: tuple[Any, ...]) -> Any:
         used = [arguments[number] for number in self._used]
         shapes = {each.shape for each in used if type(each) is np.ndarray}
         try:
@@ -54,7 +58,7 @@ class FusedTree:
         operands = tuple([operand_of(each, shape) for each in used])
         if operands not in self._plans:
             found = plan(self._tree, dict(zip(self._used, operands, strict=True)), self._variants)
-            self._plans[operands] = split(found) if isinstance(found, list) else found
+            self._plans[operands] = self._split(found) if isinstance(found, list) else found
         way = self._plans[operands]
         if not isinstance(way, Plan):
             return NotImplemented if way is None else way(*arguments)

@@ -20,7 +20,7 @@ from deap_neat.compiling.scalars.kinds import BOOL, FLOAT, INT
 from deap_neat.evaluation.machine import inner_loop
 from deap_neat.evaluation.machine.decoding import decode, point
 from deap_neat.evaluation.machine.inner_loop import END, LABEL, STEP_WORDS
-from deap_neat.evaluation.machine.instructions import CONSTANT, INSTRUCTION, instruction, opcodes
+from deap_neat.evaluation.machine.instructions import CONSTANT, INSTRUCTION, UNUSED, opcodes
 from deap_neat.evaluation.machine.interpreter import START, STOP, Programs
 from deap_neat.evaluation.machine.vector import BLOCK_BYTES
 from deap_neat.kernels.jit import gil_kernel, helper
@@ -47,14 +47,14 @@ _STORE = opcodes(True)["store"]
 def pack_plan(programs: Programs, operands: list[tuple[int, int]]) -> bytes:
     """The plan for one program. `operands` has an argument's number and kind for each input."""
     variants = inner_loop.variants(True)
-    start, stop = programs.spans[0, START], programs.spans[0, STOP]
-    store = np.array(instruction(_STORE, _RESULT, [programs.results[0, 0]], 0), INSTRUCTION)
-    store["last_uses"] = 1
+    start = programs.spans.item(START)
+    stop = programs.spans.item(STOP)
+    store = np.array((_STORE, _RESULT, programs.results.item(), UNUSED, UNUSED, 1, 0), INSTRUCTION)
     sizes = len(operands), stop - start + 1, programs.n_slots
     words = [KNOWN_ADDRESS, variants.ctypes.data, *variants.shape, *sizes]
     words += [field for operand in operands for field in operand]
     header = struct.pack(f"{len(words)}q", *words)
-    return header + programs.code[start:stop].tobytes() + store.tobytes()
+    return b"".join([header, programs.code[start:stop].tobytes(), store.tobytes()])
 
 
 @gil_kernel

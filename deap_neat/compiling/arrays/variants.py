@@ -2,13 +2,16 @@
 
 import enum
 import functools
+import struct
 import threading
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from deap import gp
 
+from deap_neat.compiling import nodes
 from deap_neat.evaluation.machine.lowering import RecipeTable
 from deap_neat.evaluation.machine.recipe import Recipe
 from deap_neat.evaluation.tracing.explorer import Untraceable
@@ -19,6 +22,8 @@ from deap_neat.trees.vocabulary import Kind, vocabulary_of
 # Without a float among their operands, other operations may overflow, give a -0 where an int has
 # none, or compute in half precision.
 _SAFE_WITHOUT_FLOATS = "add", "sub", "div"
+#: A NODE: its code and arity, two fields that lowering does not read, and a constant's value.
+pack_node = struct.Struct("ii8xd").pack
 _MIN_INPUTS = 64  # a region has an input for each call below it, besides the pset's arguments
 
 
@@ -31,18 +36,23 @@ class Extent(enum.IntEnum):
     FULL = 3
 
 
-class Operand(NamedTuple):
-    """All that a primitive can tell about a value without looking at its numbers."""
+@dataclass(frozen=True, eq=False, slots=True)
+class Operand:
+    """All that a primitive can tell about a value without looking at its numbers. Get instances
+    from `operand`: equal ones are then the same object, which makes them quick to look up."""
 
     type: type  # bool, int or float
     is_numpy: bool
     extent: Extent
 
 
+operand = functools.cache(Operand)
+
+
 class Variant(NamedTuple):
     """A primitive on certain operands, of which one at least is a full array. So is its result."""
 
-    code: int  # its entry in the table of recipes
+    row: bytes  # a NODE whose code is its entry in the table of recipes
     result: Operand
     has_power: bool
 
@@ -61,7 +71,7 @@ class _ArrayExplorer(FloatExplorer):
         return self._given
 
     def check_operation(self, op: str, operands: list[Number], is_bool: bool) -> None:
-        has_float = any(operand.form.type is float for operand in operands)
+        has_float = any(each.form.type is float for each in operands)
         if op.startswith("bit_") or not (has_float or is_bool or op in _SAFE_WITHOUT_FLOATS):
             self.refuse("it computes with whole numbers")
 
@@ -74,11 +84,11 @@ class _ArrayExplorer(FloatExplorer):
         return super().returned(value)
 
 
-def _sample(operand: Operand, part_shape: tuple[int, ...]) -> Any:
-    if operand.extent == Extent.NUMBER:
-        return np.dtype(operand.type).type(1) if operand.is_numpy else operand.type(1)
+def _sample(given: Operand, part_shape: tuple[int, ...]) -> Any:
+    if given.extent == Extent.NUMBER:
+        return np.dtype(given.type).type(1) if given.is_numpy else given.type(1)
     shapes = {Extent.NO_DIMENSIONS: (), Extent.PART: part_shape, Extent.FULL: (2, 3)}
-    return np.ones(shapes[operand.extent], operand.type)
+    return np.ones(shapes[given.extent], given.type)
 
 
 def _result_type(function: Callable[..., Any], operands: tuple[Operand, ...]) -> type | None:
@@ -87,7 +97,7 @@ def _result_type(function: Callable[..., Any], operands: tuple[Operand, ...]) ->
     for part_shape in (3,), (2, 1):
         try:
             with np.errstate(all="ignore"):
-                result = function(*(_sample(operand, part_shape) for operand in operands))
+                result = function(*(_sample(each, part_shape) for each in operands))
         except Exception:
             return None
         if type(result) is not np.ndarray or result.shape != (2, 3):
@@ -104,7 +114,8 @@ class Variants:
 
     def __init__(self, n_arguments: int) -> None:
         self.max_inputs = max(n_arguments, _MIN_INPUTS)
-        self._known: dict[tuple[int, tuple[Operand, ...]], Variant | None] = {}
+        #: By a node and its operands, the last first. None if it has to be called on them.
+        self.known: dict[tuple[Any, ...], Variant | None] = {}
         self._recipes: list[Recipe] = []
         self._table: RecipeTable | None = None
         self._lock = threading.Lock()
@@ -126,17 +137,19 @@ class Variants:
                 self._table = table.with_terminals(self._terminals)
             return self._table
 
-    def find(self, function: Callable[..., Any], operands: tuple[Operand, ...]) -> Variant | None:
-        """None if the function has to be called on such operands. The scope keeps it alive."""
-        key = id(function), operands
-        try:
-            return self._known[key]
-        except KeyError:
-            with self._lock:
-                return self._known.setdefault(key, self._trace(function, operands))
+    def add(self, key: tuple[Any, ...]) -> Variant | None:
+        """Trace what `known` lacks."""
+        node, *operands = key
+        variant = None
+        with self._lock:
+            if node.action == nodes.CALL_NAME and None not in operands:
+                variant = self._trace(node.value, tuple(reversed(operands)))
+            if node.action == nodes.CALL_NAME:  # an ADF's node belongs to a single tree
+                self.known[key] = variant
+        return variant
 
     def _trace(self, function: Callable[..., Any], operands: tuple[Operand, ...]) -> Variant | None:
-        if not any(operand.extent == Extent.FULL for operand in operands):
+        if not any(each.extent == Extent.FULL for each in operands):
             return None
         try:
             recipe = trace_with(_ArrayExplorer(operands), function).recipe
@@ -149,7 +162,9 @@ class Variants:
         self._recipes.append(recipe)
         self._table = None
         has_power = any(step.op == "pow" for step in recipe.needed(recipe.result).values())
-        return Variant(code, Operand(type_, True, Extent.FULL), has_power)
+        return Variant(
+            pack_node(code, len(operands), 0), operand(type_, True, Extent.FULL), has_power
+        )
 
 
 @functools.cache

@@ -40,12 +40,12 @@ VALUE_BYTES = VALUE.itemsize
 pack_value = struct.Struct("dq").pack
 
 
-def packed(value: Any) -> bytes | None:
-    """A number as a VALUE. None for anything that the machine cannot hold exactly."""
+def kind_of(value: Any) -> int | None:
+    """A number's kind. None for anything that the machine cannot hold exactly."""
     kind = _KINDS.get(type(value))
     if kind is None or (kind & FLOAT == INT and not -EXACT_INTS < value < EXACT_INTS):
         return None
-    return pack_value(value, kind)
+    return kind
 
 
 def kind_set(*kinds: int) -> int:

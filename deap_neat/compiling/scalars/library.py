@@ -49,7 +49,7 @@ def _libm(function: Function, *operands: Scalar) -> Scalar:
         raise TypeError
     op = "libm_unary" if arity == 1 else "libm_binary"
     error = kinds.OVERFLOW if overflows else kinds.VALUE_ERROR
-    result = operands[0].apply(op, operands[-1], _libm_address(function.__name__), error)
+    result = operands[0].apply(op, *operands[1:], _libm_address(function.__name__), error)
     return result.or_raise(ValueError, OverflowError) if overflows else result.or_raise(ValueError)
 
 

@@ -4,29 +4,30 @@ A program is one piece of memory: a HEADER, its leaves as VALUEs, and then its I
 runs in a frame of VALUEs. Instruction i writes slot i, and leaf i is copied to slot -1 - i.
 """
 
+import inspect
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
 
-from deap_neat.compiling.memory import Address, call_at, record_at
-from deap_neat.compiling.scalars import operations
-from deap_neat.compiling.scalars.kinds import (
-    ARRAY,
-    BOOL,
-    FLOAT,
-    NUMPY,
-    UNKNOWN,
-    VALUE,
-    VALUE_BYTES,
-    ZERO_DIVISION,
-)
-from deap_neat.compiling.scalars.operations import Op, Value, arithmetic, choose, comparison
-from deap_neat.kernels.jit import helper
+from deap_neat.compiling.memory import Address, record_at
+from deap_neat.compiling.scalars.kinds import VALUE, VALUE_BYTES
+from deap_neat.compiling.scalars.operations import OPERATIONS, Value
+from deap_neat.kernels.jit import helper, kernel
 
-HEADER = np.dtype([(name, np.int64) for name in ("n_leaves", "n_instructions", "result")])
+# Bit k of `known_arguments` is set if the result can be known only where argument k is.
+_FIELDS = "n_leaves", "n_instructions", "result", "known_arguments"
+HEADER = np.dtype([(name, np.int64) for name in _FIELDS])
+MASK_BITS = 63
+# An operand is where its slot lies, in bytes from slot 0.
 INSTRUCTION = np.dtype([(name, np.int32) for name in ("op", "a", "b", "c", "d")])
 HEADER_BYTES = HEADER.itemsize
-_INSTRUCTION_BYTES = INSTRUCTION.itemsize
+INSTRUCTION_BYTES = INSTRUCTION.itemsize
+_WORD = cgutils.intp_t
+_VALUE = types.Tuple((types.float64, types.int64))
 
 
 @helper
@@ -49,82 +50,89 @@ def store(frame: Address, slot: Any, value: Value) -> None:
 
 
 @helper
-def run(code: Address, frame: Address) -> Value:
-    """The program's result, given a frame that holds its leaves."""
-    header = record_at(code, HEADER)
-    address = code + HEADER_BYTES + header.n_leaves * VALUE_BYTES
-    for slot in range(header.n_instructions):
-        store(frame, slot, _execute(record_at(address, INSTRUCTION), frame))
-        address += _INSTRUCTION_BYTES
-    return load(frame, header.result)
+def first_instruction(code: Address) -> Address:
+    return code + HEADER_BYTES + record_at(code, HEADER).n_leaves * VALUE_BYTES  # type: ignore[no-any-return]
 
 
 @helper
-def _execute(instruction: Any, frame: Address) -> Value:
-    """LLVM makes a jump table of the tests, and moves each load to the cases that use it."""
-    op: Any = np.int64(instruction.op)
-    a = load(frame, instruction.a)
-    b = load(frame, instruction.b)
-    c = load(frame, instruction.c)
-    d = load(frame, instruction.d)
-    if op == Op.add:
-        return arithmetic(a[0] + b[0], a, b, c[0], False)
-    if op == Op.sub:
-        return arithmetic(a[0] - b[0], a, b, c[0], False)
-    if op == Op.mul:
-        return arithmetic(a[0] * b[0], a, b, c[0], True)
-    if op == Op.div:
-        return operations.divide(a, b, c[0])
-    if op == Op.div_or:
-        quotient = operations.divide(a, b, c[0])
-        return d if quotient[1] & ZERO_DIVISION else quotient
-    if op == Op.div_if:
-        return operations.divide(a, b, c[0]) if b[0] != 0 else (d[0], d[1] | b[1] & UNKNOWN)
-    if op == Op.pow:
-        return operations.power(a, b, c[0])
-    if op == Op.floordiv:
-        return operations.divide_whole(a, b, op == Op.floordiv)
-    if op == Op.mod:
-        return operations.divide_whole(a, b, op == Op.floordiv)
-    if op == Op.neg:
-        return operations.signed(-a[0], a)
-    if op == Op.abs:
-        return operations.signed(abs(a[0]), a)
-    if op == Op.lt:
-        return comparison(a[0] < b[0], a, b)
-    if op == Op.le:
-        return comparison(a[0] <= b[0], a, b)
-    if op == Op.eq:
-        return comparison(a[0] == b[0], a, b)
-    if op == Op.ne:
-        return comparison(a[0] != b[0], a, b)
-    if op == Op.select:
-        return choose(a[0] != 0, a[1], b, c)
-    if op == Op.if_lt:
-        return choose(a[0] < b[0], a[1] | b[1], c, d)
-    if op == Op.if_le:
-        return choose(a[0] <= b[0], a[1] | b[1], c, d)
-    if op == Op.where:
-        kind = (b[1] | c[1]) & FLOAT | (a[1] | b[1] | c[1]) & UNKNOWN | NUMPY | ARRAY
-        return (b[0] if a[0] != 0 else c[0]), kind
-    if op == Op.to_int:
-        return operations.to_int(a, b[0])
-    if op == Op.convert:
-        return a[0], a[1] & (int(b[0]) | UNKNOWN) | int(c[0])
-    if op == Op.is_kind:
-        return (1.0 if operations.is_in(a, b[0]) else 0.0), BOOL | a[1] & UNKNOWN
-    if op == Op.require:
-        return a[0], a[1] if operations.is_in(a, b[0]) else UNKNOWN
-    if op == Op.raised:
-        return (1.0 if a[1] & int(b[0]) else 0.0), BOOL
-    if op == Op.rescue:
-        return choose(a[1] & int(b[0]), BOOL, c, a)
-    if op == Op.after:
-        return a[0], a[1] | b[1] & UNKNOWN
-    if op == Op.libm_unary:
-        return operations.from_libm(call_at(int(c[0]), (a[0],), np.float64), a, a, d[0])
-    if op == Op.libm_binary:
-        return operations.from_libm(call_at(int(c[0]), (a[0], b[0]), np.float64), a, b, d[0])
-    if op == Op.ufunc:
-        return operations.ufunc(a, b, c[0], d[0])
-    return operations.bitwise(op, a, b)
+def run(code: Address, frame: Address) -> Value:
+    """The program's result, given a frame that holds its leaves."""
+    header = record_at(code, HEADER)
+    first = first_instruction(code)
+    execute(first, first + header.n_instructions * INSTRUCTION_BYTES, frame)
+    return load(frame, header.result)
+
+
+@kernel
+def execute(first: Address, end: Address, frame: Address) -> None:
+    """Run consecutive instructions, which write the slots from 0."""
+    if first != end:
+        _interpret(first, frame, end)
+
+
+class _Interpreter:
+    """The loop as LLVM code. Each operation jumps straight to the next, which a CPU predicts better
+    than the one jump of a `switch`, and loads only the operands that it has."""
+
+    def __init__(self, context: Any, builder: Any, first: Any, frame: Any, end: Any) -> None:
+        self._context = context
+        self._builder = builder
+        self._frame = frame
+        self._end = end
+        self._instruction = cgutils.alloca_once_value(builder, first)
+        self._target = cgutils.alloca_once_value(builder, frame)
+
+    def generate(self) -> None:
+        builder = self._builder
+        dispatch = builder.append_basic_block()
+        done = builder.append_basic_block()
+        blocks = [builder.append_basic_block() for _ in OPERATIONS]
+        table_type = ir.ArrayType(cgutils.voidptr_t, len(blocks))
+        table = cgutils.add_global_variable(builder.module, table_type, "scalar_labels")
+        table.initializer = table_type([ir.BlockAddress(builder.function, b) for b in blocks])
+        table.linkage = "internal"
+        table.global_constant = True
+        builder.branch(dispatch)
+
+        builder.position_at_end(dispatch)  # LLVM copies this block to the end of every operation
+        jump = builder.branch_indirect(builder.load(builder.gep(table, [_WORD(0), self._field(0)])))
+        for block, operation in zip(blocks, OPERATIONS.values(), strict=True):
+            jump.add_destination(block)
+            builder.position_at_end(block)
+            builder.store(self._apply(operation), self._value_pointer(builder.load(self._target)))
+            self._advance(self._target, VALUE_BYTES)
+            following = self._advance(self._instruction, INSTRUCTION_BYTES)
+            builder.cbranch(builder.icmp_signed("!=", following, self._end), dispatch, done)
+        builder.position_at_end(done)
+
+    def _field(self, index: int) -> Any:
+        builder = self._builder
+        fields = builder.inttoptr(builder.load(self._instruction), ir.IntType(32).as_pointer())
+        return builder.sext(builder.load(builder.gep(fields, [_WORD(index)])), _WORD)
+
+    def _value_pointer(self, address: Any) -> Any:
+        return self._builder.inttoptr(address, self._context.get_value_type(_VALUE).as_pointer())
+
+    def _advance(self, variable: Any, n_bytes: int) -> Any:
+        address = self._builder.add(self._builder.load(variable), _WORD(n_bytes))
+        self._builder.store(address, variable)
+        return address
+
+    def _apply(self, operation: Any) -> Any:
+        context = self._context
+        builder = self._builder
+        arity = len(inspect.signature(operation.py_func).parameters)
+        addresses = [builder.add(self._frame, self._field(1 + k)) for k in range(arity)]
+        operands = [builder.load(self._value_pointer(address)) for address in addresses]
+        function = types.Dispatcher(operation)
+        signature = function.get_call_type(context.typing_context, (_VALUE,) * arity, {})
+        result = context.get_function(function, signature)(builder, operands)
+        return context.cast(builder, result, signature.return_type, _VALUE)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _interpret(_: Any, first: Any, frame: Any, end: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        _Interpreter(context, builder, *args).generate()
+
+    return types.void(types.intp, types.intp, types.intp), generate

@@ -1,24 +1,18 @@
 """Python's and numpy's operations on single numbers. Each takes and gives (number, kind) pairs.
 
-An operation gives exactly what Python would, or else an unknown value.
+An operation gives exactly what Python would, or else an unknown value. Its settings, such as what
+`numpy.errstate` has silenced, are operands too.
 """
 
-import enum
 import math
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from deap_neat.compiling.memory import (
-    WORD,
-    call_at,
-    float_at,
-    record_at,
-    set_float,
-    set_word,
-    stack_memory,
-)
+from deap_neat.compiling import memory
+from deap_neat.compiling.memory import WORD, call_at
 from deap_neat.compiling.scalars.kinds import (
     ARRAY,
     BOOL,
@@ -32,12 +26,13 @@ from deap_neat.compiling.scalars.kinds import (
     VALUE_ERROR,
     ZERO_DIVISION,
 )
-from deap_neat.kernels.jit import gil_kernel, helper
+from deap_neat.kernels.jit import helper, kernel
 
 Value = tuple[float, int]
+Operation = Callable[..., Value]
 
-_TINY = sys.float_info.min  # numpy may report anything smaller as an underflow
-_MAX_SHIFT = 53
+#: By name. An operation's code is its position.
+OPERATIONS: dict[str, Operation] = {}
 
 # What `numpy.errstate` has silenced, where an operation runs.
 NOTHING_SILENCED, DIVISION_SILENCED, ALL_SILENCED = range(3)
@@ -46,45 +41,21 @@ FLOOR, CEIL, TRUNC, NEAREST = range(4)
 # One of numpy's own loops over doubles. `int_kind` is the kind that it gives for ints.
 UFUNC = np.dtype([(name, np.int64) for name in ("loop", "data", "arity", "int_kind", "underflows")])
 
+_TINY = sys.float_info.min  # numpy may report anything smaller as an underflow
+_MAX_SHIFT = 53
+_NO_VALUE = 0.0, UNKNOWN
 
-class Op(enum.IntEnum):
-    """The operations. Their operands are a, b, c and d; a setting is given as a constant."""
 
-    add = enum.auto()  # a + b; c is what is silenced, here and in the next four
-    sub = enum.auto()
-    mul = enum.auto()
-    div = enum.auto()
-    pow = enum.auto()
-    div_or = enum.auto()  # a / b, and d where that raises ZeroDivisionError
-    div_if = enum.auto()  # a / b, and d where b is 0
-    floordiv = enum.auto()
-    mod = enum.auto()
-    neg = enum.auto()
-    abs = enum.auto()
-    lt = enum.auto()
-    le = enum.auto()
-    eq = enum.auto()
-    ne = enum.auto()
-    bit_and = enum.auto()
-    bit_or = enum.auto()
-    bit_xor = enum.auto()
-    invert = enum.auto()
-    lshift = enum.auto()
-    rshift = enum.auto()
-    select = enum.auto()  # b if a else c
-    if_lt = enum.auto()  # c if a < b else d
-    if_le = enum.auto()
-    where = enum.auto()  # numpy.where(a, b, c)
-    to_int = enum.auto()  # a, rounded in the way b
-    convert = enum.auto()  # a, keeping the bits b of its kind and gaining the bits c
-    is_kind = enum.auto()  # whether the kind of a is in the set b
-    require = enum.auto()  # a if its kind is in the set b, and else unknown
-    raised = enum.auto()  # whether computing a raised the error b
-    rescue = enum.auto()  # c if computing a raised the error b, and else a
-    after = enum.auto()  # a, if b is known
-    libm_unary = enum.auto()  # the C function at c; an infinite result is the error d
-    libm_binary = enum.auto()
-    ufunc = enum.auto()  # the UFUNC at c; d is what is silenced
+def _operation(function: Operation) -> Operation:
+    OPERATIONS[function.__name__.rstrip("_")] = compiled = helper(function)
+    return compiled
+
+
+def opcode(name: str) -> int:
+    return list(OPERATIONS).index(name)
+
+
+# Arithmetic
 
 
 @helper
@@ -96,213 +67,396 @@ def _is_reported(result: float, a: float, b: float) -> bool:
 
 
 @helper
-def _unknown(kind: int, error: int) -> Value:
+def _raises(kind: int, error: int) -> Value:
     """The result of an operation that raises, unless its operands are unknown already."""
     return 0.0, UNKNOWN if kind & UNKNOWN else UNKNOWN | error
 
 
 @helper
-def arithmetic(result: float, a: Value, b: Value, silenced: float, may_underflow: bool) -> Value:
-    """Give the result of adding, subtracting or multiplying its kind."""
-    kind = a[1] | b[1]
-    if kind == FLOAT:
-        return result, FLOAT
-    kind &= INHERITED
-    if kind & FLOAT == FLOAT:
-        return _numpy_float(result, kind, a[0], b[0], silenced, may_underflow)
-    if kind == BOOL | NUMPY or not abs(result) < EXACT_INTS:  # numpy's bools have their own sums
-        return 0.0, UNKNOWN
-    return result + 0.0, kind | INT  # an int has no -0
-
-
-@helper
-def _numpy_float(
-    result: float, kind: int, a: float, b: float, silenced: float, may_underflow: bool
+def _float(
+    result: float, kind: int, a: float, b: float, silenced: float, underflows: bool
 ) -> Value:
     """A result that is unknown if numpy would warn of it, or might be set to raise."""
     if _TINY <= abs(result) < math.inf or not kind & NUMPY or silenced == ALL_SILENCED:
         return result, kind
-    underflowed = may_underflow and abs(result) < _TINY and a != 0 and b != 0
-    return result, UNKNOWN if underflowed or _is_reported(result, a, b) else kind
+    has_underflowed = underflows and abs(result) < _TINY and a != 0 and b != 0
+    return result, UNKNOWN if has_underflowed or _is_reported(result, a, b) else kind
 
 
 @helper
-def divide(a: Value, b: Value, silenced: float) -> Value:
+def _whole(result: float, kind: int) -> Value:
+    """An int has no -0."""
+    return result + 0.0, kind if abs(result) < EXACT_INTS else UNKNOWN
+
+
+@helper
+def _arithmetic(result: float, a: Value, b: Value, silenced: Value, underflows: bool) -> Value:
+    kind = a[1] | b[1]
+    if kind == FLOAT:
+        return result, FLOAT
+    if kind == INT:
+        return _whole(result, INT)
+    kind &= INHERITED
+    if kind & FLOAT == FLOAT:
+        return _float(result, kind, a[0], b[0], silenced[0], underflows)
+    return _whole(result, UNKNOWN if kind == BOOL | NUMPY else kind | INT)  # numpy's bools differ
+
+
+@_operation
+def add(a: Value, b: Value, silenced: Value) -> Value:
+    return _arithmetic(a[0] + b[0], a, b, silenced, False)
+
+
+@_operation
+def sub(a: Value, b: Value, silenced: Value) -> Value:
+    return _arithmetic(a[0] - b[0], a, b, silenced, False)
+
+
+@_operation
+def mul(a: Value, b: Value, silenced: Value) -> Value:
+    return _arithmetic(a[0] * b[0], a, b, silenced, True)
+
+
+@_operation
+def div(a: Value, b: Value, silenced: Value) -> Value:
     kind = (a[1] | b[1]) & INHERITED | FLOAT
     if b[0] == 0:
         if not kind & NUMPY:
-            return _unknown(kind, ZERO_DIVISION)
-        if silenced == DIVISION_SILENCED:
+            return _raises(kind, ZERO_DIVISION)
+        if silenced[0] == DIVISION_SILENCED:
             return a[0] / b[0], kind
     if kind == FLOAT:
         return a[0] / b[0], FLOAT
-    return _numpy_float(a[0] / b[0], kind, a[0], b[0], silenced, True)
+    return _float(a[0] / b[0], kind, a[0], b[0], silenced[0], True)
 
 
-@gil_kernel
-def power(a: Value, b: Value, silenced: float) -> Value:
+@_operation
+def div_or(a: Value, b: Value, silenced: Value, if_raised: Value) -> Value:
+    """a / b, in a `try` that catches ZeroDivisionError."""
+    quotient = div(a, b, silenced)
+    return if_raised if quotient[1] & ZERO_DIVISION else quotient
+
+
+@_operation
+def div_if(a: Value, b: Value, silenced: Value, at_zero: Value) -> Value:
+    """a / b if b else at_zero."""
+    return div(a, b, silenced) if b[0] != 0 else (at_zero[0], at_zero[1] | b[1] & UNKNOWN)
+
+
+@helper
+def _signed(result: float, a: Value) -> Value:
+    kind = a[1] & INHERITED
+    if kind & FLOAT == FLOAT:
+        return result, kind
+    return result + 0.0, UNKNOWN if kind == BOOL | NUMPY else kind | INT
+
+
+@_operation
+def neg(a: Value) -> Value:
+    return _signed(-a[0], a)
+
+
+@_operation
+def abs_(a: Value) -> Value:
+    return _signed(abs(a[0]), a)
+
+
+@_operation
+def pow_(a: Value, b: Value, silenced: Value) -> Value:
     kind = a[1] | b[1]
-    has_numpy_bool = a[1] == BOOL | NUMPY or b[1] == BOOL | NUMPY
-    if kind & (ARRAY | UNKNOWN) or has_numpy_bool:
-        return 0.0, UNKNOWN
+    if kind & (ARRAY | UNKNOWN) or a[1] == BOOL | NUMPY or b[1] == BOOL | NUMPY:
+        return _NO_VALUE
     if not (math.isfinite(a[0]) and math.isfinite(b[0])):
-        return 0.0, UNKNOWN
+        return _NO_VALUE
     if kind & FLOAT != FLOAT and b[0] >= 0:
-        return _whole_power(a[0], b[0], kind | INT)
+        return _whole(_whole_power(a[0], b[0]), kind | INT)
     result = math.pow(a[0], b[0])
-    if kind & NUMPY:
-        if kind & FLOAT != FLOAT:  # numpy refuses an int to a negative power
-            return 0.0, UNKNOWN
-        return _numpy_float(result, kind, a[0], b[0], silenced, True)
+    if kind == FLOAT | NUMPY:
+        return _float(result, kind, a[0], b[0], silenced[0], True)
+    if kind & NUMPY:  # it refuses an int to a negative power
+        return _NO_VALUE
     if math.isinf(result):
-        return _unknown(kind, ZERO_DIVISION if a[0] == 0 else OVERFLOW)
+        return _raises(kind, ZERO_DIVISION if a[0] == 0 else OVERFLOW)
     is_subnormal = 0 < abs(result) < _TINY  # for which some C libraries make Python raise
     return result, UNKNOWN if math.isnan(result) or is_subnormal else FLOAT
 
 
 @helper
-def _whole_power(base: float, exponent: float, kind: int) -> Value:
+def _whole_power(base: float, exponent: float) -> float:
+    """Exact, or else too large for an int of the machine."""
     if abs(base) <= 1:
-        return math.pow(base, exponent), kind
+        return math.pow(base, exponent)
     result = 1.0
-    for _ in range(int(exponent)):
+    while exponent > 0 and abs(result) < EXACT_INTS:
         result *= base
-        if not abs(result) < EXACT_INTS:
-            return 0.0, UNKNOWN
-    return result, kind
+        exponent -= 1
+    return result
 
 
-@gil_kernel
-def divide_whole(a: Value, b: Value, wants_quotient: bool) -> Value:
-    """`a // b` or `a % b`."""
+@kernel
+def _divmod(a: Value, b: Value) -> tuple[float, float, int]:
+    """The quotient, the remainder, and their kind."""
     kind = (a[1] | b[1]) & INHERITED
     if b[0] == 0:
-        return _unknown(kind, 0 if kind & NUMPY else ZERO_DIVISION)
+        return 0.0, 0.0, _raises(kind, 0 if kind & NUMPY else ZERO_DIVISION)[1]
     if kind & UNKNOWN or kind == BOOL | NUMPY:
-        return 0.0, UNKNOWN
+        return 0.0, 0.0, UNKNOWN
     if kind & FLOAT != FLOAT:
-        quotient, remainder = divmod(int(a[0]), int(b[0]))
-        return float(quotient if wants_quotient else remainder), kind | INT
+        return float(int(a[0]) // int(b[0])), float(int(a[0]) % int(b[0])), kind | INT
     ratio = a[0] / b[0]
-    is_ordinary = a[0] == 0 or _TINY <= abs(ratio) < math.inf
-    if not (is_ordinary and math.isfinite(b[0])):
-        return 0.0, UNKNOWN
-    return _float_divmod(a[0], b[0])[0 if wants_quotient else 1], kind
-
-
-@helper
-def _float_divmod(a: float, b: float) -> tuple[float, float]:
-    remainder = np.fmod(a, b)
-    quotient = (a - remainder) / b
-    if remainder == 0:
-        remainder = math.copysign(0.0, b)
-    elif (b < 0) != (remainder < 0):
-        remainder += b
+    if not (math.isfinite(b[0]) and (a[0] == 0 or _TINY <= abs(ratio) < math.inf)):
+        return 0.0, 0.0, UNKNOWN
+    remainder = np.fmod(a[0], b[0])
+    quotient = (a[0] - remainder) / b[0]
+    if remainder != 0 and (b[0] < 0) != (remainder < 0):
+        remainder += b[0]
         quotient -= 1
-    if quotient == 0:
-        return math.copysign(0.0, a / b), remainder
     whole = np.floor(quotient)
-    return (whole + 1 if quotient - whole > 0.5 else whole), remainder
+    whole += quotient - whole > 0.5
+    return math.copysign(whole, ratio), math.copysign(remainder, b[0]), kind
+
+
+@_operation
+def floordiv(a: Value, b: Value) -> Value:
+    quotient, _, kind = _divmod(a, b)
+    return quotient, kind
+
+
+@_operation
+def mod(a: Value, b: Value) -> Value:
+    _, remainder, kind = _divmod(a, b)
+    return remainder, kind
+
+
+# Bits
 
 
 @helper
-def signed(result: float, a: Value) -> Value:
-    """Give the result of `-a` or `abs(a)` its kind."""
-    if a[1] & FLOAT == FLOAT:
-        return result, a[1] & INHERITED
-    kind = a[1] & INHERITED
-    return result + 0.0, UNKNOWN if kind == BOOL | NUMPY else kind | INT
+def _as_int(a: Value) -> int:
+    return int(a[0]) if abs(a[0]) < EXACT_INTS else 0
 
 
 @helper
-def comparison(holds: bool, a: Value, b: Value) -> Value:
+def _bitwise(result: float, a: Value, b: Value) -> Value:
+    kind = (a[1] | b[1]) & INHERITED
+    return _whole(float(result), UNKNOWN if kind & FLOAT == FLOAT else kind)
+
+
+@_operation
+def bit_and(a: Value, b: Value) -> Value:
+    return _bitwise(_as_int(a) & _as_int(b), a, b)
+
+
+@_operation
+def bit_or(a: Value, b: Value) -> Value:
+    return _bitwise(_as_int(a) | _as_int(b), a, b)
+
+
+@_operation
+def bit_xor(a: Value, b: Value) -> Value:
+    return _bitwise(_as_int(a) ^ _as_int(b), a, b)
+
+
+@_operation
+def invert(a: Value) -> Value:
+    if a[1] & INHERITED == BOOL | NUMPY:
+        return 1 - a[0], BOOL | NUMPY
+    return _bitwise(-a[0] - 1, a, a) if a[1] & INT else _NO_VALUE  # Python warns of ~True
+
+
+@helper
+def _shifted(a: Value, b: Value, is_left: bool) -> Value:
+    if not (0 <= b[0] <= _MAX_SHIFT and (a[1] | b[1]) & INT):
+        return _NO_VALUE
+    factor = float(1 << int(b[0]))
+    return _bitwise(a[0] * factor if is_left else np.floor(a[0] / factor), a, b)
+
+
+@_operation
+def lshift(a: Value, b: Value) -> Value:
+    return _shifted(a, b, True)
+
+
+@_operation
+def rshift(a: Value, b: Value) -> Value:
+    return _shifted(a, b, False)
+
+
+# Tests and choices
+
+
+@helper
+def _comparison(holds: bool, a: Value, b: Value) -> Value:
     return (1.0 if holds else 0.0), (a[1] | b[1]) & (NUMPY | UNKNOWN)
 
 
-@helper
-def choose(holds: Any, test_kind: int, yes: Value, no: Value) -> Value:
-    number = yes[0] if holds else no[0]
-    kind = yes[1] if holds else no[1]
-    return number, kind | test_kind & UNKNOWN
+@_operation
+def lt(a: Value, b: Value) -> Value:
+    return _comparison(a[0] < b[0], a, b)
 
 
-@gil_kernel
-def bitwise(op: int, a: Value, b: Value) -> Value:
-    kind = (a[1] | b[1]) & INHERITED
-    if kind & FLOAT == FLOAT or kind & UNKNOWN:
-        return 0.0, UNKNOWN
-    left = int(a[0])
-    right = int(b[0])
-    if op == Op.bit_and:
-        result = float(left & right)
-    elif op == Op.bit_or:
-        result = float(left | right)
-    elif op == Op.bit_xor:
-        result = float(left ^ right)
-    elif op == Op.invert and kind == BOOL | NUMPY:
-        result = 1 - a[0]
-    elif kind & INT == 0:  # shifted or inverted bools change their type, or warn
-        return 0.0, UNKNOWN
-    elif op == Op.invert:
-        result = float(~left)
-    elif not 0 <= right <= _MAX_SHIFT:
-        return 0.0, UNKNOWN
-    else:
-        result = a[0] * (1 << right) if op == Op.lshift else float(left >> right)
-    return result, kind if abs(result) < EXACT_INTS else UNKNOWN
+@_operation
+def le(a: Value, b: Value) -> Value:
+    return _comparison(a[0] <= b[0], a, b)
+
+
+@_operation
+def eq(a: Value, b: Value) -> Value:
+    return _comparison(a[0] == b[0], a, b)
+
+
+@_operation
+def ne(a: Value, b: Value) -> Value:
+    return _comparison(a[0] != b[0], a, b)
 
 
 @helper
-def to_int(a: Value, rounding: float) -> Value:
+def _choice(holds: bool, test_kind: int, yes: Value, no: Value) -> Value:
+    """With masks, since a branch on the data would often be mispredicted."""
+    mask = -np.int64(holds)
+    bits = np.float64(yes[0]).view(np.int64) & mask | np.float64(no[0]).view(np.int64) & ~mask
+    kind: Any = yes[1] & mask | no[1] & ~mask | test_kind & UNKNOWN
+    return np.int64(bits).view(np.float64), kind
+
+
+@_operation
+def select(test: Value, yes: Value, no: Value) -> Value:
+    return _choice(test[0] != 0, test[1], yes, no)
+
+
+@_operation
+def if_lt(a: Value, b: Value, yes: Value, no: Value) -> Value:
+    return _choice(a[0] < b[0], a[1] | b[1], yes, no)
+
+
+@_operation
+def if_le(a: Value, b: Value, yes: Value, no: Value) -> Value:
+    return _choice(a[0] <= b[0], a[1] | b[1], yes, no)
+
+
+@_operation
+def where(test: Value, yes: Value, no: Value) -> Value:
+    """`numpy.where`."""
+    kind = (yes[1] | no[1]) & INHERITED | test[1] & UNKNOWN | NUMPY | ARRAY
+    return select(test, yes, no)[0], kind
+
+
+# Kinds
+
+
+@_operation
+def to_int(a: Value, rounding: Value) -> Value:
     if not abs(a[0]) < EXACT_INTS:
-        return _unknown(a[1], VALUE_ERROR if math.isnan(a[0]) else OVERFLOW * math.isinf(a[0]))
-    if rounding == FLOOR:
+        return _raises(a[1], VALUE_ERROR if math.isnan(a[0]) else OVERFLOW * math.isinf(a[0]))
+    if rounding[0] == FLOOR:
         result = np.floor(a[0])
-    elif rounding == CEIL:
+    elif rounding[0] == CEIL:
         result = np.ceil(a[0])
     else:
-        result = np.trunc(a[0]) if rounding == TRUNC else np.rint(a[0])
+        result = np.trunc(a[0]) if rounding[0] == TRUNC else np.rint(a[0])
     return result + 0.0, INT | a[1] & UNKNOWN
 
 
-@helper
-def is_in(a: Value, kinds: float) -> bool:
-    """Whether the value is known, and its kind is in the set."""
-    return a[1] < UNKNOWN and int(kinds) >> a[1] & 1 != 0
+@_operation
+def convert(a: Value, kept_bits: Value, new_bits: Value) -> Value:
+    return a[0], a[1] & (int(kept_bits[0]) | UNKNOWN) | int(new_bits[0])
 
 
 @helper
-def from_libm(result: float, a: Value, b: Value, error_if_infinite: float) -> Value:
-    """Check the result of a C function as the `math` module does."""
+def _is_in(a: Value, kind_set: Value) -> bool:
+    return a[1] < UNKNOWN and int(kind_set[0]) >> a[1] & 1 != 0
+
+
+@_operation
+def is_kind(a: Value, kind_set: Value) -> Value:
+    return (1.0 if _is_in(a, kind_set) else 0.0), BOOL | a[1] & UNKNOWN
+
+
+@_operation
+def require(a: Value, kind_set: Value) -> Value:
+    """a if its kind is in the set, and else unknown."""
+    return a if _is_in(a, kind_set) else _NO_VALUE
+
+
+# Errors
+
+
+@_operation
+def raised(attempt: Value, error: Value) -> Value:
+    """Whether the operation that gave `attempt` raised the error."""
+    return (1.0 if attempt[1] & int(error[0]) else 0.0), BOOL
+
+
+@_operation
+def rescue(attempt: Value, error: Value, if_raised: Value) -> Value:
+    return _choice(attempt[1] & int(error[0]) != 0, BOOL, if_raised, attempt)
+
+
+@_operation
+def after(a: Value, other: Value) -> Value:
+    """a, if the other value is known."""
+    return a[0], a[1] | other[1] & UNKNOWN
+
+
+# Libraries
+
+
+@helper
+def _as_math_does(result: float, a: Value, b: Value, error_if_infinite: Value) -> Value:
     kind = FLOAT | (a[1] | b[1]) & UNKNOWN
     if abs(result) < math.inf or not _is_reported(result, a[0], b[0]):
         return result, kind
     is_outside_domain = math.isnan(result) or a[0] == 0
-    return _unknown(kind, VALUE_ERROR if is_outside_domain else int(error_if_infinite))
+    return _raises(kind, VALUE_ERROR if is_outside_domain else int(error_if_infinite[0]))
 
 
-@gil_kernel
-def ufunc(a: Value, b: Value, address: float, silenced: float) -> Value:
-    """Run numpy's own loop on one element, since it may round otherwise than the C library."""
-    function = record_at(int(address), UFUNC)
+@_operation
+def libm_unary(a: Value, address: Value, error_if_infinite: Value) -> Value:
+    """A function of the C library, with the errors that `math` makes of its result."""
+    result = call_at(int(address[0]), (a[0],), np.float64)
+    return _as_math_does(result, a, a, error_if_infinite)
+
+
+@_operation
+def libm_binary(a: Value, b: Value, address: Value, error_if_infinite: Value) -> Value:
+    result = call_at(int(address[0]), (a[0], b[0]), np.float64)
+    return _as_math_does(result, a, b, error_if_infinite)
+
+
+@_operation
+def ufunc(a: Value, b: Value, address: Value, silenced: Value) -> Value:
+    """The UFUNC at the address. For one of a single operand, b is a."""
+    function = memory.record_at(int(address[0]), UFUNC)
     kind = (a[1] | b[1]) & INHERITED
     if kind & UNKNOWN or a[1] & FLOAT == BOOL or b[1] & FLOAT == BOOL:
-        return 0.0, UNKNOWN
-    # Three arrays of three words: the operands and the result, their addresses, and their strides.
-    numbers = stack_memory() + 8 * WORD  # the loop may read a little beyond them
-    addresses = numbers + 16 * WORD
-    strides = addresses + 3 * WORD
-    count = strides + 3 * WORD
-    for k in range(function.arity + 1):
-        set_float(numbers + 4 * k * WORD, a[0] if k == 0 else b[0])
-        set_word(addresses + k * WORD, numbers + 4 * k * WORD)
-        set_word(strides + k * WORD, WORD if k == function.arity else 0)
-    set_word(count, 1)
-    call_at(function.loop, (addresses, count, strides, function.data), None)
-    result = float_at(numbers + 4 * function.arity * WORD)
+        return _NO_VALUE
+    result = _run_loop(int(address[0]), a[0], b[0])
     kind = FLOAT | NUMPY if kind & FLOAT == FLOAT else function.int_kind
     if kind == INT | NUMPY:
-        return result + 0.0, kind if abs(result) < EXACT_INTS else UNKNOWN
-    if silenced == DIVISION_SILENCED and not function.underflows:  # nor can it overflow, then
+        return _whole(result, kind)
+    if silenced[0] == DIVISION_SILENCED and not function.underflows:  # nor can it overflow, then
         return result, kind
-    return _numpy_float(result, kind, a[0], b[0], silenced, function.underflows != 0)
+    return _float(result, kind, a[0], b[0], silenced[0], function.underflows != 0)
+
+
+_SPACING = (
+    16 * WORD
+)  # between operands: numpy takes another path for arrays that lie close together
+
+
+@kernel
+def _run_loop(address: int, a: float, b: float) -> float:
+    """Run numpy's own loop on one element, since it may round otherwise than the C library."""
+    function = memory.record_at(address, UFUNC)
+    count = memory.stack_memory()
+    pointers = count + WORD
+    strides = pointers + 3 * WORD
+    memory.set_word(count, 1)
+    for k in range(3):
+        place = count + (k + 1) * _SPACING
+        memory.set_float(place, a if k == 0 else b)
+        memory.set_word(pointers + k * WORD, place)
+        memory.set_word(strides + k * WORD, WORD if k == function.arity else 0)
+    call_at(function.loop, (pointers, count, strides, function.data), None)
+    result: float = memory.float_at(count + (function.arity + 1) * _SPACING)
+    return result

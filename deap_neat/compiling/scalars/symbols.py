@@ -170,7 +170,7 @@ class ScalarExplorer(Explorer):
             return value
         if type(value) not in CLASSES.values():
             self.refuse(f"it computes with a {type(value).__name__}")
-        return Scalar(self, self.recipe.constant(value if kinds.packed(value) else None))
+        return Scalar(self, self.recipe.constant(None if kinds.kind_of(value) is None else value))
 
     def leave_to_python(self) -> NoReturn:
         """End the present path with an unknown result, even if the function catches this."""

@@ -4,25 +4,25 @@ import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from deap_neat.compiling.scalars import kinds
 from deap_neat.compiling.scalars.library import OUR_WRAPPERS, scalar_library
-from deap_neat.compiling.scalars.operations import Op
+from deap_neat.compiling.scalars.machine import HEADER, INSTRUCTION, MASK_BITS
+from deap_neat.compiling.scalars.operations import opcode
 from deap_neat.compiling.scalars.symbols import NUMBERS, ScalarExplorer
+from deap_neat.evaluation.machine.recipe import Ref
 from deap_neat.evaluation.tracing.bindings import Binding, kept_until_changed
 from deap_neat.evaluation.tracing.sandbox import Sandbox
 
 _N_OPERANDS = 4
-_UNKNOWN = kinds.pack_value(0, kinds.UNKNOWN)
 
 
 class Template(NamedTuple):
-    """Its operands count from the primitive's arguments, through its constants, to its steps."""
+    """A primitive as a program, and the variables that it reads."""
 
-    constants: tuple[bytes, ...]  # as VALUEs
-    steps: tuple[tuple[int, ...], ...]  # an operation and its four operands
-    result: int
-    optional_arguments: tuple[int, ...]  # the result may be known even if these are not
-    bindings: list[Binding]  # the variables that the primitive reads
+    code: bytes
+    bindings: list[Binding]
 
 
 @kept_until_changed
@@ -39,25 +39,28 @@ def template_of(function: Callable[..., Any], arity: int, /) -> Template:
     value = explorer.explore(sandbox.function(function)).value
     if value is None:
         explorer.refuse("it always raises an error")
-    return _template(explorer, value.ref, sandbox.bindings)
+    return Template(_program(explorer, value.ref), sandbox.bindings)
 
 
-def _template(explorer: ScalarExplorer, result: int, bindings: list[Binding]) -> Template:
+def _program(explorer: ScalarExplorer, result: Ref) -> bytes:
     recipe = explorer.recipe
-    needed = recipe.needed(result)
-    constants = {ref: step.value for ref, step in needed.items() if step.op == "constant"}
-    steps = {ref: step for ref, step in needed.items() if ref not in constants}
-    position = {ref: k for k, ref in enumerate([*recipe.args, *constants, *steps])}
-
-    def row(op: str, operands: tuple[int, ...]) -> tuple[int, ...]:
-        padding = operands[:1] * (_N_OPERANDS - len(operands))
-        return Op[op].value, *(position[ref] for ref in operands + padding)
-
+    leaves = {ref: kinds.pack_value(k, kinds.ARGUMENT) for k, ref in enumerate(recipe.args)}
+    steps = {}
+    for ref, step in recipe.needed(result).items():
+        if step.op != "constant":
+            steps[ref] = step
+        elif step.value is None:
+            leaves[ref] = kinds.pack_value(0, kinds.UNKNOWN)
+        else:
+            leaves[ref] = kinds.pack_value(step.value, kinds.kind_of(step.value))
+    slots = {ref: ~k for k, ref in enumerate(leaves)} | {ref: k for k, ref in enumerate(steps)}
+    rows = []
+    for step in steps.values():
+        padding = step.operands[:1] * (_N_OPERANDS - len(step.operands))
+        rows.append(
+            (opcode(step.op), *(slots[ref] * kinds.VALUE_BYTES for ref in step.operands + padding))
+        )
     known = explorer.known_with(result)
-    return Template(
-        constants=tuple(kinds.packed(value) or _UNKNOWN for value in constants.values()),
-        steps=tuple(row(step.op, step.operands) for step in steps.values()),
-        result=position[result],
-        optional_arguments=tuple(k for k, ref in enumerate(recipe.args) if ref not in known),
-        bindings=bindings,
-    )
+    mask = sum(1 << k for k, ref in enumerate(recipe.args[:MASK_BITS]) if ref in known)
+    header = np.array((len(leaves), len(steps), slots[result], mask), HEADER)
+    return b"".join([header.tobytes(), *leaves.values(), np.array(rows, INSTRUCTION).tobytes()])
