@@ -1,9 +1,11 @@
 """Making a tree smaller without changing its values."""
 
 import functools
+import itertools
 import math
 import operator
 from collections.abc import Hashable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,7 +52,8 @@ def simplify(
     return _NumericSimplifier(tree, pset, merge_constants).run()
 
 
-class _Term(NamedTuple):
+@dataclass(slots=True)
+class _Term:
     """A subtree. Equal subtrees are one term, and terms refer to their arguments by number."""
 
     node: Node
@@ -100,9 +103,10 @@ class _Simplifier:
         key = node.name, node.ret, args, repr(constant), identity
         if key not in self._numbers:
             self._numbers[key] = len(self.terms)
-            below = [self.terms[arg] for arg in args]
-            size = 1 + sum(term.size for term in below)
-            is_safe = is_safe and all(term.is_safe for term in below)
+            size = 1
+            for arg in args:
+                size += self.terms[arg].size
+                is_safe = is_safe and self.terms[arg].is_safe
             self.terms.append(_Term(node, args, size, constant, is_safe))
         return self._numbers[key]
 
@@ -181,16 +185,15 @@ class _NumericSimplifier(_Simplifier):
 
     @functools.cached_property
     def is_on_floats(self) -> bool:
-        """Whether the tree has a float in it, and no function that may insist on integers. In any
-        other untyped tree an integer is the safe constant: it serves as a float as well."""
-        if not any(isinstance(_number_of(*pair), float) for pair in self.nodes):
-            return False
-        for node, entry in self.nodes:
-            if node.arity:
-                recipe = self.recipe(entry)
-                if not recipe or any(step.op.startswith("bit_") for step in recipe.steps.values()):
-                    return False
-        return True
+        """Whether a constant or a function brings a float into the tree, and no function may insist
+        on integers. In any other untyped tree an integer is the safe constant."""
+        functions = {id(entry): entry for node, entry in self.nodes if node.arity}.values()
+        for recipe in map(self.recipe, functions):
+            if not recipe or any(step.op.startswith("bit_") for step in recipe.steps.values()):
+                return False
+        constants = (_number_of(node, entry) for node, entry in self.nodes if not node.arity)
+        results = (_result_of(entry, [1] * len(entry.args)) for entry in functions)
+        return any(isinstance(value, float) for value in itertools.chain(constants, results))
 
     def merged(self, entry: Entry, node: Node, args: tuple[int, ...]) -> int | None:
         """f(f(c, d), x) for f(c, f(d, x)), in any order of the arguments."""

@@ -6,6 +6,7 @@ import math
 import numbers
 import operator
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -35,7 +36,8 @@ class _Level(enum.IntEnum):
     ATOM = enum.auto()
 
 
-class _Text(NamedTuple):
+@dataclass(slots=True)
+class _Text:
     text: str
     level: _Level
 
@@ -120,13 +122,13 @@ def to_infix(
     """
     check_digits(digits)
     vocabulary = vocabulary_of(pset)
-    labels = [_quoted(name) for name in names_of(pset, names)]
+    labels = [_Text(_quoted(name), _Level.ATOM) for name in names_of(pset, names)]
     codes = packing.read(vocabulary, [tree]).nodes["code"].tolist()
     stack: list[_Text] = []
     for node, code in zip(reversed(tree), reversed(codes), strict=True):
         entry = vocabulary.entries[code]
         if entry.kind == Kind.ARGUMENT:
-            stack.append(_Text(labels[entry.meaning], _Level.ATOM))
+            stack.append(labels[entry.meaning])
             continue
         if not node.arity:
             stack.append(_terminal(node, digits))
@@ -136,7 +138,7 @@ def to_infix(
         if notation and len(notation.argument_levels) == node.arity:
             stack.append(notation.applied(arguments))
         else:
-            listed = ", ".join(argument.text for argument in arguments)
+            listed = ", ".join([argument.text for argument in arguments])
             stack.append(_Text(f"{node.name}({listed})", _Level.ATOM))
     return stack[0].text
 
@@ -150,7 +152,7 @@ def _quoted(name: str) -> str:
 
 def _terminal(node: Node, digits: int | None) -> _Text:
     value = getattr(node, "value", None)
-    if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
+    if isinstance(value, (np.generic, np.ndarray)) and value.ndim == 0:
         value = value.item()  # numpy would write its type around the number
         text = repr(value)
     else:

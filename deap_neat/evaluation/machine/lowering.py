@@ -39,12 +39,6 @@ _NO_SLOT = -1
 _NODE, _ROOT, _FRAME, _RESULT = range(4)
 
 
-class _Trees(NamedTuple):
-    nodes: Records
-    offsets: Array  # where each tree starts, and the last one ends
-    is_traceable: bool
-
-
 class _Scratch(NamedTuple):
     stack: Array  # of values
     calls: Array  # a row for each ADF that has been entered; as many as an individual has trees
@@ -80,7 +74,7 @@ def expand(
         np.empty((forest.n_trees, 4), np.int64),
         np.empty(table_size(2 * longest), np.int64),
     )
-    _expand(table, _Trees(forest.nodes, offsets, bool(traceable)), scratch, graphs)
+    _expand(table, forest.nodes, offsets, bool(traceable), scratch, graphs)
     return graphs
 
 
@@ -112,7 +106,14 @@ def _count_rows(
 
 
 @kernel
-def _expand(table: RecipeTable, trees: _Trees, scratch: _Scratch, graphs: Graphs) -> None:
+def _expand(
+    table: RecipeTable,
+    nodes: Records,
+    offsets: Array,
+    traceable: bool,
+    scratch: _Scratch,
+    graphs: Graphs,
+) -> None:
     """Each tree is read backwards, so a node finds its arguments on the stack, first on top."""
     stack = scratch.stack
     calls = scratch.calls
@@ -124,8 +125,8 @@ def _expand(table: RecipeTable, trees: _Trees, scratch: _Scratch, graphs: Graphs
         first_tree = individual * len(calls)
         failed = _NEVER_FAILED
         for output in range(graphs.results.shape[1]):
-            root = trees.offsets[first_tree + output]
-            i = trees.offsets[first_tree + output + 1]
+            root = offsets[first_tree + output]
+            i = offsets[first_tree + output + 1]
             top = 0
             n_calls = 0
             frame = 0  # the arguments of the present ADF lie below this place of the stack
@@ -139,12 +140,12 @@ def _expand(table: RecipeTable, trees: _Trees, scratch: _Scratch, graphs: Graphs
                     frame = calls[n_calls, _FRAME]
                     continue
                 i -= 1
-                node = trees.nodes[np.uint64(i)]
+                node = nodes[np.uint64(i)]
                 entry = table.entries[np.uint64(node.code)]
                 if entry.kind == ARGUMENT:
                     value = stack[frame - 1 - entry.index] if n_calls else entry.index
                 elif entry.kind == VALUE:
-                    position = i if trees.is_traceable else NO_NODE
+                    position = i if traceable else NO_NODE
                     value, end = add_constant(graph, end, node.value, position)
                 elif entry.kind == ADF:
                     calls[n_calls, _NODE] = i
@@ -152,8 +153,8 @@ def _expand(table: RecipeTable, trees: _Trees, scratch: _Scratch, graphs: Graphs
                     calls[n_calls, _FRAME] = frame
                     calls[n_calls, _RESULT] = top - node.arity
                     n_calls += 1
-                    root = trees.offsets[first_tree + entry.index]
-                    i = trees.offsets[first_tree + entry.index + 1]
+                    root = offsets[first_tree + entry.index]
+                    i = offsets[first_tree + entry.index + 1]
                     frame = top
                     continue
                 else:
