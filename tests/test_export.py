@@ -235,6 +235,14 @@ def test_sympy_keeps_protections(text):
     assert sympy_values(tree, pset, rows) == pytest.approx(reference(tree, pset, np.array(rows)))
 
 
+def test_protections_survive_lambdify():
+    pset = protected_pset()
+    tree = parse("power(power(x0, x1), x1)", pset)
+    function = sympy.lambdify(sympy.symbols("x0 x1", real=True), dn.to_sympy(tree, pset), "numpy")
+    with np.errstate(all="ignore"):
+        assert function(*ROWS.T) == pytest.approx(reference(tree, pset, ROWS))
+
+
 def test_sympy_keeps_nested_protections():
     pset = protected_pset()
     for tree in trees(pset, 30, 2, 2):

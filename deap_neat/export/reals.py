@@ -9,7 +9,6 @@ This module imports SymPy, so `symbolic` imports it only when it is needed.
 
 import functools
 import math
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -22,7 +21,8 @@ from deap_neat.export.graph import exported
 Expression = Any  # SymPy has no types for mypy
 Condition = Any
 
-_LARGEST_FLOAT = sp.Float(sys.float_info.max)
+#: Rounded down to the 15 digits that SymPy prints, or generated code would read it as infinity.
+_LARGEST_FLOAT = sp.Float("1.79769313486231e308")
 _LARGEST_EXACT_INTEGER = 2**53
 
 
@@ -34,6 +34,8 @@ class Real:
     def __init__(self, plain: Expression) -> None:
         #: What users see. It is right wherever the float is finite.
         self.plain = plain
+        #: Whether `plain` is known to be real everywhere, and free of `Piecewise`.
+        self.is_ordinary = type(self) is Real
 
     @functools.cached_property
     def everywhere(self) -> Expression:
@@ -52,7 +54,7 @@ class Real:
 
     @functools.cached_property
     def overflow(self) -> Condition:
-        """Where the value is a real number, but too large for a float."""
+        """Where the value, unless it is NaN, is too large for a float."""
         return sp.false
 
     @functools.cached_property
@@ -68,8 +70,11 @@ class Real:
             return real(form.form(*operands))
         if isinstance(form, Partial):
             return _Result(row, form, operands)
-        if row.overflows or any(type(each) is not Real for each in operands):
-            return _Result(row, Partial(plain=form, everywhere=form), operands)
+        is_ordinary = all(each.is_ordinary for each in operands)
+        if row.overflows or not is_ordinary:
+            result = _Result(row, Partial(plain=form, everywhere=form), operands)
+            result.is_ordinary = is_ordinary
+            return result
         return Real(form(sp, *(each.plain for each in operands)))
 
     def mapped(self, function: Callable[[Expression], Expression]) -> "Real":
@@ -82,7 +87,9 @@ class Real:
         return _Choice(self.holds, real(yes), real(no))
 
     def is_infinite(self) -> "Real":
-        return _Flag(self.pole | self.overflow)
+        return _Flag(
+            self.pole | (sp.false if self.overflow == sp.false else self.overflow & ~self.nan)
+        )
 
     def __neg__(self) -> "Real":
         return self.apply("neg")
@@ -140,6 +147,7 @@ class _Flag(Real):
 
     def __init__(self, condition: Condition) -> None:
         self.holds = condition
+        self.is_ordinary = False
 
     @functools.cached_property
     def plain(self) -> Expression:
@@ -212,9 +220,9 @@ class _Result(Real):
     def overflow(self) -> Condition:
         if not self._row.overflows:
             return sp.false
-        size = sp.Abs(self._form.plain(sp, *self._real_operands), evaluate=False)
-        is_too_large = size.doit() > _LARGEST_FLOAT if size.is_number else size > _LARGEST_FLOAT
-        return is_too_large & ~self.nan
+        form = self._form.size or self._form.everywhere
+        size = sp.Abs(form(sp, *self._real_operands), evaluate=False)
+        return (size.doit() if size.is_number else size) > _LARGEST_FLOAT
 
 
 class _Choice(Real):
@@ -307,6 +315,9 @@ def _without(condition: Condition, part: Condition) -> Condition:
     alternatives = sp.Or.make_args(condition)
     if part in alternatives:
         return sp.Or(*(each for each in alternatives if each != part))
+    requirements = sp.And.make_args(part)
+    if condition in requirements:
+        return condition & ~sp.And(*(each for each in requirements if each != condition))
     return _if_possible(condition & ~part)
 
 

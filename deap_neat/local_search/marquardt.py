@@ -105,6 +105,7 @@ def _minimise(
         _set_parameters(programs.code, programs.spans, counts, fits.trial.view(np.int64))
         outputs = scorer.run(programs, tail, scorer.columns).padded_stores
         _step(outputs, data, fits, lower, residual)
+        del outputs  # so that the next ones get the same memory, and not fresh pages
     return fits.best
 
 

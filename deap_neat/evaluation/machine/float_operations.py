@@ -310,6 +310,7 @@ FLOAT_OPERATIONS = {
             plain=lambda sp, a, b: a**b,
             everywhere=_real_power,
             pole=lambda a, b: (a == 0) & (b < 0),
+            size=lambda sp, a, b: abs(a) ** b,
         ),
         outside_domain=lambda a, b: (a == 0) & (b < 0) | (a < 0) & (b.apply("floor") < b),
         overflows=True,

@@ -99,6 +99,8 @@ class Partial(NamedTuple):
     everywhere: Callable[..., Any]
     #: From `Symbolic` operands: the part of `outside_domain` where the result is infinite.
     pole: Callable[..., Any] | None = None
+    #: A shorter form for the result's absolute value, by which an overflow is told.
+    size: Callable[..., Any] | None = None
 
 
 class Branching(NamedTuple):
