@@ -35,7 +35,7 @@ class _Fits(NamedTuple):
     best: Array
     losses: Array  # at the best parameters
     dampings: Array
-    systems: Array  # the normal equations at the best parameters, as `_solve` takes them
+    systems: Array  # the normal equations at the best parameters, as `solve` takes them
 
 
 @functools.cache
@@ -118,7 +118,7 @@ def _set_parameters(code: Records, spans: Array, counts: Array, bits: Array) -> 
 
 
 @summing_helper
-def _dot(a: Array, b: Array, n: int) -> float:
+def dot(a: Array, b: Array, n: int) -> float:
     total = a[0] * b[0]
     for i in range(1, n):
         total += a[i] * b[i]
@@ -126,7 +126,7 @@ def _dot(a: Array, b: Array, n: int) -> float:
 
 
 @helper
-def _solve(system: Array, first: int, last: int, damping: float, lower: Array) -> None:
+def solve(system: Array, first: int, last: int, damping: float, lower: Array) -> None:
     """Solve the damped normal equations system[first:last, first:last] x = system[last] by
     Cholesky's method, leaving x in lower[last]. A direction with no curvature stays put."""
     for j in range(first, last):
@@ -152,7 +152,7 @@ def _weigh_and_centre(column: Array, data: _Data, total_weight: float) -> None:
         for i in range(len(roots)):
             column[i] *= roots[i]
     if data.is_scaled:
-        mean = roots.dtype.type(_dot(column, roots, len(roots)) / total_weight)
+        mean = roots.dtype.type(dot(column, roots, len(roots)) / total_weight)
         for i in range(len(roots)):
             column[i] -= mean * roots[i]
 
@@ -166,7 +166,7 @@ def _step(outputs: Array, data: _Data, fits: _Fits, lower: Array, residual: Arra
     trial; it joins the step as the coefficient of column 0, the tree's value.
     """
     n_rows = len(data.target)
-    total_weight = _dot(data.root_weights, data.root_weights, n_rows)
+    total_weight = dot(data.root_weights, data.root_weights, n_rows)
     for tree in range(len(outputs)):
         n_parameters = fits.n_parameters[tree]
         n_columns = 1 + n_parameters
@@ -176,10 +176,10 @@ def _step(outputs: Array, data: _Data, fits: _Fits, lower: Array, residual: Arra
         _weigh_and_centre(values, data, total_weight)
         slope = 1.0
         if data.is_scaled:
-            slope = _dot(values, data.target, n_rows) / _dot(values, values, n_rows)
+            slope = dot(values, data.target, n_rows) / dot(values, values, n_rows)
         for i in range(n_rows):
             residual[i] = data.target[i] - residual.dtype.type(slope) * values[i]
-        loss = _dot(residual, residual, n_rows)
+        loss = dot(residual, residual, n_rows)
 
         if loss < fits.losses[tree]:
             fits.losses[tree] = loss
@@ -191,12 +191,12 @@ def _step(outputs: Array, data: _Data, fits: _Fits, lower: Array, residual: Arra
                 if k:
                     _weigh_and_centre(column, data, total_weight)
                 for j in range(k + 1):
-                    system[k, j] = _dot(column, outputs[tree, j], n_rows)
-                system[n_columns, k] = _dot(column, residual, n_rows) / slope
+                    system[k, j] = dot(column, outputs[tree, j], n_rows)
+                system[n_columns, k] = dot(column, residual, n_rows) / slope
         else:
             fits.dampings[tree] *= _DAMPING_FACTOR
 
-        _solve(system, 0 if data.is_scaled else 1, n_columns, fits.dampings[tree], lower)
+        solve(system, 0 if data.is_scaled else 1, n_columns, fits.dampings[tree], lower)
         for k in range(n_parameters):
             best = fits.best[tree, k]
             moved = best + lower[n_columns, 1 + k]
