@@ -209,7 +209,7 @@ def test_what_cannot_be_compiled_is_still_right(function, reason, dtype):
 
 def test_random_primitives_are_not_frozen_and_bugs_are_not_hidden():
     pset = make_pset(1, (lambda x: x + random.random(), 1), (lambda x: x.no_such_thing, 1))
-    evaluator = dn.NumericEvaluator(pset, np.zeros(50), np.zeros(50))
+    evaluator = dn.NumericEvaluator(pset, np.zeros(50), np.zeros(50), calls="rows")
     assert len(set(evaluator.predict(parse("f0(ARG0)", pset)))) == 50
     with pytest.raises(AttributeError, match="no_such_thing"):
         evaluator(parse("f1(ARG0)", pset))
@@ -218,14 +218,14 @@ def test_random_primitives_are_not_frozen_and_bugs_are_not_hidden():
 def test_array_primitives_get_whole_columns_and_cannot_overwrite_them():
     def vandal(x):
         x[x < 0] = 0
-        return x
+        return x[:]
 
     def centred(x):
         return x - np.mean(x)
 
     pset = make_pset(1, (vandal, 1), (centred, 1), (operator.sub, 2))
     X = np.linspace(-1, 2, 1000)
-    evaluator = dn.NumericEvaluator(pset, X, X)
+    evaluator = dn.NumericEvaluator(pset, X, X, calls="columns")
     assert evaluator.explain().count("whole columns") == 2
     values = evaluator.predict(parse("sub(vandal(ARG0), centred(ARG0))", pset))
     np.testing.assert_allclose(values, np.maximum(X, 0) - X + 0.5)

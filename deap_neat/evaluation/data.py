@@ -62,6 +62,16 @@ def float_columns(
     return [_float_column(values, name, label, dtype) for values, label in pairs], len(table)
 
 
+def has_integers(table: Any) -> bool:
+    """Whether some column of a table holds ints."""
+    if hasattr(table, "iloc") and table.ndim == 2:
+        return any(has_integers(table.iloc[:, k]) for k in range(table.shape[1]))
+    values = np.asarray(table)
+    if values.dtype == object:
+        return any(isinstance(value, numbers.Integral) for value in values.flat)
+    return values.dtype.kind in "iu"
+
+
 def _float_column(values: Array, name: str, label: Any, dtype: npt.DTypeLike) -> Column:
     is_sound = np.ones(1, bool)
     if values.dtype.kind not in "biuf":

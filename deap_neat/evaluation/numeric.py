@@ -1,11 +1,12 @@
 """The evaluator for regression and classification."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
 import numpy.typing as npt
 
+from deap_neat.evaluation.calling import Calls
 from deap_neat.evaluation.evaluator import Evaluator
 from deap_neat.evaluation.scorers.floats import FloatOptions, FloatScorer
 from deap_neat.kernels.jit import Array
@@ -29,6 +30,8 @@ class NumericEvaluator(Evaluator[FloatScorer]):
     :param sample_weight: A weight for each row.
     :param linear_scaling: Score, and predict, the best `offset + slope * output`.
     :param threshold: For "error" and "accuracy", an output above this means the second class.
+    :param calls: How to call a primitive that is not elementwise: "rows", "columns", or a dict of
+        those by its name. Without this, one that works in both ways, differently, is refused.
     :param parsimony: How much each node worsens the metric.
     :param objectives: What the fitness tuple holds, from "metric", "size" and "depth".
     :param batch_size: How many cases `eaNeat` draws afresh in each generation. By default, all.
@@ -54,13 +57,14 @@ class NumericEvaluator(Evaluator[FloatScorer]):
         sample_weight: Any = None,
         linear_scaling: bool = False,
         threshold: float = 0.5,
+        calls: Calls = None,
         parsimony: float = 0.0,
         objectives: Sequence[str] = ("metric",),
         batch_size: int | None = None,
         threads: int | None = None,
         check_direction: bool = True,
     ) -> None:
-        options = FloatOptions(metric, dtype, linear_scaling, threshold, threads)
+        options = FloatOptions(metric, dtype, linear_scaling, threshold, threads, calls)
         scorer = FloatScorer(pset, X, y, sample_weight, options)
         super().__init__(scorer, parsimony, objectives, batch_size, check_direction)
         self.classes = scorer.classes
@@ -84,6 +88,14 @@ class NumericEvaluator(Evaluator[FloatScorer]):
         (2.0,)
         """
         return self._with_scorer(self._scorer.with_cases(inputs, targets, sample_weight))
+
+    def predict_many(self, individuals: Iterable[Individual], inputs: Any = None) -> Array:
+        if inputs is None or not self._scorer.has_integers:
+            return super().predict_many(individuals, inputs)
+        cautious = self._with_scorer(self._scorer.for_any_inputs())
+        return super(NumericEvaluator, cautious).predict_many(individuals, inputs)
+
+    predict_many.__doc__ = Evaluator.predict_many.__doc__
 
     def classify(self, individual: Individual, inputs: Any = None) -> Array:
         """Find the class that an individual gives each row, under a metric of classification.

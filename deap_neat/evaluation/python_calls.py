@@ -1,68 +1,202 @@
-"""Calling a numeric primitive that could not be compiled."""
+"""Calling a numeric primitive that could not be compiled: row by row, or on whole columns."""
 
-import contextlib
+import math
+import numbers
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from deap_neat.evaluation.tracing.sandbox import seems_written_for_arrays
+from deap_neat.evaluation.machine.stepwise import as_floats
+from deap_neat.evaluation.tracing.bindings import variables_read
 from deap_neat.kernels.jit import Array
 
+EXACT_INTS = 2**53  # a double holds every int of a smaller size
+# Two ways of calling a primitive agree if they differ by no more than their roundings might.
+_RELATIVE_TOLERANCE = 1e-9
+_ABSOLUTE_TOLERANCE = 1e-12
 
-class FloatCall:
-    """Calls the function on each row's Python floats or, if it is written for arrays, on copies
-    of whole columns. Arguments that the pset declares as bool or int are given as such."""
 
-    def __init__(self, name: str, function: Callable[..., Any], types: Sequence[type]) -> None:
-        self.name, self.function = name, function
-        self.types = [type_ if type_ in (bool, int) else float for type_ in types]
-        needs_arrays = seems_written_for_arrays(function) or not self._accepts(np.ones(1), True)
-        self.on_columns = needs_arrays and self._accepts(np.arange(1.0, 4.0), False)
+class Primitive:
+    """A primitive's function, called as an evaluator calls it.
 
-    def _accepts(self, sample: Array, as_scalars: bool) -> bool:
-        """This settles how to call the function, and nothing about what it computes."""
-        arguments = [sample.astype(type_) for type_ in self.types]
-        with warnings.catch_warnings(action="ignore"), contextlib.suppress(Exception):
-            if not as_scalars:
-                return np.shape(self.function(*arguments)) in (sample.shape, ())
-            with contextlib.suppress(ArithmeticError, ValueError):
-                self.function(*(argument.item() for argument in arguments))
-            return True
-        return False
+    With `has_integers`, the data has ints, and a column of whole numbers is passed as ints.
+    """
+
+    def __init__(
+        self, name: str, function: Callable[..., Any], types: Sequence[type], has_integers: bool
+    ) -> None:
+        self.name = name
+        self.function = function
+        self.types = tuple(types)
+        self.has_integers = has_integers
+        #: For `numpy.errstate`. Warnings are dropped, unless the function deals in them.
+        self.float_errors: Any = np.geterr()
+        if not any(_is_about_warnings(each.value) for each in variables_read(function)):
+            self.float_errors = {k: v if v == "raise" else "ignore" for k, v in np.geterr().items()}
+
+    def numbers_for(self, column: Array, type_: type) -> list[Any]:
+        """A column as the Python numbers that rows are made of."""
+        values: list[Any] = column.tolist()
+        if type_ is bool:
+            return list(map(bool, values))
+        if column.dtype == object:
+            return values
+        if (self.has_integers or is_int_type(type_)) and _are_whole(column):
+            return list(map(int, values))
+        return values
+
+    def number_for(self, column: Array, type_: type) -> Any:
+        """A constant. A whole one may be a window or a lag, so it is an int unless declared not."""
+        return self.numbers_for(column[:1], type_ if type_ in (bool, float) else int)[0]
+
+    def array_for(self, column: Array, type_: type) -> Array:
+        """A copy of a column, of the declared type."""
+        floats = as_floats(column) if column.dtype == object else np.array(column, float)
+        if type_ is bool:
+            return floats.astype(bool)
+        return floats.astype(int) if is_int_type(type_) and _are_whole(floats) else floats
+
+    def on_rows(self, columns: Sequence[Array], skipped: Array) -> list[Any]:
+        """The result for each row; None where it is skipped, or raises as arithmetic does."""
+        function = self.function
+        lists = list(map(self.numbers_for, columns, self.types))
+        results = []
+        with np.errstate(**self.float_errors):
+            for is_skipped, *row in zip(skipped.tolist(), *lists, strict=True):
+                try:
+                    results.append(None if is_skipped else self._real(function(*row)))
+                except LookupError:  # numpy's AxisError, a ValueError too, is a bug in the code
+                    raise
+                except (ArithmeticError, ValueError):
+                    results.append(None)
+        return results
+
+    def _real(self, result: Any) -> Any:
+        if type(result) in (float, int, bool):
+            return result
+        if isinstance(result, np.generic | np.ndarray) and result.ndim == 0:
+            result = result.item()
+        if isinstance(result, complex):
+            return None if result.imag else result.real
+        if not isinstance(result, numbers.Real):
+            raise TypeError(
+                f"primitive {self.name!r} must return one real number for each case, but returns "
+                f"{type(result).__name__} when it is called on a row"
+            )
+        return result
+
+    def on_columns(self, columns: Sequence[Array]) -> Array:
+        """One number, or one for each row, with NaN for what is not real. As under `gp.compile`, a
+        constant is passed as a number; but as a column to a function that cannot take that."""
+        is_single = [column.strides == (0,) for column in columns]
+        with np.errstate(**self.float_errors):
+            if any(is_single):
+                try:
+                    return self._call_on_columns(columns, is_single)
+                except (TypeError, ValueError, LookupError, AttributeError):
+                    pass
+            return self._call_on_columns(columns, [False] * len(columns))
+
+    def _call_on_columns(self, columns: Sequence[Array], as_number: list[bool]) -> Array:
+        arguments = [
+            self.number_for(column, type_) if is_number else self.array_for(column, type_)
+            for column, type_, is_number in zip(columns, self.types, as_number, strict=True)
+        ]
+        results = np.asarray(self.function(*arguments))
+        if results.dtype.kind == "c":
+            results = np.where(results.imag == 0, results.real, np.nan)
+        n_rows = len(columns[0])
+        if results.dtype.kind not in "biuf" or results.shape not in ((), (n_rows,)):
+            raise WrongResult(
+                f"primitive {self.name!r} must return one real number for each case, but on "
+                f"columns of {n_rows} rows it returns {results.dtype} of shape {results.shape}"
+            )
+        return results
+
+    def ambiguity(self, by_rows: Any, by_columns: Any) -> ValueError:
+        """The error for a primitive that gives these two results for one row."""
+        return ValueError(
+            f"primitive {self.name!r} works both row by row and on whole columns, but differently: "
+            f"for one row it gives {float(by_rows):.12g} and {float(by_columns):.12g}. Say which "
+            f"is meant, with calls={{{self.name!r}: 'rows'}} or calls={{{self.name!r}: 'columns'}}"
+        )
+
+
+class WrongResult(TypeError):
+    """A primitive has returned something other than a number for each row."""
+
+
+def _is_about_warnings(thing: Any) -> bool:
+    return thing is warnings or (isinstance(thing, type) and issubclass(thing, Warning))
+
+
+def is_int_type(type_: type) -> bool:
+    """Whether a pset's type is one of ints."""
+    return isinstance(type_, type) and issubclass(type_, numbers.Integral)
+
+
+def _are_whole(column: Array) -> bool:
+    return bool(((column == np.trunc(column)) & (abs(column) < EXACT_INTS)).all())
+
+
+def some_rows(column: Array, rows: Any) -> Array:
+    """A part of a column, which is a single number if the column is."""
+    return np.broadcast_to(column[0], len(rows)) if column.strides == (0,) else column[rows]
+
+
+def floats_of(results: list[Any]) -> Array:
+    """The results of `Primitive.on_rows`, with NaN for None."""
+    return as_floats(np.array([math.nan if each is None else each for each in results], object))
+
+
+def first_difference(by_rows: Array, by_columns: Array) -> int | None:
+    """A row for which both ways give a finite number, but not the same."""
+    with np.errstate(all="ignore"):
+        is_close = np.isclose(by_rows, by_columns, _RELATIVE_TOLERANCE, _ABSOLUTE_TOLERANCE)
+    differs = ~is_close & np.isfinite(by_rows) & np.isfinite(by_columns)
+    return int(differs.argmax()) if differs.any() else None
+
+
+class RowCall:
+    """A `stepwise.PythonCall` that goes row by row. On data with ints, it keeps them exact."""
+
+    def __init__(self, primitive: Primitive) -> None:
+        self._primitive = primitive
 
     def __call__(self, failed: Array, columns: list[Array]) -> tuple[Array, Array]:
-        with np.errstate(all="ignore"):
-            copies = [
-                column.astype(type_) for column, type_ in zip(columns, self.types, strict=True)
-            ]
-            raised = failed.copy()
-            results = np.asarray(
-                (self._on_columns if self.on_columns else self._on_rows)(copies, raised)
-            )
-        if results.dtype.kind == "c":
-            raised |= results.imag != 0
-            results = results.real
-        if results.dtype.kind not in "biuf" or results.shape not in ((), failed.shape):
-            raise TypeError(f"primitive {self.name!r} must return one real number for each case")
-        return results, raised
+        results = self._primitive.on_rows(columns, failed)
+        raised = np.array([each is None for each in results], bool)
+        if not self._primitive.has_integers:
+            return floats_of(results), raised
+        return np.array([0 if each is None else each for each in results], object), raised
 
-    def _on_columns(self, columns: list[Array], raised: Array) -> Any:
+
+class ColumnCall:
+    """A `stepwise.PythonCall` on whole columns.
+
+    `is_assumed` says that the user has not asked for columns, which have only agreed with rows so
+    far. Each call then also compares the rows on which they would most likely differ.
+    """
+
+    def __init__(self, primitive: Primitive, is_assumed: bool) -> None:
+        self._primitive = primitive
+        self._is_assumed = is_assumed
+
+    def __call__(self, failed: Array, columns: list[Array]) -> tuple[Array, Array]:
         try:
-            return self.function(*columns)
+            results = self._primitive.on_columns(columns)
         except ArithmeticError:
-            raised[:] = True
-            return np.nan
+            return np.array(np.nan), np.ones_like(failed)
+        if self._is_assumed and len(failed):
+            self._compare_extremes(failed, columns, np.broadcast_to(results, failed.shape))
+        return results, failed
 
-    def _on_rows(self, columns: list[Array], raised: Array) -> Any:
-        function, results = self.function, []
-        rows = zip(*(column.tolist() for column in columns), strict=True)
-        for i, (row, skip) in enumerate(zip(rows, raised.tolist(), strict=True)):
-            try:
-                result = np.nan if skip else function(*row)
-                results.append(float(result) if type(result) is int else result)
-            except (ArithmeticError, ValueError):
-                raised[i] = True
-                results.append(np.nan)
-        return results
+    def _compare_extremes(self, failed: Array, columns: list[Array], results: Array) -> None:
+        rows = [row for column in columns for row in (column.argmin(), column.argmax())]
+        chosen = [some_rows(column, rows) for column in columns]
+        by_rows = floats_of(self._primitive.on_rows(chosen, failed[rows]))
+        k = first_difference(by_rows, results[rows])
+        if k is not None:
+            raise self._primitive.ambiguity(by_rows[k], results[rows[k]])

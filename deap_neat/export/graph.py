@@ -9,7 +9,7 @@ from deap_neat.evaluation.machine.instructions import CONSTANT, UNUSED, opcodes
 from deap_neat.evaluation.machine.interpreter import START, STOP
 from deap_neat.evaluation.machine.operation import Lacking
 from deap_neat.evaluation.scorers.base import Scorer
-from deap_neat.evaluation.scorers.floats import FloatScorer
+from deap_neat.evaluation.scorers.floats import FloatOptions, FloatScorer
 from deap_neat.trees.packing import trees_of
 from deap_neat.trees.vocabulary import Individual, Pset, vocabulary_of
 
@@ -38,7 +38,9 @@ def names_of(pset: Pset, names: Sequence[str] | None) -> list[str]:
 def blank_scorer(individual: Individual, pset: Pset) -> FloatScorer:
     """A scorer on one row of zeros: enough to turn the individual into a program."""
     shape = shape_of(individual, pset)
-    return FloatScorer(pset, np.zeros((1, shape.n_inputs)), np.zeros((1, shape.n_outputs)))
+    inputs = np.zeros((1, shape.n_inputs))
+    options = FloatOptions(calls="rows")  # a tree with such a primitive cannot be exported anyway
+    return FloatScorer(pset, inputs, np.zeros((1, shape.n_outputs)), options=options)
 
 
 def interpret(

@@ -9,21 +9,24 @@ from typing import Any, Self
 import numpy as np
 import numpy.typing as npt
 
-from deap_neat.evaluation.data import column_order, float_columns
+from deap_neat.evaluation import whole_numbers
+from deap_neat.evaluation.calling import Calls, checked_calls
+from deap_neat.evaluation.data import column_order, float_columns, has_integers
 from deap_neat.evaluation.labels import indicators_of
+from deap_neat.evaluation.machine import lowering, stepwise
 from deap_neat.evaluation.machine.columns import Column, Columns
-from deap_neat.evaluation.machine.interpreter import Programs
+from deap_neat.evaluation.machine.interpreter import Outcome, Programs
 from deap_neat.evaluation.machine.recipe import Ref
-from deap_neat.evaluation.machine.stepwise import call_recipe
 from deap_neat.evaluation.machine.tail import Tail
 from deap_neat.evaluation.metrics import METRICS, Metric
-from deap_neat.evaluation.python_calls import FloatCall
+from deap_neat.evaluation.python_calls import Primitive
 from deap_neat.evaluation.scaling import Lines, add_moments, fit_lines, scaled
 from deap_neat.evaluation.scorers.base import Scorer, Translation, check_metric
-from deap_neat.evaluation.tracing.explorer import Untraceable
-from deap_neat.evaluation.tracing.float_library import trace
+from deap_neat.evaluation.scorers.float_primitives import ExactPrimitives, translate
 from deap_neat.kernels.jit import Array
-from deap_neat.trees.vocabulary import Entry, Pset, vocabulary_of
+from deap_neat.kernels.threads import available_threads
+from deap_neat.trees.forest import Forest
+from deap_neat.trees.vocabulary import Entry, Kind, Pset, vocabulary_of
 
 _BATCH_BYTES = 2**24  # of predictions at a time, for a user's metric
 
@@ -37,6 +40,7 @@ class FloatOptions:
     linear_scaling: bool = False
     threshold: float = 0.5
     threads: int | None = None
+    calls: Calls = None
 
     def __post_init__(self) -> None:
         if not callable(self.metric):
@@ -54,6 +58,7 @@ class FloatScorer(Scorer):
     """See `NumericEvaluator`. The extra columns are the targets, and then any weights."""
 
     is_float = True
+    _exact: ExactPrimitives | None = None  # as a class attribute, it is left out of pickles
 
     def __init__(
         self,
@@ -70,8 +75,11 @@ class FloatScorer(Scorer):
         self.linear_scaling = options.linear_scaling
         self.classes: Array | None = None  # the labels, under a metric of classification
         self._column_names = column_order(X, vocabulary_of(pset).psets[0].arguments)
+        entries = vocabulary_of(pset).entries
+        names = dict.fromkeys(entry.name for entry in entries if entry.kind == Kind.FUNCTION)
+        self._calls = checked_calls(options.calls, names)
+        self.has_integers = False
         self._set_cases(X, y, sample_weight)
-        self.compiled()
 
     # Cases
 
@@ -82,6 +90,20 @@ class FloatScorer(Scorer):
 
     def _read_inputs(self, X: Any) -> tuple[list[Column], int]:
         return float_columns(X, "X", self.options.dtype, self.n_inputs, names=self._column_names)
+
+    def _check_ints(self, X: Any, columns: list[Column]) -> None:
+        """Refuse ints that the columns cannot hold, if a primitive would notice."""
+        exact = self._exact_primitives()
+        if exact and has_integers(X):
+            exact.check_data([column.memory for column in columns])
+
+    def for_any_inputs(self) -> Self:
+        """The same scorer, whose programs are right also on larger ints than its own."""
+        sibling = self._sibling()
+        sibling._exact = self._exact
+        sibling._inputs = self._inputs.copy()
+        sibling._inputs[:, 0] = whole_numbers.exact_limit(self.columns.dtype) - 1
+        return sibling
 
     def _set_cases(self, X: Any, y: Any, sample_weight: Any) -> None:
         dtype = self.options.dtype
@@ -101,6 +123,13 @@ class FloatScorer(Scorer):
         self._whole_variances = self.variances  # a subset's R2 goes by these: its own may be 0
         if self.metric == "r2" and not self.variances.all():
             raise ValueError("r2 is undefined for a constant y")
+        if not self.has_integers and has_integers(X):
+            self.has_integers = True
+            self._compiled = None
+        if self.has_integers:
+            self._inputs = whole_numbers.describe([column.memory for column in inputs])
+        self.compiled()
+        self._check_ints(X, inputs)
 
     def _keep_cases(self, cases: Array) -> None:
         super()._keep_cases(cases)
@@ -152,6 +181,7 @@ class FloatScorer(Scorer):
     def columns_of(self, X: Any) -> Columns:
         """Other rows, laid out for the machine."""
         inputs, n_rows = self._read_inputs(X)
+        self._check_ints(X, inputs)
         return Columns(inputs, [], n_rows, self.columns.dtype)
 
     # Primitives and constants
@@ -164,17 +194,31 @@ class FloatScorer(Scorer):
         return np.array(constants, float)
 
     def _translate(self, code: int, entry: Entry) -> Translation:
-        try:
-            recipe, is_current = trace(entry.meaning, entry.args)
-        except Untraceable as reason:
-            call = FloatCall(entry.name, entry.meaning, entry.args)
-            explanation = (
-                f"slow, calls Python {'on whole columns' if call.on_columns else 'row by row'}, "
-                f"because {reason}. To make it fast, use only arithmetic, comparisons, if, try, "
-                "numbers, and elementwise functions of math and numpy"
-            )
-            return Translation(call_recipe(len(entry.args), code, True), explanation, call=call)
-        return Translation(recipe, f"fast, compiled to {recipe}", is_current)
+        primitive = Primitive(entry.name, entry.meaning, entry.args, self.has_integers)
+        return translate(primitive, code, self._calls, self.n_cases)
+
+    def _exact_primitives(self) -> ExactPrimitives | None:
+        """The primitives on Python's ints, if the data has ints and some tree may need them."""
+        if not self.has_integers:
+            return None
+        compiled = self.compiled()
+        if self._exact is None or self._exact.compiled is not compiled:
+            self._exact = ExactPrimitives(compiled, self.columns.dtype)
+        return self._exact if self._exact.sensitive_names else None
+
+    def expand(self, forest: Forest, traceable: bool = False) -> lowering.Graphs:
+        graphs = super().expand(forest, traceable)
+        exact = self._exact_primitives()
+        return exact.expand(graphs, forest, self._inputs, traceable) if exact else graphs
+
+    def run(self, programs: Programs, tail: Tail, columns: Columns, *parameters: Array) -> Outcome:
+        exact = self._exact_primitives()
+        if exact is None:
+            return super().run(programs, tail, columns, *parameters)
+        threads = self.threads or available_threads()
+        outcome = stepwise.run(programs, exact.calls, tail, columns, threads, *parameters)
+        self.work.operations += outcome.n_executed
+        return outcome
 
     # Tails
 

@@ -1,16 +1,14 @@
 """Tracing a function of floats, or of arrays of them, into a recipe for the vector machine."""
 
-import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from deap_neat.evaluation.machine.recipe import Recipe
 from deap_neat.evaluation.tracing.bindings import Binding, kept_until_changed
-from deap_neat.evaluation.tracing.explorer import Untraceable
 from deap_neat.evaluation.tracing.floats import FloatExplorer
 from deap_neat.evaluation.tracing.math_library import math_library
 from deap_neat.evaluation.tracing.numpy_library import numpy_library
-from deap_neat.evaluation.tracing.sandbox import Sandbox, seems_written_for_arrays
+from deap_neat.evaluation.tracing.sandbox import Sandbox
 
 Function = Callable[..., Any]
 
@@ -39,11 +37,7 @@ def trace_on(function: Function, types: tuple[type, ...], on_arrays: bool, /) ->
 
 
 def trace(function: Function, types: Sequence[type]) -> tuple[Recipe, Callable[[], bool] | None]:
-    """The recipe of a call on Python's numbers or, if only that can be traced, on arrays; and a
-    check that the variables which the function reads are unchanged."""
-    if seems_written_for_arrays(function):
-        with contextlib.suppress(Untraceable):
-            recipe, sandbox = trace_on(function, tuple(types), True)
-            return recipe, sandbox.checker()
+    """The recipe of a call on Python's numbers, which also says where the function raises; and a
+    check that the variables which it reads are unchanged."""
     recipe, sandbox = trace_on(function, tuple(types), False)
     return recipe, sandbox.checker()

@@ -22,7 +22,6 @@ from deap_neat.evaluation.tracing.bindings import (
     instructions,
     is_numpy,
     names_in,
-    variables_read,
 )
 from deap_neat.evaluation.tracing.explorer import Explorer, Symbol
 
@@ -113,7 +112,7 @@ class Sandbox:
     def __init__(self, explorer: Explorer, library: Mapping[Any, Function]) -> None:
         self.bindings: list[Binding] = []  # the variables that the trace depends on
         self.uses_numpy = False
-        self.exceptions: set[type[BaseException]] = set()  # the classes that the code names
+        self.has_handlers = False  # whether the code has an `except` or a `finally`
         self._explorer = explorer
         self._known: dict[int, Any] = {id(known): known for known in _TRANSPARENT}
         for known, version in library.items():
@@ -144,7 +143,6 @@ class Sandbox:
         if value is None or isinstance(value, int | float | str | np.number | np.bool_):
             return value
         if isinstance(value, type) and issubclass(value, BaseException):
-            self.exceptions.add(value)
             return value
         if isinstance(value, type) and issubclass(value, _NAMEABLE_CLASSES):
             return StandIn(self._explorer, value, None)
@@ -168,6 +166,8 @@ class Sandbox:
         self._check_code(function)
         code = function.__code__
         self.bindings.append(Binding.of(function, "__code__"))
+        names = [instruction.opname for instruction in instructions(code)]
+        self.has_handlers |= names.count("PUSH_EXC_INFO") > names.count("WITH_EXCEPT_START")
         namespace: dict[str, Any] = {"__builtins__": {}}
         cells = tuple(types.CellType() for _ in code.co_freevars)
         twin = self._known[id(function)] = types.FunctionType(code, namespace, closure=cells)
@@ -195,14 +195,3 @@ class Sandbox:
                 self._explorer.refuse(f"it uses the attribute .{instruction.argval} of a value")
         if set(names_in(function, "STORE_DEREF")) & set(code.co_freevars):
             self._explorer.refuse("it assigns to a nonlocal")
-
-
-def seems_written_for_arrays(function: Any) -> bool:
-    """It uses numpy and has no `try`, which would be there for the errors of Python's floats."""
-    reachable = [function, *(binding.value for binding in variables_read(function))]
-    for thing in reachable:
-        if isinstance(thing, types.FunctionType) and not is_numpy(thing):
-            names = [instruction.opname for instruction in instructions(thing.__code__)]
-            if names.count("PUSH_EXC_INFO") > names.count("WITH_EXCEPT_START"):
-                return False
-    return any(map(is_numpy, reachable))
