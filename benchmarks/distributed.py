@@ -103,6 +103,8 @@ RUNS = {
     "eaNeat, 2 ms of Python for each individual": lambda: evolve(simulation, 1),
     "8 independent runs": independent_runs,
     "eaNeat, 20 rows": lambda: evolve(evaluator_on(20), 30),
+    "eaNeat, batches of 3,000 rows": lambda: evolve(evaluator_on(30_000, batch_size=3000), 10),
+    "eaNeat, batches of 30,000 rows": lambda: evolve(evaluator_on(10**5, batch_size=30_000), 6),
     "eaNeat, a cheap evaluate": lambda: evolve(cheap, 6),
 }
 MAPS = {

@@ -11,8 +11,17 @@ from pathlib import Path
 import namespaces
 import psutil
 import pytest
-from launching import ALL_MODES, EVOLVE, MISHAPS, SCRIPTS, evaluators_of, eventually, impatient
-from support import ROOT, python
+from launching import (
+    ALL_MODES,
+    EVOLVE,
+    MISHAPS,
+    SCRIPTS,
+    check_like_one_process,
+    eventually,
+    impatient,
+    one_process,
+)
+from support import ROOT
 
 pytestmark = pytest.mark.processes
 OUTSIDER = SCRIPTS / "outsider.py"
@@ -29,15 +38,6 @@ def cluster(tmp_path):
         pytest.skip(str(error))
 
 
-@pytest.fixture(scope="module")
-def one_process(tmp_path_factory):
-    """Each mode's line of output, and its number of evaluations."""
-    folder = tmp_path_factory.mktemp("alone")
-    lines = python(EVOLVE, ALL_MODES, folder).stdout.splitlines()
-    modes = ALL_MODES.split(",")
-    return {m: (line, len(evaluators_of(m, folder))) for m, line in zip(modes, lines, strict=True)}
-
-
 def run(command, **variables):
     return subprocess.run(command, env=impatient(**variables), timeout=120, **PIPES)
 
@@ -50,24 +50,19 @@ def is_empty(cluster):
     return eventually(lambda: not any(map(cluster.processes, cluster.hosts)))
 
 
-def test_four_hosts_give_the_one_process_result(cluster, one_process, tmp_path):
+def test_four_hosts_give_the_one_process_result(cluster, tmp_path):
     (tmp_path / "hosts").write_text("".join(f"{host} 1\n" for host in cluster.hosts))
     done = run(cluster.launch("--hostfile", tmp_path / "hosts", EVOLVE, ALL_MODES, tmp_path))
     assert (done.returncode, done.stderr) == (0, "")
-    assert done.stdout.splitlines() == [line for line, _ in one_process.values()]
-    for mode, (_, n_evaluations) in one_process.items():
-        assert len(evaluators_of(mode, tmp_path)) == n_evaluations
-        assert len(set(evaluators_of(mode, tmp_path))) > 2
+    check_like_one_process(done.stdout, tmp_path, 4)
     assert is_empty(cluster)
 
 
 @pytest.mark.parametrize(("fate", "first"), [("killed", "evaluator"), ("cut off", "simulation")])
-def test_a_host_is_lost_halfway_through_each_kind_of_run(
-    cluster, one_process, tmp_path, fate, first
-):
+def test_a_host_is_lost_halfway_through_each_kind_of_run(cluster, tmp_path, fate, first):
     modes = [first, "islands", "runs"]
     for mode in modes:
-        (tmp_path / f"{mode}.trap").write_text(str(one_process[mode][1] // 2))
+        (tmp_path / f"{mode}.trap").write_text(str(one_process()[mode].n_evaluations // 2))
     command = on_hosts(cluster, 4, EVOLVE, ",".join(modes), tmp_path)
     with subprocess.Popen(command, env=impatient(), **PIPES) as launch:
         try:
@@ -80,7 +75,7 @@ def test_a_host_is_lost_halfway_through_each_kind_of_run(
         finally:
             launch.kill()
     assert launch.returncode == 0, errors
-    assert output.splitlines() == [one_process[mode][0] for mode in modes]
+    assert output.splitlines() == [one_process()[mode].line for mode in modes]
     assert all(f"on {host} was lost" in errors for host in cluster.hosts[1:])
     assert is_empty(cluster)
 
@@ -209,12 +204,11 @@ def test_under_scoops_launcher_a_capture_does_show_the_payload(cluster, tmp_path
         cluster.kill(cluster.hosts[0])
 
 
-def test_under_scoops_launcher_a_hostfile_needs_no_counts(cluster, one_process, tmp_path):
+def test_under_scoops_launcher_a_hostfile_needs_no_counts(cluster, tmp_path):
     if os.cpu_count() > 8:
         pytest.skip("SCOOP would start a worker for each core, twice over")
     command = stock_scoop(cluster, tmp_path, "", EVOLVE, ALL_MODES, tmp_path)
-    assert output_of(command, tmp_path).splitlines() == [line for line, _ in one_process.values()]
-    assert len(set(evaluators_of("runs", tmp_path))) > 1
+    check_like_one_process(output_of(command, tmp_path), tmp_path, 2)
 
 
 def test_under_scoops_launcher_a_long_item_runs_once_and_a_dead_workers_again(cluster, tmp_path):

@@ -11,7 +11,17 @@ import time
 
 import psutil
 import pytest
-from launching import ALL_MODES, EVOLVE, MISHAPS, SCRIPTS, all_gone, evaluators_of, impatient
+from launching import (
+    ALL_MODES,
+    EVOLVE,
+    MISHAPS,
+    SCRIPTS,
+    all_gone,
+    check_like_one_process,
+    evaluators_of,
+    impatient,
+    one_process,
+)
 from support import python
 
 pytestmark = pytest.mark.processes
@@ -22,7 +32,6 @@ def launcher(n):
 
 
 def evolve(n, modes, folder, *checkpoint):
-    folder.mkdir(exist_ok=True)
     return python(*launcher(n), EVOLVE, modes, folder, *checkpoint).stdout
 
 
@@ -38,10 +47,9 @@ def descendants(pid):
 
 
 def test_one_seed_gives_one_run_on_any_number_of_workers(tmp_path):
-    assert evolve(0, ALL_MODES, tmp_path / "0") == evolve(2, ALL_MODES, tmp_path / "2")
+    check_like_one_process(evolve(2, ALL_MODES, tmp_path), tmp_path, 2)
     for mode in ALL_MODES.split(","):
-        assert len(set(evaluators_of(mode, tmp_path / "2"))) == 2
-        assert len(evaluators_of(mode, tmp_path / "2")) == len(evaluators_of(mode, tmp_path / "0"))
+        assert len(set(evaluators_of(mode, tmp_path))) == 2
 
 
 @pytest.fixture(scope="module")
@@ -92,7 +100,6 @@ def test_state_that_cannot_be_made_right_is_refused(like_map, case, message):
 
 @pytest.mark.parametrize(("mode", "n"), [("evaluator", 0), ("simulation", 2)])
 def test_sigkill_at_random_moments_and_resume(mode, n, tmp_path):
-    expected = evolve(0, mode, tmp_path)
     path = tmp_path / "run.json"
     for _ in range(2):
         before = path.exists() and path.stat().st_mtime_ns
@@ -103,7 +110,7 @@ def test_sigkill_at_random_moments_and_resume(mode, n, tmp_path):
             time.sleep(random.uniform(0, 0.15))
             run.kill()
         assert all_gone(children)
-    assert evolve(2, mode, tmp_path, path) == expected
+    assert evolve(2, mode, tmp_path, path).strip() == one_process()[mode].line
 
 
 def test_the_run_survives_every_worker_but_the_origin():

@@ -162,6 +162,9 @@ class ListJob(scheduling.Job):
     def task_bytes(self, pool):
         return 0
 
+    def item_bytes(self, position):
+        return 1
+
     def deliver(self, pool):
         return self
 

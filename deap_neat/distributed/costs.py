@@ -10,6 +10,8 @@ SECONDS_PER_BYTE = 5e-9
 _MARGIN = 2
 #: A cost may be paid only once, or have fallen. This share of the time goes to finding out.
 _TRIAL_SHARE = 0.03
+#: A measured cost is kept while the size stays within this factor.
+_ALIKE = 8
 
 
 @dataclass
@@ -21,6 +23,7 @@ class Costs:
     delivering: float | None = None  # for the function and its data, in one map
     unevenness: float = 2.0  # the slowest large chunk's time for an item, over the average
     task_bytes: int = 0  # the size for which `delivering` holds
+    item_bytes: int = 0  # the size for which `shipping` holds
     time_alone: float = 0.0  # spent on the origin since work was last shared
 
     def saving(self, n_items: int, n_workers: int) -> float:
@@ -39,10 +42,20 @@ class Costs:
         return self.saving(n_items, n_workers) > _MARGIN * cost or is_time_for_trial
 
     def note_task_size(self, n_bytes: int) -> None:
-        """Estimate the delivery of a task that is new, or has grown or shrunk by half."""
-        if self.delivering is None or not n_bytes / 2 <= self.task_bytes <= 2 * n_bytes:
+        """Estimate the delivery of a task that is new, or has quite another size."""
+        if self.delivering is None or not _are_alike(n_bytes, self.task_bytes):
             self.delivering = n_bytes * SECONDS_PER_BYTE
             self.task_bytes = n_bytes
+
+    def note_item_size(self, n_bytes: int) -> None:
+        """Forget the cost of shipping if it was measured on items of quite another size."""
+        if not _are_alike(n_bytes, self.item_bytes):
+            self.shipping = None
+            self.item_bytes = n_bytes
+
+
+def _are_alike(size: int, other: int) -> bool:
+    return size <= _ALIKE * other and other <= _ALIKE * size
 
 
 def _n_moved(n_items: int, n_workers: int) -> float:

@@ -8,7 +8,7 @@ from typing import TypeVar
 from tqdm import tqdm
 
 from deap_neat.distributed.maps import is_outermost, map_on_workers
-from deap_neat.distributed.seeding import seed_all
+from deap_neat.kernels.generators import seed_all
 
 Result = TypeVar("Result")
 

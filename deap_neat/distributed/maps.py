@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 
 OnResult = Callable[[int, Any], object]
 
+_IMPORTING_PROCESS = os.getpid()
+
 
 def score_on_workers(scorer: Scorer, forest: Forest) -> Array:
     """`scorer.score`, with the help of the other workers where that pays."""
@@ -81,9 +83,6 @@ def _is_origin() -> bool:
     """Whether a launcher runs the script in this very process, and not in one that forked it."""
     is_launched = getattr(sys.modules.get("scoop"), "IS_ORIGIN", False)
     return is_launched and os.getpid() == _IMPORTING_PROCESS
-
-
-_IMPORTING_PROCESS = os.getpid()
 
 
 @contextlib.contextmanager
@@ -146,6 +145,9 @@ class _FunctionJob(Job):
 
     def task_bytes(self, pool: Pool) -> int:
         return self.survey.n_bytes
+
+    def item_bytes(self, position: int) -> int:
+        return Survey(self._calls[position], follow_code=False).n_bytes
 
     def deliver(self, pool: Pool) -> Delivery:
         refuse_iterators(self.survey)

@@ -58,9 +58,7 @@ class Parcel:
     """
 
     def __init__(self, task: Task, survey: Survey) -> None:
-        resources = resources_in(survey)
-        common = [*survey.definitions, *survey.generators]
-        self.common = [each for each in common if id(each) not in resources]
+        self.common = [*survey.definitions, *survey.generators]
         contents = Contents(task, self.common, survey.variables, ProcessSettings.current())
         file = io.BytesIO()
         arrays: list[memoryview] = []
@@ -72,8 +70,8 @@ class Parcel:
             return False
 
         try:
-            Pickler(file, resources=resources, buffer_callback=is_copied).dump(contents)
-        except (TypeError, ValueError, pickle.PicklingError) as error:
+            Pickler(file, resources=resources_in(survey), buffer_callback=is_copied).dump(contents)
+        except Exception as error:
             raise TypeError(
                 f"the function holds something that cannot be sent to a worker: {error}. Keep "
                 "that in a global variable made outside the main guard; each worker uses its own"

@@ -56,6 +56,8 @@ class Resource(NamedTuple):
 
 def resources_in(survey: Survey) -> dict[int, Resource]:
     """By id, the objects that stay behind. The data around them travels as usual."""
+    if survey.error:
+        raise survey.error
     resources: dict[int, Resource] = {}
     seen: set[int] = set()
 
@@ -79,7 +81,9 @@ def resources_in(survey: Survey) -> dict[int, Resource]:
 def refuse_iterators(survey: Survey) -> None:
     """Raise a TypeError if a variable holds an iterator, which each worker would start afresh."""
     for named in survey.named + _closure_variables(survey):
-        if isinstance(named.value, Iterator) and not hasattr(named.value, "write"):
+        kind = type(named.value).__module__
+        is_plain = kind in ("builtins", "itertools") or is_users(kind)  # not a file or a cursor
+        if isinstance(named.value, Iterator) and is_plain:
             name = Resource(named.module, named.path, "")
             raise TypeError(
                 f"`{name}` is an iterator, and each worker would take the same values from it. "

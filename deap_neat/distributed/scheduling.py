@@ -56,6 +56,10 @@ class Job(abc.ABC):
         """About how much `deliver` would handle; None if the job must stay on the origin."""
 
     @abc.abstractmethod
+    def item_bytes(self, position: int) -> int:
+        """About how large an item is."""
+
+    @abc.abstractmethod
     def deliver(self, pool: Pool) -> Delivery:
         """Give the workers the task."""
 
@@ -179,31 +183,30 @@ class _Schedule:
         if self.job.needs_sample and not self.left.start:
             return False
         if self.costs.computing is None:
-            is_too_short = not self.sample_size
-            return is_too_short and self.estimate_delivery(pool) < _BLIND_SECONDS
+            return not self.sample_size and self.estimate_sending(pool) < _BLIND_SECONDS
         is_warming_up = self.sample_size > 1 and self.left.start == self.job.grain
-        if is_warming_up and self.costs.saving(n_left, n_workers) < n_left * ROUND_TRIP:
+        if is_warming_up and self.costs.computing < ROUND_TRIP:  # a first call is often slower
             return False
         if not self.costs.could_pay(n_left, n_workers):
             return False
-        if self.estimate_delivery(pool) == math.inf:
-            return False
-        if self.costs.shipping is None:
-            self.estimate_shipping()
-        return self.costs.pays(n_left, n_workers)
+        return self.estimate_sending(pool) < math.inf and self.costs.pays(n_left, n_workers)
 
-    def estimate_delivery(self, pool: Pool) -> float:
-        n_bytes = self.job.task_bytes(pool)
-        if n_bytes is None:
+    def estimate_sending(self, pool: Pool) -> float:
+        """Bring the costs up to date, and return that of sending the task and all that is left."""
+        task_bytes = self.job.task_bytes(pool)
+        if task_bytes is None:
             return math.inf
-        self.costs.note_task_size(n_bytes)
-        return self.costs.delivering or 0.0
-
-    def estimate_shipping(self) -> None:
-        if self.sample:
+        self.costs.note_task_size(task_bytes)
+        item_bytes = self.job.item_bytes(self.left.start)
+        self.costs.note_item_size(item_bytes)
+        shipping = self.costs.shipping or item_bytes * SECONDS_PER_BYTE
+        if self.costs.shipping is None and self.sample:
             items, result = self.sample
-            size = Survey(self.job.chunk(items), result, follow_code=False).n_bytes
-            self.costs.shipping = size * SECONDS_PER_BYTE / len(items)
+            result_bytes = Survey(result, follow_code=False).n_bytes / len(items)
+            shipping += result_bytes * SECONDS_PER_BYTE
+        if self.costs.computing is not None:
+            self.costs.shipping = shipping
+        return (self.costs.delivering or 0) + shipping * len(self.left)
 
     # Sharing
 

@@ -10,6 +10,7 @@ Importing this file imports SCOOP and ZeroMQ, so a run without a launcher never 
 import collections
 import contextlib
 import functools
+import math
 import os
 import pickle
 import sys
@@ -153,7 +154,7 @@ class Mailbox:
         try:
             if not self._is_closed:
                 if seconds and not self._letters:
-                    self._link._poll(seconds * 1000)
+                    self._link._poll(math.ceil(seconds * 1000))
                 _control.execQueue.updateQueue()
         except (Shutdown, zmq.Again):  # SCOOP's launcher dismisses all workers when one fails
             self._close()
@@ -473,11 +474,13 @@ class _Communicator(scoopzmq.ZMQCommunicator):  # type: ignore[misc]
             self.socket.send(REQUEST)
         self._has_asked = False
 
-    def _poll(self, timeout: float) -> bool:
+    def _poll(self, milliseconds: int) -> bool:
         """As SCOOP's, which takes several times as long to learn that nothing has come."""
         if _is_readable(self.infoSocket):
             self.pumpInfoSocket()
-        has_news = _is_readable(self.socket) or (timeout > 0 and bool(self.poller.poll(timeout)))
+        has_news = _is_readable(self.socket) or (
+            milliseconds > 0 and bool(self.poller.poll(milliseconds))
+        )
         if has_news:
             self._has_asked = False
         return has_news

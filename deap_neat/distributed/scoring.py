@@ -134,6 +134,9 @@ class _ScoringJob(Job):
             return None
         return 0 if self._current_delivery(pool) else self._survey.n_bytes
 
+    def item_bytes(self, position: int) -> int:
+        return self._forest.nodes.nbytes // self.n_items
+
     def deliver(self, pool: Pool) -> Delivery:
         if delivery := self._current_delivery(pool):
             return delivery

@@ -26,13 +26,10 @@ NUMPY_GLOBAL: np.random.RandomState = np.random.random_sample.__self__  # type: 
 #: Seeding takes microseconds. In a longer list than this, neighbours share one seeding.
 MOST_SEEDINGS = 1024
 _NUMPY_SEEDS = 2**32
+# The positions of the global generators in a list of streams.
+_PYTHON = 0
+_NUMPY = 1
 _FIRST_WORD_AFTER_SEEDING = 0x80000000  # of Python's Mersenne Twister, whatever the seed
-
-
-def seed_all(seed: int) -> None:
-    """Seed `random` and numpy's global generator."""
-    random.seed(seed)
-    np.random.seed(seed % _NUMPY_SEEDS)
 
 
 def is_users_generator(generator: Generator) -> bool:
@@ -73,10 +70,7 @@ def fingerprint(state: object) -> int:
 class _PythonStream(Stream):
     def __init__(self, generator: random.Random) -> None:
         self._generator = generator
-        # `getstate` takes twice as long as seeding. The first draw rewrites every word of the
-        # state, so one word tells as much. It lies after the object's header and an index.
-        address = id(generator) + object.__basicsize__ + ctypes.sizeof(ctypes.c_int)
-        self._first_word = ctypes.c_uint32.from_address(address)
+        self._first_word = _first_word_of(generator)
         self._is_readable = type(generator) is random.Random and _has_known_layout()
 
     def state(self) -> Any:
@@ -95,11 +89,19 @@ class _PythonStream(Stream):
         return self._first_word.value if self._is_readable else super().mark()
 
 
+def _first_word_of(generator: random.Random) -> ctypes.c_uint32:
+    """A view of the state's first word, which lies after the object's header and an index.
+
+    `getstate` takes twice as long as seeding. The first draw rewrites every word, so one will do.
+    """
+    address = id(generator) + object.__basicsize__ + ctypes.sizeof(ctypes.c_int)
+    return ctypes.c_uint32.from_address(address)
+
+
 @functools.cache
 def _has_known_layout() -> bool:
     generator = random.Random(0)
-    address = id(generator) + object.__basicsize__ + ctypes.sizeof(ctypes.c_int)
-    return ctypes.c_uint32.from_address(address).value == _FIRST_WORD_AFTER_SEEDING
+    return _first_word_of(generator).value == _FIRST_WORD_AFTER_SEEDING
 
 
 class _BitStream(Stream):
@@ -228,7 +230,7 @@ class StartingStates:
         # generator follows `random`: so one seed is enough for a script that uses both.
         self._sources = list(range(len(streams)))
         if np.random.get_bit_generator().seed_seq is not None:  # type: ignore[attr-defined]
-            self._sources[1] = 0
+            self._sources[_NUMPY] = _PYTHON
         self.map_seeds = [fingerprint(self._states[source]) for source in self._sources]
 
     def restore(self) -> None:
@@ -246,6 +248,8 @@ class StartingStates:
             self._states = [stream.state() for stream in self._streams]
 
     def advance(self, drawn_from: set[int]) -> None:
-        """Move on the generators that were drawn from, so that the next map gets other seeds."""
-        for source in {self._sources[position] for position in drawn_from}:
+        """Move on the generators that were drawn from, so that the next map gets other seeds.
+        `random` moves with any of them: that is how a checkpoint learns that evaluation draws."""
+        sources = {self._sources[position] for position in drawn_from}
+        for source in sources | {_PYTHON} if sources else ():
             self._streams[source].advance()

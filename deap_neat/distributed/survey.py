@@ -83,6 +83,7 @@ class Survey(pickle.Pickler):
     :ivar generators: The random generators, other than the two global ones.
     :ivar definitions: The user's functions and classes, and DEAP's primitives and made classes.
     :ivar unpicklable: The objects that pickle refuses, by id.
+    :ivar error: What cut the survey short, if anything. It matters only if the roots must be sent.
     """
 
     def __init__(self, *roots: object, follow_code: bool = True) -> None:
@@ -93,6 +94,7 @@ class Survey(pickle.Pickler):
         self.generators: list[seeding.Generator] = []
         self.definitions: list[object] = []
         self.unpicklable: dict[int, object] = {}
+        self.error: Exception | None = None
         self._follows_code = follow_code
         self._pending = list(roots)
         self._namespaces: list[ModuleType | type] = []
@@ -100,8 +102,10 @@ class Survey(pickle.Pickler):
         self._taken: set[tuple[int, str]] = set()
         while self._pending:
             batch, self._pending = self._pending, []
-            with contextlib.suppress(RecursionError):  # it is reported if it has to be sent
+            try:
                 self.dump(batch)
+            except Exception as error:
+                self.error = error
             for namespace in self._namespaces:
                 self._read_attributes(namespace)
         self.clear_memo()
@@ -128,6 +132,8 @@ class Survey(pickle.Pickler):
                 self.generators.append(thing)
         elif isinstance(thing, np.ndarray) and not thing.dtype.hasobject:
             self._counter.total += thing.nbytes
+        elif type(thing).__module__ == "itertools":  # their pickling warns from Python 3.12 on
+            pass
         elif not _is_file_for_reading(thing):  # whose pickle would be all that it holds
             return self._reduce(thing)
         return _NOTHING

@@ -3,7 +3,6 @@
 import contextlib
 import io
 import os
-import pickle
 import socket
 import sys
 import time
@@ -53,7 +52,7 @@ class Shipment:
                 variables = survey.variables
                 pickler.resources = resources_in(survey)
             pickler.dump((self._extras, variables))
-        except (TypeError, ValueError, pickle.PicklingError) as error:
+        except Exception as error:
             raise TypeError(f"an item cannot be sent to a worker: {error}") from error
         self._fingerprints = _fingerprints(self._own_generators())
         self.arguments = delivery.handle, delivery.is_reusable, file.getvalue()

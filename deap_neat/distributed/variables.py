@@ -10,7 +10,16 @@ import numpy as np
 
 _MISSING = object()
 _ENVIRONMENT_AT_START = dict(os.environ)
-_FOLDER_AT_START = os.path.realpath(os.curdir)
+
+
+def _working_folder() -> str | None:
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        return None
+
+
+_FOLDER_AT_START = _working_folder()
 
 
 class Variable(NamedTuple):
@@ -52,10 +61,10 @@ class ProcessSettings(NamedTuple):
     @classmethod
     def current(cls) -> "ProcessSettings":
         """The settings of this process."""
-        folder = os.path.realpath(os.curdir)
+        folder = _working_folder()
         return cls(
             float_errors=np.geterr(),
-            warning_filters=list(warnings.filters),
+            warning_filters=[each for each in warnings.filters if _is_worth_sending(each)],
             environment=dict(sorted(os.environ.items() - _ENVIRONMENT_AT_START.items())),
             folder=None if folder == _FOLDER_AT_START else folder,
         )
@@ -66,13 +75,19 @@ class ProcessSettings(NamedTuple):
         with contextlib.ExitStack() as undo:
             undo.callback(np.seterr, **np.seterr(**self.float_errors))
             undo.enter_context(warnings.catch_warnings())
-            warnings.filters = list(self.warning_filters)
+            warnings.filters = [*self.warning_filters, *warnings.filters]
             for name, value in self.environment.items():
                 undo.callback(_set_environment, name, os.environ.get(name))
                 _set_environment(name, value)
             if self.folder:
                 undo.enter_context(contextlib.chdir(self.folder))
             yield
+
+
+def _is_worth_sending(warning_filter: tuple[Any, ...]) -> bool:
+    """One for a library's own warning has the worker import that library, so it must matter."""
+    action, _, category, *_ = warning_filter
+    return bool(action == "error" or category.__module__ == "builtins")
 
 
 def _set_environment(name: str, value: str | None) -> None:
