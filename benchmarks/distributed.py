@@ -27,6 +27,8 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import namespaces
 
 PSET = dn.primitives.koza_set(3)
+WITH_CONSTANTS = dn.primitives.koza_set(3)
+WITH_CONSTANTS.addEphemeralConstant("constant", functools.partial(random.uniform, -1, 1))
 POPULATION = 500
 LARGE = None
 #: Only for the comparison, and only inside namespaces: it makes ZeroMQ ignore the run's keys.
@@ -71,13 +73,13 @@ def some_trees():
     return random_trees(PSET, POPULATION, 20)
 
 
-def evolve(evaluate, ngen, seed=1, map_=dn.scoop_map):
+def evolve(evaluate, ngen, seed=1, map_=dn.scoop_map, pset=PSET):
     random.seed(seed)
     toolbox = base.Toolbox()
-    dn.register(toolbox, PSET, crossover="subtree")
+    dn.register(toolbox, pset, crossover="subtree")
     toolbox.register("evaluate", evaluate)
     toolbox.register("map", map_)
-    population = [creator.Individual(gp.genFull(PSET, 2, 2)) for _ in range(POPULATION)]
+    population = [creator.Individual(gp.genFull(pset, 2, 2)) for _ in range(POPULATION)]
     return dn.eaNeat(population, toolbox, 0.7, 0.3, ngen, verbose=False)[1][-1]
 
 
@@ -143,7 +145,7 @@ def sleepy_run(work, spread, is_changing):
         evaluate = functools.partial(sleep_for, spread=spread, generation=version)
         return dn.scoop_map(evaluate, individuals, [work / len(individuals)] * len(individuals))
 
-    evolve(len, 4, 1, map_)
+    evolve(len, 4, 1, map_, WITH_CONSTANTS)
     return work * len(generations) / (time.time() - generations[0])
 
 

@@ -16,7 +16,8 @@ import deap_neat as dn
 from deap_neat.distributed import scheduling
 from deap_neat.distributed.costs import Costs
 from deap_neat.distributed.heartbeats import TIMEOUT_VARIABLE, heartbeat_timeout
-from deap_neat.kernels import threads
+from deap_neat.distributed.jobs import Job
+from deap_neat.kernels import generators, threads
 from deap_neat.launch import arguments, hosts, ssh
 from deap_neat.launch.messages import Plan, Ports
 
@@ -73,6 +74,17 @@ def test_either_seed_repeats_numpys_draws(seed):
     assert draws(1) == first
 
 
+def test_seeding_that_is_undone_leaves_numpy_following_random():
+    def draws():
+        random.seed(1)
+        return dn.scoop_map(lambda _: np.random.rand(), range(3))
+
+    first = draws()
+    with generators.restored():
+        generators.seed_all(7)
+    assert draws() == first
+
+
 @pytest.mark.parametrize(
     "make",
     [
@@ -113,6 +125,16 @@ def test_each_item_runs_once_and_draws_its_own_number(n):
     assert ran == list(range(n))
 
 
+def test_a_generator_that_is_given_back_its_state_repeats_its_draws():
+    def draws(generator):
+        return dn.scoop_map(lambda _: generator.random(), range(3))
+
+    first = np.random.default_rng()
+    second = np.random.default_rng()
+    second.bit_generator.state = first.bit_generator.state
+    assert draws(first) == draws(second)
+
+
 def test_a_runs_result_depends_on_its_seed_and_not_on_its_place():
     def last_of(seeds):
         generator = np.random.default_rng(0)
@@ -141,7 +163,7 @@ def test_islands_migrate():
     assert [log.select("gen") for log in logs] == [[0, 1, 2]] * 3
 
 
-class ListJob(scheduling.Job):
+class ListJob(Job):
     """Each item gives its position, or raises it."""
 
     def __init__(self, n_items, bad):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import math
+import operator
 import os
 import sys
 import time
@@ -13,9 +14,10 @@ from typing import TYPE_CHECKING, Any
 
 from deap_neat.distributed import seeding, turns
 from deap_neat.distributed.costs import Costs
+from deap_neat.distributed.jobs import Job
 from deap_neat.distributed.parcels import Parcel
 from deap_neat.distributed.resources import refuse_iterators
-from deap_neat.distributed.scheduling import Job, spread
+from deap_neat.distributed.scheduling import spread
 from deap_neat.distributed.scoring import Scorer, score_shared
 from deap_neat.distributed.seeding import Call, Chunk, Results
 from deap_neat.distributed.survey import Survey
@@ -29,6 +31,8 @@ if TYPE_CHECKING:
 OnResult = Callable[[int, Any], object]
 
 _IMPORTING_PROCESS = os.getpid()
+#: Of a long list, this many items are searched for classes; of a short one, one in this many.
+_MOST_SAMPLED = 16
 
 
 def score_on_workers(scorer: Scorer, forest: Forest) -> Array:
@@ -132,7 +136,8 @@ class _FunctionJob(Job):
         self._keys = keys or range(math.ceil(len(calls) / self.grain))
         self._on_result = on_result
         # The methods of the items' classes may read variables and generators too.
-        self.survey = Survey(function, *map(type, calls[0]))
+        self._roots = function, *map(type, calls[0])
+        self.survey = Survey(*self._roots)
         self._task = seeding.SeededFunction(function, self.survey.generators)
         self.states = seeding.StartingStates(self._task.streams)
 
@@ -155,12 +160,24 @@ class _FunctionJob(Job):
             self.states.restore()  # so that the parcel is the same as last time, if nothing drew
         is_first = pool.shelf.find(self._identity) is None
         started = time.perf_counter()
-        parcel = Parcel(self._task, self.survey)
+        parcel = Parcel(self._task, self._survey_with_inner_classes())
         packed = time.perf_counter()
         delivery = pool.deliver(self._identity, parcel, is_reusable=False)
         # What was sent for the first time may well not have to be sent again.
         self.costs.delivering = (packed if is_first else time.perf_counter()) - started
         return delivery
+
+    def _survey_with_inner_classes(self) -> Survey:
+        """Classes inside the items, such as ephemerals', then travel once and not in each chunk."""
+        n_sampled = min(self.n_items // _MOST_SAMPLED, _MOST_SAMPLED)
+        met = Survey(self._calls[:n_sampled], follow_code=False).definitions
+        known = set(map(id, self.survey.definitions))
+        classes = [each for each in met if isinstance(each, type) and id(each) not in known]
+        if not classes:
+            return self.survey
+        wider = Survey(*self._roots, *sorted(classes, key=operator.attrgetter("__name__")))
+        # A generator that only these reach is not seeded, so it must travel with the items.
+        return wider if len(wider.generators) == len(self.survey.generators) else self.survey
 
     def finish(self, items: range, result: Results) -> None:
         if self._on_result:

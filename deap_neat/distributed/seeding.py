@@ -57,6 +57,10 @@ class Stream(abc.ABC):
     def advance(self) -> None:
         """Draw a number."""
 
+    def seed_for(self, state: Any) -> int:
+        """The seed of a map that begins in this state."""
+        return fingerprint(state)
+
     def mark(self) -> object:
         """A value that is quick to get, and that the first draw after `seed` changes."""
         return fingerprint(self.state())
@@ -122,6 +126,10 @@ class _BitStream(Stream):
     def advance(self) -> None:
         self._bits.random_raw()
 
+    def seed_for(self, state: Any) -> int:
+        numbers, _seed_sequence = state  # which a generator that was restored does not have back
+        return fingerprint(numbers)
+
     def mark(self) -> object:
         return pickle.dumps(self._bits.state), self._bits.seed_seq.n_children_spawned
 
@@ -153,6 +161,10 @@ class _LegacyStream(Stream):
 
     def advance(self) -> None:
         self._generator.random_sample()
+
+    def seed_for(self, state: Any) -> int:
+        numbers, _seed_sequence = state
+        return fingerprint(numbers)
 
     def mark(self) -> object:
         return super().mark() if self._first_word is None else self._first_word.value
@@ -231,7 +243,7 @@ class StartingStates:
         self._sources = list(range(len(streams)))
         if np.random.get_bit_generator().seed_seq is not None:  # type: ignore[attr-defined]
             self._sources[_NUMPY] = _PYTHON
-        self.map_seeds = [fingerprint(self._states[source]) for source in self._sources]
+        self.map_seeds = [streams[k].seed_for(self._states[k]) for k in self._sources]
 
     def restore(self) -> None:
         """Put the states back."""

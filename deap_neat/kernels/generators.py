@@ -35,12 +35,18 @@ class Generators(NamedTuple):
 def restored() -> Iterator[Generators]:
     """Whatever the block draws, the generators are as before it."""
     before = Generators.now()
+    bits: Any = np.random.get_bit_generator()  # type: ignore[attr-defined]
+    seed_sequence = bits.seed_seq
     try:
         yield before
     finally:
+        # Seeding drops the seed sequence, and maps read from that whether the user seeded numpy.
+        if bits.seed_seq is not seed_sequence:
+            bits.__setstate__((bits.state, seed_sequence))
         before.restore()
 
 
 def seed_all(seed: int) -> None:
+    """Seed both generators."""
     random.seed(seed)
     np.random.seed(seed % 2**32)

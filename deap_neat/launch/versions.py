@@ -5,7 +5,7 @@ import platform
 from importlib import metadata
 from pathlib import Path
 
-_PACKAGES = ("cloudpickle", "deap", "llvmlite", "numba", "numpy", "pyzmq", "scoop")
+_PACKAGES = ("cloudpickle", "deap", "llvmlite", "moocore", "numba", "numpy", "pyzmq", "scoop")
 #: Compared where both hosts have them, since a script may well use them on the origin alone.
 _OPTIONAL_PACKAGES = ("pandas", "scikit-learn", "scipy", "sympy")
 

@@ -101,8 +101,9 @@ def main() -> Any:
     if role.is_origin:
         read_order(pipe)  # every worker is connected
         _end_with_the_agent(pipe)
-    if (plan.is_remote or not role.is_origin) and isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(line_buffering=True)  # whole lines, as they are printed
+    for stream in sys.stdout, sys.stderr:
+        if (plan.is_remote or not role.is_origin) and isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(line_buffering=True, write_through=False)  # whole lines, at once
     gc.freeze()  # a full collection would spend 50 ms on the libraries' objects, and hold up a map
     sys.path.insert(0, os.path.dirname(script))
     sys.argv = [script, *plan.arguments]
