@@ -1,15 +1,19 @@
 """Training data in a canonical form."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
 from deap_neat.kernels.hashing import GOLDEN
 from deap_neat.kernels.jit import Array
 
+_TYPICAL_LARGEST = 3  # so that columns whose largest value is from 1 to 9 stay as they are
+_LARGEST_EXPONENT = 300
 
-def checked_weights(sample_weight: Any, n_rows: int) -> Array:
+
+def checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> Array:
     if sample_weight is None:
         return np.ones(n_rows)
     weights: Array = check_array(
@@ -22,26 +26,36 @@ def checked_weights(sample_weight: Any, n_rows: int) -> Array:
     return weights
 
 
-def canonical(X: Array, y: Array, weights: Array) -> tuple[Array, Array, Array]:
-    """The distinct rows that have weight, with their total weights, in an order that looks random
-    and depends on their values alone. So a weight of 2 and a repeated row give the same model."""
+class Rows(NamedTuple):
+    X: Array
+    y: Array
+    weights: Array
+
+
+def shuffled(X: Array, y: Array, weights: Array) -> Rows:
+    """The rows that have weight, in a random-looking order that depends only on their values."""
     keys = np.zeros(len(y), np.uint64)
     for column in (*X.T, y):
         keys = (keys ^ (column + 0.0).view(np.uint64)) * np.uint64(GOLDEN % 2**64)
         keys ^= keys >> np.uint64(29)
     order = np.argsort(keys)
     order = order[weights[order] > 0]
-    X, y, weights = X[order], y[order], weights[order]
+    return Rows(X[order], y[order], weights[order])
+
+
+def merged(rows: Rows) -> Rows:
+    """The distinct ones of some `shuffled` rows, with their total weights. So a weight of 2 and a
+    repeated row give the same model."""
+    X, y, weights = rows
     is_new = np.append(True, (X[1:] != X[:-1]).any(axis=1) | (y[1:] != y[:-1]))
     if is_new.all():
-        return X, y, weights
-    return X[is_new], y[is_new], np.add.reduceat(weights, np.flatnonzero(is_new))
+        return rows
+    return Rows(X[is_new], y[is_new], np.add.reduceat(weights, np.flatnonzero(is_new)))
 
 
 def units(matrix: Array) -> Array:
-    """For each column, a power of ten that brings it near 1; or 1, if it is near enough."""
+    """For each column, the power of ten that brings its largest value nearest to 3."""
     with np.errstate(divide="ignore"):
-        exponents = np.round(np.log10(np.abs(matrix).max(axis=0) / 3))
-    return 10.0 ** np.where(
-        np.isfinite(exponents) & (abs(exponents) > 0), exponents.clip(-300, 300), 0
-    )
+        exponents = np.round(np.log10(np.abs(matrix).max(axis=0) / _TYPICAL_LARGEST))
+    exponents = np.nan_to_num(exponents, neginf=0).clip(-_LARGEST_EXPONENT, _LARGEST_EXPONENT)
+    return np.asarray(10.0**exponents)

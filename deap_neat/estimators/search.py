@@ -1,187 +1,214 @@
-"""The search behind the estimators: from a table to the best formula of each size."""
+"""The search for one target. neat-GP and the search among terms take turns, and trade their best
+formulas through one front."""
 
-import itertools
-import math
 import random
-import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from deap import gp
 
-from deap_neat.evaluation.machine.interpreter import Programs
-from deap_neat.evaluation.scorers.floats import FloatOptions, FloatScorer
-from deap_neat.evolution.methods import neat_gp
-from deap_neat.evolution.population import Population
-from deap_neat.evolution.scorer_run import ScorerRun
-from deap_neat.evolution.settings import Settings
+from deap_neat.estimators import poles, rows
+from deap_neat.estimators.algebra import starts
+from deap_neat.estimators.algebra.normal_form import UndefinedError
+from deap_neat.estimators.algebra.prefix import Tokens, UnwritableError
+from deap_neat.estimators.algebra.term_search import TermSearch
+from deap_neat.estimators.algebra.terms import Sum, Term
+from deap_neat.estimators.collector import Collector
+from deap_neat.estimators.evolution import Evolution, bred_functions
+from deap_neat.estimators.front import MOST_COUNTED_ROWS, Front, linear_term_nats
+from deap_neat.estimators.losses import LeastSquares, Loss
+from deap_neat.estimators.options import Options
+from deap_neat.kernels.hashing import new_generator
 from deap_neat.kernels.jit import Array
-from deap_neat.local_search.constants import ConstantSearch, Policy
-from deap_neat.neat.variation import hoists
 from deap_neat.trees.forest import Forest
-from deap_neat.trees.vocabulary import Pset
 
-_TUNING_ROWS, _ITERATIONS, _P_FACTORS = 512, 4, 0.5
-_NODE_NATS = 0.3  # the share of a full symbol and parameter that a node is charged
-_MOST_ROWS = 2000  # more rows than this buy no more nodes
-_SCREENING_ROWS, _SCREENING_SHARE = 256, 1 / 16
-_NEARLY = 1.02
-_PROBES = 2048
-_PATIENCE = 10  # generations, once a formula fits exactly
-
-
-@dataclass(frozen=True)
-class Options:
-    functions: Sequence[tuple[str, Callable[..., Any], int]]  # name, function, arity
-    population_size: int
-    generations: int | None
-    max_size: int
-    policy: Policy | None
-    linear_scaling: bool
-    dtype: Any
-    threads: int | None
+_TRADING_PERIOD = 10  # generations
+_TRADED_TREES = 3
+_PATIENCE = 5  # generations that look for a smaller formula, once one fits exactly
+_EVOLUTION_ALONE = 5  # generations; it finds the simplest formulas sooner
+_TERM_STEPS_PER_TREE = 0.2  # in a generation
+_START_ROWS = 4096
+_MOST_POWER_LAW_COLUMNS = 20
+_REWEIGHTED_STARTS = 2
 
 
-def primitive_set(n_inputs: int, functions: Sequence[tuple[str, Callable[..., Any], int]]) -> Pset:
-    pset = gp.PrimitiveSet("MAIN", n_inputs, prefix="x")
-    for name, function, arity in functions:
-        pset.addPrimitive(function, arity, name=name)
-    return pset
+class Memory(NamedTuple):
+    """What a warm start goes on from."""
+
+    #: On the raw columns.
+    formulas: list[Tokens]
+    population: Forest | None = None
+    #: What the population's columns were divided by.
+    units: Array | None = None
 
 
-class _Constants:
-    """The ephemeral's generator. DEAP keeps its class for ever, so it holds only the generator."""
+class FormulaSearch:
+    """Make it, give it any initial formulas, and `advance` it as often as there is time for.
 
-    def __init__(self, rng: random.Random) -> None:
-        self.rng = rng
+    :param X: The rows, in a random order.
+    """
 
-    def __call__(self) -> float:
-        return self.rng.gauss(0, 1)
+    def __init__(self, X: Array, loss: Loss, options: Options, seed: int, memory: Memory) -> None:
+        self._X = X
+        self._loss = loss
+        self._options = options
+        self._memory = memory
+        self._rng = random.Random(seed)
+        self._n_rows = max(len(X), float(loss.weights.sum()))
+        self._units = rows.units(X) if memory.units is None else memory.units
+        self._probes = poles.probe_points(X, new_generator(self._rng))
+        self.front = Front(X, loss, self._n_rows, self._probes, options)
+        self._collector = Collector(X, self.front, self._n_rows, self._units, options)
+        self._evolution: Evolution | None = None
+        self._term_search: TermSearch | None = None
+        self._initial_formulas: list[Sum] = []
+        self._aimed_at: Tokens = []
+        self._n_generations = 0
+        self._n_exact_generations = 0
+        self._add_starts()
 
+    # Before the first generation
 
-class FormulaSearch(ScorerRun):
-    """neat-GP on a description length: the error, times a penalty for each node. Rows must come in
-    a random order, since constants are tuned on the first ones. `n_rows` counts repeated rows."""
+    def _add_starts(self) -> None:
+        """A constant, what an earlier fit has found, and what linear least squares gives."""
+        constant = (Term(self._loss.first_guess()),)
+        self._collector.add_as_they_are([constant])
+        if not len(self.front):
+            raise ValueError("the loss is not finite for a constant prediction")
+        if not self._loss.is_quadratic:
+            self._collector.add_sums([constant])
+        self._add_known(self._memory.formulas)
+        if not self._options.searches_terms:
+            return
+        X = self._X[:_START_ROWS]
+        positive = np.flatnonzero((X.min(axis=0) > 0) & (np.ptp(X, axis=0) > 0)).tolist()
+        if self._loss.has_units and 0 < len(positive) <= _MOST_POWER_LAW_COLUMNS:
+            self._collector.add_sums([starts.power_law(X, self._loss.y[:_START_ROWS], positive)])
+        least_gain = linear_term_nats(X.shape[1]) / min(self._n_rows, MOST_COUNTED_ROWS)
+        for _ in range(1 if self._loss.is_quadratic else _REWEIGHTED_STARTS):
+            target, weights = self._problem()
+            most = self._options.max_linear_terms
+            linear = starts.linear_formula(X, target[: len(X)], weights[: len(X)], least_gain, most)
+            self._collector.add_sums([linear])
 
-    scorer: FloatScorer
-    local_search: ConstantSearch | None
+    def _add_known(self, trees: list[Tokens]) -> None:
+        """Both as they are and fitted again, so that the result is never worse than they were."""
+        self._collector.add_unfitted(trees, self.front)
+        self._collector.add_trees(trees)
 
-    def __init__(
-        self, X: Array, y: Array, weights: Array | None, n_rows: float, options: Options, seed: int
-    ) -> None:
-        rng, self.options = random.Random(seed), options
-        pset = primitive_set(X.shape[1], options.functions)
-        for k in range(max(1, round(X.shape[1] / 3))):
-            pset.addEphemeralConstant(f"constant{k}", _Constants(rng))
+    def add_initial_formula(self, text: str, tokens: Tokens) -> None:
+        try:
+            formula = self._collector.read(tokens)
+            tokens = self._collector.write(formula)
+            if not np.isfinite(self.front.outputs([tokens])).all():
+                raise UndefinedError
+        except UndefinedError:
+            raise ValueError(f"the initial formula {text!r} is not defined on every row") from None
+        except UnwritableError as reason:
+            raise ValueError(f"the initial formula {text!r} is not allowed: {reason}") from None
+        self._initial_formulas.append(formula)
+        self._add_known([tokens, *self._with_line(tokens)])
 
-        def evaluator(rows: slice) -> FloatScorer:
-            return FloatScorer(
-                pset,
-                X[rows],
-                y[rows],
-                None if weights is None else weights[rows],
-                FloatOptions(
-                    "rmse", options.dtype, options.linear_scaling, threads=options.threads
-                ),
-            )
+    def _with_line(self, tokens: Tokens) -> list[Tokens]:
+        """The tree with its least-squares line, if the options ask for lines."""
+        if not self._options.linear_scaling:
+            return []
+        values = self.front.outputs([tokens]).T
+        line = starts.linear_formula(values, *self._problem(), least_gain=0, most=1)
+        if len(line) < 2:
+            return []
+        return [["add", line[0].coefficient, "mul", line[1].coefficient, *tokens]]
 
-        super().__init__(evaluator(slice(None)), Settings(crossover="subtree"), rng)
-        self.local_search = None
-        if options.policy:
-            sample = self.scorer if len(y) <= _TUNING_ROWS else evaluator(slice(_TUNING_ROWS))
-            self.local_search = ConstantSearch(sample, options.policy, _ITERATIONS, _P_FACTORS)
-            self.local_searches = [self._tune]
-        n_screened, self._screen = max(_SCREENING_ROWS, int(_SCREENING_SHARE * len(y))), None
-        if len(y) >= 3 * n_screened:
-            screen = evaluator(slice(-n_screened, None))
-            [ours], [whole] = screen.variances, self.scorer.variances
-            if 0.7 * whole < ours < 1.4 * whole:  # else it misses a rare class, or outliers
-                self._screen = screen
-        self._screened_best = np.full(options.max_size + 1, np.inf)
-        n_symbols = X.shape[1] + len(options.functions)
-        n_rows = min(n_rows, _MOST_ROWS)
-        self.node_cost = _NODE_NATS * math.log(n_symbols * math.sqrt(n_rows)) / n_rows
-        # An error below this is rounding.
-        precision = 1e-6 if options.dtype == np.float32 else 1e-12
-        self.floor = precision * float(np.sqrt(np.mean(y * y)))
-        # Points between rows: a formula with a pole among the data shows itself there.
-        generator = np.random.default_rng(seed)
-        ends = X[generator.integers(len(X), size=(2, _PROBES))]
-        share = generator.random((_PROBES, 1))
-        self._probes = self.scorer.columns_of(ends[0] * share + ends[1] * (1 - share))
-        self._sane = 2 * y.min() - y.max() - self.floor, 2 * y.max() - y.min() + self.floor
-        self.best_costs = np.full(options.max_size + 1, np.inf)
-        self.best: dict[int, Forest] = {}  # by size
+    def _problem(self) -> LeastSquares:
+        """The loss around the chosen formula."""
+        if self._loss.is_quadratic:
+            return self._loss.least_squares(self._loss.y, is_final=False)
+        [predictions] = self.front.outputs([self.front.chosen().tokens])
+        return self._loss.least_squares(predictions, is_final=False)
 
-    def _tune(self, population: Population, offspring: Population, new: Array) -> None:
-        search = self.local_search
-        assert search is not None
-        if search.policy == "species":
-            self.speciate(everyone := population + offspring)
-            offspring.species = everyone.species[len(population) :]
-            offspring.next_species = everyone.next_species
-        search.improve(
-            offspring, new[search.choose(offspring, self.rng)[new]], self.costs_of, self.rng
+    def _start(self) -> Evolution:
+        options = self._options
+        problem = self._problem()
+        self._aimed_at = self.front.chosen().tokens
+        probes = self._probes / self._units
+        evolution = Evolution(
+            self._X / self._units, problem, self._n_rows, probes, options, self._rng
         )
-
-    def _penalised(self, evaluator: FloatScorer, forest: Forest, chosen: Array) -> Array:
-        some = forest if len(chosen) == len(forest) else forest.take(chosen)
-        errors = evaluator.score_distinct(some) if len(some) else np.empty(0)
-        penalties = np.exp(np.minimum(self.node_cost * some.sizes, 600))
-        return np.maximum(errors, self.floor) * penalties
-
-    def costs_of(self, forest: Forest) -> Array:
-        """On many rows, a tree is scored on all of them only if, on a sample, it comes near the
-        best of its size or less. The others keep the sample's estimate, scaled by the best's."""
-        sizes, costs = forest.sizes, np.full(len(forest), np.inf)
-        chosen = np.flatnonzero(sizes <= self.options.max_size)
-        self.n_scored += len(chosen)
-        estimates = costs.copy()
-        if self._screen:
-            estimates[chosen] = self._penalised(self._screen, forest, chosen)
-            bars = _NEARLY * np.minimum.accumulate(self._screened_best)
-            chosen, best = (
-                np.flatnonzero(estimates < bars.take(sizes, mode="clip")),
-                self.best_costs.argmin(),
+        evolution.start(self._memory.population)
+        if options.searches_terms:
+            self._term_search = TermSearch(
+                self._X,
+                problem,
+                self._loss.precision,
+                options.functions,
+                options.max_size,
+                self._rng,
             )
-            if self.best:
-                costs = estimates * (self.best_costs[best] / self._screened_best[best])
-        costs[chosen] = self._penalised(self.scorer, forest, chosen)
-        records = chosen[costs[chosen] < np.minimum.accumulate(self.best_costs)[sizes[chosen]]]
-        if len(records):
-            is_sane = self._is_sane(self.scorer.lower(forest.take(records)))
-            costs[records[~is_sane]] = np.inf
-            records = records[np.argsort(costs[records], kind="stable")][: is_sane.sum()]
-            for i in records[np.unique(sizes[records], return_index=True)[1]]:
-                self.best_costs[sizes[i]], self._screened_best[sizes[i]] = costs[i], estimates[i]
-                self.best[sizes[i]] = forest.take(np.array([i]))
-        return costs
+        self._share(evolution)
+        return evolution
 
-    def _is_sane(self, programs: Programs) -> Array:
-        outputs = self.scorer.scaled_outputs(programs, self._probes)[:, 0]
-        return (outputs.min(axis=1) >= self._sane[0]) & (outputs.max(axis=1) <= self._sane[1])  # type: ignore[no-any-return]
+    # Generations
 
-    def run(self, deadline: float, tick: Callable[[], object]) -> None:
-        first = self.ramped_trees(self.options.population_size, 4)
-        populations, best, stale = neat_gp(self, self.population_of(first), 0.7, 0.3), math.inf, 0
-        ngen = self.options.generations
-        for _ in itertools.islice(populations, None if ngen is None else ngen + 1):
-            size = self.best_costs.argmin()
-            stale, best = (0 if self.best_costs[size] < best else stale + 1), self.best_costs[size]
-            is_exact = best <= 1.001 * self.floor * math.exp(min(self.node_cost * size, 600))
-            if time.monotonic() >= deadline or (is_exact and stale >= _PATIENCE):
-                break
-            tick()
-        self.prune()
+    def advance(self) -> None:
+        """One generation. The first makes the population."""
+        if self._evolution is None:
+            self._evolution = self._start()
+            return
+        self._n_generations += 1
+        self._evolution.advance()
+        if self._term_search and self._n_generations > _EVOLUTION_ALONE:
+            n_steps = 1 + int(_TERM_STEPS_PER_TREE * self._options.population_size)
+            self._collector.add_sums(self._term_search.advance(n_steps))
+        if self._n_generations % _TRADING_PERIOD == 0:
+            self._collector.add_trees(self._records()[-_TRADED_TREES:])
+            self._share(self._evolution)
+        self._n_exact_generations += self._evolution.is_exact or self.front.is_exact
 
-    def prune(self) -> None:
-        """From the largest best formula down, try each function's argument in its place, with the
-        constants tuned again. That removes what the other constants can make up for."""
-        for size in range(self.options.max_size, 1, -1):
-            if self.local_search and self.best_costs[size] < self.best_costs[:size].min():
-                variants = hoists(self.best[size])
-                population = self.population_of(variants)
-                sound = np.flatnonzero(np.isfinite(population.costs[:, 0]))
-                self.local_search.tune(population, sound, self.costs_of)
+    @property
+    def is_over(self) -> bool:
+        return self._n_exact_generations > _PATIENCE
+
+    @property
+    def n_evaluations(self) -> int:
+        n_trees = self._evolution.n_scored if self._evolution else 0
+        return n_trees + (self._term_search.n_steps if self._term_search else 0)
+
+    def _records(self) -> list[Tokens]:
+        records = self._evolution.records() if self._evolution else []
+        return list(map(self._collector.on_raw_columns, records))
+
+    def _share(self, evolution: Evolution) -> None:
+        """Hand the front to both searches."""
+        chosen = self.front.chosen()
+        if not self._loss.is_quadratic and chosen.tokens != self._aimed_at:
+            self._aimed_at = chosen.tokens
+            problem = self._problem()
+            evolution.aim_at(problem)
+            if self._term_search:
+                self._term_search.problem = problem
+        members = [judged.formula for judged in self.front.members() if judged.size <= chosen.size]
+        seeds = self._initial_formulas + members[1:]
+        functions = frozenset(bred_functions(self._options))
+        evolution.admit(self._collector.for_evolution(seeds, functions))
+        if self._term_search:
+            self._term_search.seeds = seeds
+
+    # Results
+
+    def front_so_far(self) -> Front:
+        """With the evolution's latest trees, unfinished. The search is not affected."""
+        front = self.front.copy()
+        self._collector.add_unfitted(self._records(), front)
+        return front
+
+    def finish(self) -> None:
+        if self._term_search:
+            self._collector.add_sums(self._term_search.end_episode())
+        if self._evolution and self._options.policy and not self._options.searches_terms:
+            self._evolution.prune()
+        self._collector.add_trees(self._records())
+        self._collector.refit_on_all_rows()
+
+    def memory(self) -> Memory:
+        formulas = [judged.tokens for judged in self.front.members()]
+        population = self._evolution.population.forest if self._evolution else None
+        return Memory(formulas, population, self._units)

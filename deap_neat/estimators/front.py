@@ -1,0 +1,195 @@
+"""The finished formulas: the best of each size, and the choice among them."""
+
+import copy
+import math
+from collections.abc import Iterable
+from typing import NamedTuple, Self, TypedDict
+
+import numpy as np
+from deap import gp
+
+from deap_neat.estimators import poles
+from deap_neat.estimators.algebra.prefix import Tokens
+from deap_neat.estimators.algebra.terms import BRACKET, COLUMN, Sum, Term
+from deap_neat.estimators.functions import primitive_set, tree_of, unprotected
+from deap_neat.estimators.losses import Loss
+from deap_neat.estimators.options import Options
+from deap_neat.evaluation.machine.interpreter import Programs
+from deap_neat.evaluation.scorers.floats import FloatOptions, FloatScorer
+from deap_neat.kernels.jit import Array
+
+MOST_COUNTED_ROWS = 2000  # more rows than this buy no more nodes
+
+# What the parts of a formula cost to describe. A plain linear term is cheap: there are few to
+# choose from, so one seldom fits by chance.
+_LINEAR_TERM_NATS = 1.0
+_LINEAR_NATS_PER_LOG_COLUMNS = 0.45
+_OFFSET_NATS = 0.5
+_ANY_COLUMN_NATS = 1.5  # once, for not being a constant
+_COEFFICIENT_NATS = 2.5
+_COLUMN_NATS = 1.5
+_NATS_PER_LOG_COLUMNS = 0.7
+_ROUND_EXPONENT_NATS = 1.5
+_FITTED_EXPONENT_NATS = 5.0
+_BRACKET_NATS = 2.0
+_CALL_NATS = 4.0
+_NODE_NATS = 0.01  # breaks ties
+
+_NEGLIGIBLE_ERROR = 0.045  # of a constant's error: 0.002 in R2
+_NODE_GAIN = 1.01  # by which each node must divide an error that is negligible already
+
+
+class FrontEntry(TypedDict):
+    """An entry of `pareto_front_`."""
+
+    program: gp.PrimitiveTree
+    formula: str
+    size: int
+    loss: float
+    rmse: float
+    description_length: float
+
+
+class Candidate(NamedTuple):
+    """One formula, as a sum and as a tree."""
+
+    formula: Sum
+    tokens: Tokens
+
+
+class Judged(NamedTuple):
+    formula: Sum
+    tokens: Tokens
+    #: See `Loss.error`. It is never below the floor.
+    error: float
+    #: In nats for each row: of what the formula leaves unexplained, and of the formula itself.
+    description_length: float
+
+    @property
+    def size(self) -> int:
+        return len(self.tokens)
+
+
+def is_linear(term: Term) -> bool:
+    return [(base.name, exponent) for base, exponent in term.factors] == [(COLUMN, 1)]
+
+
+def linear_term_nats(n_columns: int) -> float:
+    return _LINEAR_TERM_NATS + _LINEAR_NATS_PER_LOG_COLUMNS * math.log(n_columns)
+
+
+def formula_nats(formula: Sum, n_columns: int) -> float:
+    nats = _ANY_COLUMN_NATS * any(term.factors for term in formula)
+    for term in formula:
+        if is_linear(term):
+            nats += linear_term_nats(n_columns)
+        else:
+            nats += _term_nats(term, n_columns) if term.factors else _OFFSET_NATS
+    return nats
+
+
+def _term_nats(term: Term, n_columns: int) -> float:
+    nats = _COEFFICIENT_NATS * (0.5 if abs(term.coefficient) == 1 else 1)
+    for base, exponent in term.factors:
+        if base.name == COLUMN:
+            nats += _COLUMN_NATS + _NATS_PER_LOG_COLUMNS * math.log(n_columns)
+        else:
+            nats += _BRACKET_NATS if base.name == BRACKET else _CALL_NATS
+            nats += sum(_term_nats(inner, n_columns) for each in base.arguments for inner in each)
+        if exponent != 1:
+            is_round = (2 * exponent).is_integer()
+            nats += _ROUND_EXPONENT_NATS if is_round else _FITTED_EXPONENT_NATS
+    return nats
+
+
+class Front:
+    """Judges formulas on all rows, as plain mathematics. One that needs a protection is refused.
+
+    :param n_rows: How many observations the rows stand for.
+    :param probes: See `poles.probe_points`.
+    """
+
+    def __init__(
+        self, X: Array, loss: Loss, n_rows: float, probes: Array, options: Options
+    ) -> None:
+        self.loss = loss
+        self._n_rows = min(n_rows, MOST_COUNTED_ROWS)
+        self._pset = primitive_set(X.shape[1], unprotected(options.functions.all))
+        settings = FloatOptions(threads=options.threads)
+        self._scorer = FloatScorer(self._pset, X, np.zeros(len(X)), options=settings)
+        self._probes = self._scorer.columns_of(probes)
+        self._constant_error = max(loss.error(np.full(len(X), loss.first_guess())), loss.floor)
+        self._by_size: dict[int, Judged] = {}
+
+    def copy(self) -> Self:
+        other = copy.copy(self)
+        other._by_size = dict(self._by_size)
+        return other
+
+    def _programs(self, trees: Iterable[Tokens]) -> Programs:
+        forest = self._scorer.pack(tree_of(tokens, self._pset) for tokens in trees)
+        return self._scorer.lower(forest)
+
+    def outputs(self, trees: Iterable[Tokens]) -> Array:
+        """Trees x rows, with NaN where one is undefined."""
+        return self._scorer.predict(self._programs(trees), None)[:, 0]
+
+    def offer(self, candidates: list[Candidate]) -> None:
+        if not candidates:
+            return
+        programs = self._programs(candidate.tokens for candidate in candidates)
+        outputs = self._scorer.predict(programs, None)[:, 0]
+        errors = np.array([self._error(values) for values in outputs])
+        on_probes = self._scorer.scaled_outputs(programs, self._probes)[:, 0]
+        has_pole = poles.has_unseen_pole(on_probes, outputs.shape[1], errors / self._constant_error)
+        lengths = np.log(errors) + math.log(poles.POLE_PENALTY) * has_pole
+        for (formula, tokens), error, length in zip(candidates, errors, lengths, strict=True):
+            nats = formula_nats(formula, self._scorer.n_inputs) + _NODE_NATS * len(tokens)
+            judged = Judged(formula, tokens, float(error), float(length + nats / self._n_rows))
+            known = self._by_size.get(judged.size)
+            if judged.description_length < (known.description_length if known else math.inf):
+                self._by_size[judged.size] = judged
+
+    def _error(self, predictions: Array) -> float:
+        if not np.isfinite(predictions).all():
+            return math.inf
+        error = self.loss.error(predictions)
+        return max(error, self.loss.floor) if error < math.inf else math.inf
+
+    def __len__(self) -> int:
+        return len(self._by_size)
+
+    def least_error(self, size: int) -> float:
+        """Among the formulas of at most this size."""
+        errors = (judged.error for judged in self._by_size.values() if judged.size <= size)
+        return min(errors, default=math.inf)
+
+    @property
+    def is_exact(self) -> bool:
+        return self.chosen().error <= self.loss.floor
+
+    def chosen(self) -> Judged:
+        """The shortest description guards against overfitting. Among the formulas that explain
+        nearly as much, a further node must then cut the error noticeably."""
+        best = min(self._by_size.values(), key=lambda judged: judged.description_length)
+        good_enough = math.hypot(best.error, _NEGLIGIBLE_ERROR * self._constant_error)
+        if not self.loss.has_units:
+            return best
+        close = [
+            judged
+            for judged in self._by_size.values()
+            if judged.size <= best.size and judged.error <= good_enough
+        ]
+        return min(close, key=lambda j: j.description_length + j.size * math.log(_NODE_GAIN))
+
+    def members(self) -> list[Judged]:
+        """The chosen formula, and those that no other beats in both size and error; the smallest
+        first."""
+        chosen = self.chosen()
+        members: list[Judged] = []
+        for _, judged in sorted(self._by_size.items()):
+            if judged.size < chosen.size and judged.error <= chosen.error:
+                continue  # it has a pole, or takes longer to describe
+            if not members or judged.error < members[-1].error:
+                members.append(judged)
+        return members
