@@ -76,6 +76,31 @@ def test_cubes_and_types(read, seed, n, type_):
     assert actual == [min(symbols, default=default) for symbols in said]
 
 
+@pytest.mark.parametrize("type_", ["f", "fd", "fr", "fdr", "r", "dr"])
+def test_espressos_digits_for_outputs(read, type_):
+    spelled, plain = (
+        read("pla", f".i 2\n.o 4\n.type {type_}\n{cubes}")
+        for cubes in ("12 432~\n00 34~2\n", "1- 10-~\n00 01~-\n")
+    )
+    assert spelled.outputs.tolist() == plain.outputs.tolist()
+    assert spelled.care.tolist() == plain.care.tolist()
+
+
+@pytest.mark.parametrize("format_", SAMPLES)
+@pytest.mark.parametrize("name", ["adder", "adder.txt", "adder.truth"])
+def test_the_format_as_an_argument(tmp_path, format_, name):
+    (tmp_path / name).write_text(SAMPLES[format_])
+    assert dn.TruthTable.read(tmp_path / name, format_).outputs.tolist() == FULL_ADDER
+
+
+def test_formats_that_are_unknown(tmp_path):
+    (tmp_path / "pla").write_text(SAMPLES["pla"])
+    with pytest.raises(ValueError, match="cannot tell the format"):
+        dn.TruthTable.read(tmp_path / "pla")
+    with pytest.raises(ValueError, match="one of 'pla', 'plu', 'truth', not 'blif'"):
+        dn.TruthTable.read(tmp_path / "pla", format="blif")
+
+
 def test_plu_cases_in_any_order_and_missing(read):
     table = read("plu", ".i 6\n.o 1\n" + "4294967295 " * 5 + "1 1\n")
     assert np.flatnonzero(table.care).tolist() == [31, 63]
@@ -105,7 +130,10 @@ def test_plu_cases_in_any_order_and_missing(read):
         ("truth", "0110\n01\n", "line 2: the line has 2 digits"),
         ("truth", "011\n", "line 1: the line has 3 digits"),
         ("truth", "01\n\n0-\n", "line 3: '-' is not"),
-        ("txt", "01", "must end in"),
+        ("pla", ".i 2\n.o 1\n03 1\n", "line 3: an input must be 0, 1 or -, not '3'"),
+        ("pla", ".i 2\n.o 1\n40 1\n", "line 3: an input must be 0, 1 or -, not '4'"),
+        ("pla", ".i 1\n.o 1\n.type fr\n1 4\n- 3\n", "line 5: this cube contradicts"),
+        ("txt", "01", "cannot tell the format from the name; give the format"),
     ],
 )
 def test_broken_files(read, suffix, text, message):

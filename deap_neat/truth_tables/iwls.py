@@ -10,7 +10,8 @@ from deap_neat.truth_tables.files import Parsed, Source
 
 def read_truth(source: Source) -> Parsed:
     """A line for each output, with the last case first."""
-    outputs, n_cases = list[str](), 0
+    outputs: list[str] = []
+    n_cases = 0
     for line in source:
         line = "".join(line.split())
         if odd := re.search("[^01]", line):

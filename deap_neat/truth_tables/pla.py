@@ -3,83 +3,120 @@
 import functools
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from deap_neat.kernels.jit import Array
-from deap_neat.truth_tables.bitvectors import LOW_INPUTS, n_words
+from deap_neat.truth_tables.bitvectors import LOW_INPUTS, N_LOW_INPUTS, n_words
 from deap_neat.truth_tables.files import Header, Parsed, Source
 
-_SPELLINGS = str.maketrans("234", "-~1", " \t|\N{NO-BREAK SPACE}")
-_AXES = {"0": 0, "1": 1, "-": slice(None)}
-_SYMBOLS = {"f": "1", "d": "-", "r": "0"}  # the ON, don't-care and OFF sets
+# As in espresso's read_cube, 2 is another spelling of -; and in an output, 3 is of 0 and 4 of 1.
+_SPELLINGS = str.maketrans("234", "-01")
+_SEPARATORS = str.maketrans("", "", " \t|\N{NO-BREAK SPACE}")
+# The letters of a file's type name the sets of cases that its cubes give.
+_ON, _DONT_CARE, _OFF = "f", "d", "r"
+_SYMBOLS = {_ON: "1", _DONT_CARE: "-", _OFF: "0"}
+_OPPOSITES = {_ON: _OFF, _OFF: _ON}
+_AXES: dict[str, int | slice] = {"0": 0, "1": 1, "-": slice(None)}
 
 
-def _cubes(header: Header) -> Iterator[tuple[str, str]]:
-    """Inputs and outputs. A cube may be wrapped over lines, and ends with one."""
-    source, pieces, length, first = header.source, list[str](), 0, 0
+class _Cube(NamedTuple):
+    inputs: str  # of 0, 1 and -
+    outputs: str  # of those and ~, which says nothing
+
+
+def read_pla(source: Source) -> Parsed:
+    """Expand the cubes into a table."""
+    header = Header(source)
+    sets = _CaseSets(header)
+    for cube in _cubes(header):
+        for kind in header.type:
+            if _SYMBOLS[kind] in cube.outputs:
+                sets.add(kind, cube)
+    on = sets.words(_ON) if _ON in header.type else ~sets.words(_OFF)
+    care = on | sets.words(_OFF) if {_ON, _OFF} <= set(header.type) else None
+    if _DONT_CARE in sets.by_kind:  # a case that is also on or off is still a don't-care
+        care = ~sets.words(_DONT_CARE) if care is None else care & ~sets.words(_DONT_CARE)
+    return header.parsed(on, care)
+
+
+def _cubes(header: Header) -> Iterator[_Cube]:
+    """The file's cubes. One may be wrapped over lines, but it ends where a line does."""
+    source = header.source
+    pieces: list[str] = []
+    length = 0
+    first_line = 0
     for line in header.rows():
         n_inputs, n_outputs = header.shape
-        first = first if pieces else source.number
-        pieces.append(line.translate(_SPELLINGS))
+        if not pieces:
+            first_line = source.number
+        pieces.append(line.translate(_SEPARATORS))
         length += len(pieces[-1])
-        if odd := re.search("[^-01~]", pieces[-1]):
+        if odd := re.search("[^-01234~]", pieces[-1]):
             raise source.error(f"{odd[0]!r} cannot stand in a cube")
         if length > n_inputs + n_outputs:
             raise source.error(
-                f"a cube needs exactly {n_inputs} inputs and {n_outputs} outputs", first
+                f"a cube needs exactly {n_inputs} inputs and {n_outputs} outputs", first_line
             )
         if length == n_inputs + n_outputs:
-            cube, pieces, length = "".join(pieces), [], 0
-            if "~" in cube[:n_inputs]:
-                raise source.error("an input must be 0, 1 or -", first)
+            text = "".join(pieces)
+            if odd := re.search("[34~]", text[:n_inputs]):
+                raise source.error(f"an input must be 0, 1 or -, not {odd[0]!r}", first_line)
+            text = text.translate(_SPELLINGS)
             header.n_rows += 1
-            yield cube[:n_inputs], cube[n_inputs:]
+            yield _Cube(text[:n_inputs], text[n_inputs:])
+            pieces.clear()
+            length = 0
     if pieces:
-        raise source.error("the last cube is incomplete", first)
+        raise source.error("the last cube is incomplete", first_line)
+
+
+class _CaseSets:
+    """The on, off and don't-care sets of each output.
+
+    A set's words have an axis for the outputs, and one for each input that does not vary within a
+    word, the last input first. So the words of a cube are one plain index.
+    """
+
+    def __init__(self, header: Header) -> None:
+        self.header = header
+        self.by_kind: dict[str, Array] = {}
+        self._outputs_with = functools.lru_cache(maxsize=4096)(_outputs_with)
+
+    def add(self, kind: str, cube: _Cube) -> None:
+        """Add a cube's cases to one set of the outputs that have that set's symbol."""
+        outputs = self._outputs_with(_SYMBOLS[kind], cube.outputs)
+        high_inputs = reversed(cube.inputs[N_LOW_INPUTS:])
+        index = outputs, *map(_AXES.__getitem__, high_inputs)
+        bits = _bits_in_a_word(cube.inputs[:N_LOW_INPUTS])
+        self._set(kind)[index] |= bits
+        opposite = self.by_kind.get(_OPPOSITES.get(kind, ""))
+        if opposite is not None and (opposite[index] & bits).any():
+            raise self.header.source.error("this cube contradicts an earlier one")
+
+    def words(self, kind: str) -> Array:
+        """A set as outputs x words."""
+        n_inputs, n_outputs = self.header.shape
+        return self._set(kind).reshape(n_outputs, n_words(2**n_inputs))
+
+    def _set(self, kind: str) -> Array:
+        if kind not in self.by_kind:
+            n_inputs, n_outputs = self.header.shape
+            high_axes = [2] * (n_inputs - N_LOW_INPUTS)
+            self.by_kind[kind] = np.zeros((n_outputs, *high_axes), np.uint64)
+        return self.by_kind[kind]
+
+
+def _outputs_with(symbol: str, outputs: str) -> int | Array:
+    """An index of the outputs that have a symbol. numpy is far faster on a plain number."""
+    places = [k for k, each in enumerate(outputs) if each == symbol]
+    return places[0] if len(places) == 1 else np.array(places)
 
 
 @functools.cache
-def _bits(low_inputs: str) -> np.uint64:
+def _bits_in_a_word(low_inputs: str) -> np.uint64:
     bits = 2**64 - 1
     for literal, pattern in zip(low_inputs, LOW_INPUTS, strict=False):
         bits &= {"1": pattern, "0": ~pattern, "-": -1}[literal]
     return np.uint64(bits)
-
-
-def _cases(inputs: str) -> tuple[Iterator[Any], np.uint64]:
-    """A cube's words, as an index with an axis for each high input, and its bits within them."""
-    return map(_AXES.get, inputs[:5:-1]), _bits(inputs[:6])
-
-
-def read_pla(source: Source) -> Parsed:
-    header, sets = Header(source), dict[str, Array]()
-
-    def words_of(kind: str) -> Array:
-        if kind not in sets:
-            n_inputs, n_outputs = header.shape
-            sets[kind] = np.zeros((n_outputs, *[2] * (n_inputs - 6)), np.uint64)
-        return sets[kind]
-
-    @functools.lru_cache(maxsize=4096)
-    def affected(outputs: str, kind: str) -> Any:
-        """An index of the outputs that a cube puts in a set. numpy is far faster on a plain one."""
-        columns = [k for k, symbol in enumerate(outputs) if symbol == _SYMBOLS[kind]]
-        return columns[0] if len(columns) == 1 else np.array(columns)
-
-    for inputs, outputs in _cubes(header):
-        for kind in header.type:
-            if _SYMBOLS[kind] in outputs:
-                where, bits = _cases(inputs)
-                index = affected(outputs, kind), *where
-                words_of(kind)[index] |= bits
-                opposite = {"f": "r", "r": "f"}.get(kind)
-                if opposite in sets and (sets[opposite][index] & bits).any():
-                    raise source.error("this cube contradicts an earlier one")
-    on = words_of("f") if "f" in header.type else ~words_of("r")
-    care = on | words_of("r") if {"f", "r"} <= set(header.type) else None
-    if "d" in sets:  # a case that is also on or off is still a don't-care
-        care = ~sets["d"] if care is None else care & ~sets["d"]
-    shape = header.shape[1], n_words(2 ** header.shape[0])
-    return header.parsed(on.reshape(shape), None if care is None else care.reshape(shape))
