@@ -12,10 +12,9 @@ import numpy as np
 
 from deap_neat.kernels.hashing import below, count_bits
 from deap_neat.kernels.jit import Array, Records, helper
-from deap_neat.local_search.gates.grammar import PAIRS, SINGLES, TRIPLES, Grammar
+from deap_neat.local_search.gates.grammar import ANCHOR_ONLY, PAIRS, SINGLES, TRIPLES, Grammar
 from deap_neat.local_search.gates.operands import ANCHOR, Operands
 from deap_neat.local_search.gates.templates import N_ROWS, N_VARIABLES
-from deap_neat.local_search.gates.window import N_STRATA, Window
 
 NO_TEMPLATE = -1
 #: Quantiles of the Gumbel distribution, in a fixed random order. Adding one to each score, and
@@ -42,8 +41,7 @@ class Choice(NamedTuple):
     score: float  # its merit, less the price of its nodes, plus its luck
     luck: float
     template: int
-    second: int
-    third: int
+    operands: tuple[int, int, int]
 
 
 @helper
@@ -53,19 +51,20 @@ def draw_luck(place: Place, stream: Array) -> float:
 
 
 @helper
-def _joint_merits(window: Window, anchor: Array, a: Array, b: Array) -> tuple[float, float]:
+def _joint_merits(strata: Records, anchor: Array, a: Array, b: Array) -> tuple[float, float]:
     """The merits of `a & b` and of `anchor & a & b`."""
     merit = 0.0
     anchored_merit = 0.0
-    for stratum in range(N_STRATA):
+    for k in range(len(strata)):
+        stratum = strata[k]
         count = 0
         anchored_count = 0
-        for w in range(np.uint64(window.starts[stratum]), np.uint64(window.starts[stratum + 1])):
+        for w in range(stratum.start, stratum.stop):
             both = a[w] & b[w]
             count += count_bits(both)
             anchored_count += count_bits(both & anchor[w])
-        merit += window.weights[stratum] * count
-        anchored_merit += window.weights[stratum] * anchored_count
+        merit += stratum.weight * count
+        anchored_merit += stratum.weight * anchored_count
     return merit, anchored_merit
 
 
@@ -73,7 +72,6 @@ def _joint_merits(window: Window, anchor: Array, a: Array, b: Array) -> tuple[fl
 def size_in(place: Place, template: Records, items: Records, chosen: tuple[int, int, int]) -> int:
     """The nodes of a template over three operands; 0 if types or limits forbid it in this place."""
     size = template.size
-    height = template.height
     type_ = template.type
     for k in range(N_VARIABLES):
         if template.uses[k]:
@@ -81,11 +79,20 @@ def size_in(place: Place, template: Records, items: Records, chosen: tuple[int, 
             if not item.type & template.accepts[k]:
                 return 0
             size += template.uses[k] * (item.size - 1)
-            height = max(height, template.levels[k] + item.height - 1)
             if template.size == 1:
                 type_ = item.type
-    is_allowed = size <= place.max_size and height <= place.max_height and type_ & place.accepts
-    return size if is_allowed else 0
+    fits = size <= place.max_size and height_of(template, items, chosen) <= place.max_height
+    return size if fits and type_ & place.accepts else 0
+
+
+@helper
+def height_of(template: Records, items: Records, chosen: tuple[int, int, int]) -> int:
+    """The levels of a template over three operands."""
+    height: int = template.height
+    for k in range(N_VARIABLES):
+        if template.uses[k]:
+            height = max(height, template.levels[k] + items[chosen[k]].height - 1)
+    return height
 
 
 @helper
@@ -128,10 +135,10 @@ def _best_of_group(
         for row in range(N_ROWS):
             score += template.outputs[row] * rows[row]
         if score - place.price * template.size > best.score:
-            size = size_in(place, template, items, (ANCHOR, offer.second, offer.third))
+            size = size_in(place, template, items, offer.operands)
             score -= place.price * size
             if size and score > best.score:
-                best = Choice(score, offer.luck, t, offer.second, offer.third)
+                best = Choice(score, offer.luck, t, offer.operands)
     return best
 
 
@@ -139,7 +146,8 @@ def _best_of_group(
 def best_candidate(
     grammar: Grammar,
     place: Place,
-    window: Window,
+    strata: Records,
+    used: Array,
     operands: Operands,
     merits: Array,
     score_to_beat: float,
@@ -153,18 +161,22 @@ def best_candidate(
     anchor = operands.values[ANCHOR]
     for a in range(len(merits)):
         value = operands.values[a]
-        merits[a, 0], merits[a, 1] = _joint_merits(window, anchor, value, value)
+        merits[a, 0], merits[a, 1] = _joint_merits(strata, anchor, value, value)
     # Below, "on" is the cases in which the anchor is 1, and "off" the others.
-    all_merit, on = _joint_merits(window, anchor, window.used, window.used)
+    all_merit, on = _joint_merits(strata, anchor, used, used)
     off = all_merit - on
-    best = Choice(score_to_beat, 0.0, NO_TEMPLATE, ANCHOR, ANCHOR)
+    best = Choice(score_to_beat, 0.0, NO_TEMPLATE, (ANCHOR, ANCHOR, ANCHOR))
+    rows = (off, on, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
+    luck = draw_luck(place, stream)
+    offer = Choice(_most(rows) + luck, luck, NO_TEMPLATE, (ANCHOR, ANCHOR, ANCHOR))
+    best = _best_of_group(grammar, ANCHOR_ONLY, place, items, rows, offer, best)
     quantile = below(stream, _N_QUANTILES)
     for a in range(1, len(merits)):
         a_on = merits[a, 1]
         a_off = merits[a, 0] - a_on
         rows = (off - a_off, on - a_on, a_off, a_on, 0.0, 0.0, 0.0, 0.0)
         luck = draw_luck(place, stream)
-        offer = Choice(_most(rows) + luck, luck, NO_TEMPLATE, a, a)
+        offer = Choice(_most(rows) + luck, luck, NO_TEMPLATE, (ANCHOR, a, a))
         best = _best_of_group(grammar, SINGLES, place, items, rows, offer, best)
     for a in range(1, len(merits)):
         a_on = merits[a, 1]
@@ -172,7 +184,7 @@ def best_candidate(
         for b in range(1, a):
             b_on = merits[b, 1]
             b_off = merits[b, 0] - b_on
-            both, both_on = _joint_merits(window, anchor, operands.values[a], operands.values[b])
+            both, both_on = _joint_merits(strata, anchor, operands.values[a], operands.values[b])
             both_off = both - both_on
             rows = (
                 off - a_off - b_off + both_off,
@@ -187,10 +199,10 @@ def best_candidate(
             quantile = (quantile + 1) & (_N_QUANTILES - 1)
             luck = place.temperature * _GUMBEL[quantile]
             margin = luck - place.price * (items[a].size + items[b].size - 2)
-            offer = Choice(_most_without_anchor(rows) + margin, luck, NO_TEMPLATE, a, b)
+            offer = Choice(_most_without_anchor(rows) + margin, luck, NO_TEMPLATE, (ANCHOR, a, b))
             best = _best_of_group(grammar, PAIRS, place, items, rows, offer, best)
             margin -= place.price * (items[ANCHOR].size - 1)
-            offer = Choice(_most(rows) + margin, luck, NO_TEMPLATE, a, b)
+            offer = Choice(_most(rows) + margin, luck, NO_TEMPLATE, (ANCHOR, a, b))
             best = _best_of_group(grammar, TRIPLES, place, items, rows, offer, best)
     return best
 

@@ -7,8 +7,8 @@ import numpy as np
 from deap_neat.evaluation.scorers.bits import BitCases
 from deap_neat.kernels.jit import Array, kernel
 from deap_neat.local_search.gates.grammar import FIRST_INPUT
-from deap_neat.local_search.gates.words import WORD_BITS, transpose
-from deap_neat.truth_tables.bitvectors import input_words, n_words
+from deap_neat.local_search.gates.words import transpose
+from deap_neat.truth_tables.bitvectors import WORD_BITS, input_words, n_words
 
 _MAX_BITS = 2**31  # of the columns and rows together: 256 MiB
 _MAX_TABLE_CASES = 2**20  # each step runs the tree on every case, so a larger table is sampled

@@ -5,6 +5,7 @@ holds the value 1.
 """
 
 import functools
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -29,8 +30,9 @@ COMPUTED = -1
 MAX_STEPS = 80
 _MAX_TYPES = 63  # the bits of a mask
 
+#: `commutes` is whether a gate's arguments may be put in any order.
 SYMBOL = np.dtype(
-    [("arity", "i8"), ("column", "i8"), ("type", "i8"), ("first_step", "i8"), ("n_steps", "i8")]
+    [(name, "i8") for name in ("arity", "column", "type", "first_step", "n_steps", "commutes")]
 )
 #: `high ^ flip_high` where `selector` is 1, and elsewhere `low ^ flip_low`. An operand is the
 #: number of an argument, or MAX_GATE_INPUTS plus the number of an earlier step of the gate.
@@ -51,8 +53,9 @@ TEMPLATE = np.dtype(
         ("accepts", "i8", N_VARIABLES),
     ]
 )
-#: The groups of templates: without the last variable; with the last two alone; with all three.
-SINGLES, PAIRS, TRIPLES = range(3)
+#: The groups of templates, by their variables: at most the first; the second, and perhaps the
+#: first; the last two alone; all three.
+ANCHOR_ONLY, SINGLES, PAIRS, TRIPLES = range(4)
 
 
 class Grammar(NamedTuple):
@@ -67,6 +70,7 @@ class Grammar(NamedTuple):
     templates: Records  # by group, and within a group by size
     groups: Array  # where each group of templates starts, and where the last one ends
     bodies: Array
+    n_choices: int  # the gates and leaves that a node may be
 
 
 def symbols_of(forest: Forest) -> list[Array]:
@@ -84,6 +88,19 @@ def forest_of(vocabulary: Vocabulary, trees: list[Array], n_trees: int) -> Fores
     nodes["value"] = -bits  # 1 is a word of all ones
     offsets = offsets_of(np.array([len(tree) for tree in trees]))
     return Forest.measured(nodes, offsets[::n_trees].copy(), n_trees)
+
+
+def in_standard_order(grammar: Grammar, symbols: Array) -> Array:
+    """A tree with the arguments of commuting gates sorted, so that more subtrees are equal."""
+    arities = grammar.symbols["arity"].tolist()
+    commutes = grammar.symbols["commutes"].tolist()
+    subtrees: list[list[int]] = []
+    for symbol in reversed(symbols.tolist()):
+        arguments = [subtrees.pop() for _ in range(arities[symbol])]
+        if commutes[symbol]:
+            arguments.sort()
+        subtrees.append([symbol, *itertools.chain.from_iterable(arguments)])
+    return np.array(subtrees[0], np.int64)
 
 
 def grammar_of(vocabulary: Vocabulary, scope: int) -> Grammar:
@@ -124,17 +141,22 @@ def _grammar(vocabulary: Vocabulary, scope: int, tables: tuple[Table, ...]) -> G
         table = tables[code]
         type_ = 1 << types.index(entry.ret)
         accepted = tuple(map(subtypes, entry.args))
+        row = symbols[symbol : symbol + 2]
+        row["type"] = type_
+        row["arity"] = len(accepted)
         if entry.args:
             own_steps = _steps_of(table)
-            symbols[symbol] = len(accepted), COMPUTED, type_, len(steps), len(own_steps)
+            row["column"] = COMPUTED
+            row["first_step"] = len(steps)
+            row["n_steps"] = len(own_steps)
+            row["commutes"] = len(set(accepted)) == 1 and _is_symmetric(table)
             accepts[symbol, : len(accepted)] = accepted
             steps += own_steps
         elif vocabulary.holds_value[code]:
-            symbols[symbol : symbol + 2] = [(0, bit, type_, 0, 0) for bit in (0, 1)]
+            row["column"] = 0, 1
             symbol += table[0] if table else 0
         else:
-            column = table[0] if table else FIRST_INPUT + entry.meaning
-            symbols[symbol] = 0, column, type_, 0, 0
+            row["column"] = table[0] if table else FIRST_INPUT + entry.meaning
         if code in on_offer and table:
             gates.append(Gate(symbol, table, type_, accepted))
         if code in on_offer and not entry.args and entry.kind != Kind.EPHEMERAL:
@@ -151,16 +173,22 @@ def _grammar(vocabulary: Vocabulary, scope: int, tables: tuple[Table, ...]) -> G
         templates=templates,
         groups=groups,
         bodies=bodies,
+        n_choices=len(on_offer & entries.keys()),
     )
+
+
+def _is_symmetric(table: Table) -> bool:
+    """Whether the output depends only on how many arguments are 1."""
+    return all(output == table[2 ** row.bit_count() - 1] for row, output in enumerate(table))
 
 
 def _tabulate(formulas: list[Formula]) -> tuple[Records, Array, Array]:
     """The fields `templates`, `groups` and `bodies` of a grammar."""
-    groups: list[list[Formula]] = [[], [], []]
+    groups: list[list[Formula]] = [[], [], [], []]
     for formula in formulas:
         has_first, has_second, has_third = formula.uses
         if not has_third:
-            groups[SINGLES].append(formula)
+            groups[SINGLES if has_second else ANCHOR_ONLY].append(formula)
         elif has_second:  # otherwise it is one of the singles, with a variable renamed
             groups[TRIPLES if has_first else PAIRS].append(formula)
     rows = []

@@ -12,7 +12,7 @@ from deap_neat.kernels.hashing import below
 from deap_neat.kernels.jit import Array, Records, helper
 from deap_neat.local_search.gates.grammar import Grammar
 from deap_neat.local_search.gates.simulation import part, run, tile_at, value_of
-from deap_neat.local_search.gates.window import N_STRATA, Window
+from deap_neat.local_search.gates.window import Contents, Window
 
 #: Its symbols are `text[start : start + size]`.
 OPERAND = np.dtype([(name, "i8") for name in ("start", "size", "height", "type")])
@@ -21,8 +21,8 @@ ANCHOR = 0
 
 # The time of a step grows with the square of the operands, so larger sets are sampled.
 MAX_LEAVES = 160
-MAX_DESCENDANTS = 6
-MAX_OTHERS = 10
+MAX_DESCENDANTS = 10
+MAX_OTHERS = 4
 MAX_OPERANDS = 1 + MAX_LEAVES + MAX_DESCENDANTS + MAX_OTHERS
 
 
@@ -42,7 +42,6 @@ def choose_operands(
     anchor: int,
     operands: Operands,
     stream: Array,
-    knobs: Array,
 ) -> int:
     """List the subtree `anchor`, the leaves, and some subtrees below and beside node i.
 
@@ -59,9 +58,9 @@ def choose_operands(
             items[n].height = 1
             items[n].type = grammar.symbols[grammar.leaves[leaf]].type
             n += 1
-    for _ in range(int(knobs[5])):
+    for _ in range(MAX_DESCENDANTS):
         n = _add_subtree(grammar, tree, near_descendant(grammar, tree, i, stream), items, n)
-    for _ in range(int(knobs[6])):
+    for _ in range(MAX_OTHERS):
         n = _add_subtree(grammar, tree, below(stream, tree[0].span), items, n)
     return n
 
@@ -89,7 +88,8 @@ def _describe_subtree(grammar: Grammar, tree: Records, i: int, item: Records) ->
 
 @helper
 def _add_subtree(grammar: Grammar, tree: Records, i: int, items: Records, n: int) -> int:
-    if tree[i].span == 1:
+    """List subtree i after the first n operands, unless it is among them. Returns their number."""
+    if tree[i].span == 1 and len(grammar.leaves) <= MAX_LEAVES:
         return n
     for k in range(n):
         if items[k].start == len(grammar.leaves) + i:
@@ -100,10 +100,16 @@ def _add_subtree(grammar: Grammar, tree: Records, i: int, items: Records, n: int
 
 @helper
 def compute_operands(
-    grammar: Grammar, tree: Records, window: Window, values: Array, operands: Operands, n: int
+    grammar: Grammar,
+    tree: Records,
+    window: Window,
+    contents: Contents,
+    values: Array,
+    operands: Operands,
+    n: int,
 ) -> None:
     """Fill in the values of the first n operands."""
-    n_words = window.starts[N_STRATA]
+    n_words = contents.n_words
     for start in range(0, n_words, values.shape[1]):
         tile = tile_at(window.columns, start, n_words, values)
         used = part(window.used, tile)

@@ -3,20 +3,24 @@
 No part of a parity is correlated with the whole, so no series of small improvements leads to one.
 """
 
-from deap_neat.kernels.jit import Array, helper
-from deap_neat.local_search.gates.candidates import Place, size_in, write
+from deap_neat.kernels.jit import Array, Records, helper
+from deap_neat.local_search.gates.candidates import Place, height_of, size_in, write
 from deap_neat.local_search.gates.grammar import PAIRS, Grammar
 from deap_neat.local_search.gates.operands import ANCHOR, Operands
 from deap_neat.local_search.gates.templates import ALL_ROWS, ANY_TYPE, VARIABLE_TABLES
-from deap_neat.local_search.gates.window import N_STRATA, Window
 
 _XOR = VARIABLE_TABLES[1] ^ VARIABLE_TABLES[2]
-_FIRST_WANTING_ONE = 0b10  # of the strata
 
 
 @helper
 def write_parity(
-    grammar: Grammar, place: Place, window: Window, operands: Operands, terms: Array, at: int
+    grammar: Grammar,
+    place: Place,
+    strata: Records,
+    used: Array,
+    operands: Operands,
+    terms: Array,
+    at: int,
 ) -> tuple[int, int]:
     """Write a balanced xor of operands that is right on the whole window, if there is one.
 
@@ -25,7 +29,7 @@ def write_parity(
     same place if there is none. The operands are used up.
     """
     n = len(terms) - 1
-    if not _solve(window, operands.values, terms):
+    if not _solve(strata, used, operands.values, terms):
         return at, at
     items = operands.items
     is_inverted = terms[n, ANCHOR]
@@ -50,16 +54,17 @@ def write_parity(
 
 
 @helper
-def _solve(window: Window, values: Array, terms: Array) -> bool:
+def _solve(strata: Records, used: Array, values: Array, terms: Array) -> bool:
     """Flag in the last row of `terms` the operands whose xor is wanted, if there are such.
 
     The anchor's place is given to the constant 1. Earlier operands are preferred: the leaves.
     """
     n = len(terms) - 1
-    n_words = window.starts[N_STRATA]
-    for w in range(n_words):
-        values[ANCHOR, w] = window.used[w]
-        values[n, w] = window.used[w] if w >= window.starts[_FIRST_WANTING_ONE] else 0
+    n_words = len(used)
+    for k in range(len(strata)):
+        for w in range(strata[k].start, strata[k].stop):
+            values[ANCHOR, w] = used[w]
+            values[n, w] = used[w] if strata[k].weight > 0 else 0
     for row in range(n + 1):
         for k in range(n + 1):
             terms[row, k] = row == k
@@ -106,12 +111,9 @@ def _join(
         size = size_in(place, template, items, chosen) if template.table == table else 0
         if size and at + size <= len(operands.text):
             end = write(grammar, template, operands, chosen, at)
-            height = template.height
-            for k in (1, 2):
-                height = max(height, template.levels[k] + items[chosen[k]].height - 1)
+            items[pair].height = height_of(template, items, chosen)
             items[pair].start = at
             items[pair].size = size
-            items[pair].height = height
             items[pair].type = template.type
             return end
     return at

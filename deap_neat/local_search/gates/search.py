@@ -3,10 +3,9 @@
 import math
 import numbers
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -16,20 +15,28 @@ from deap_neat.kernels.hashing import Rng, new_generator, new_stream
 from deap_neat.kernels.jit import Array
 from deap_neat.kernels.threads import available_threads
 from deap_neat.local_search.gates.cases import cases_by_output, is_whole_table, n_to_search
-from deap_neat.local_search.gates.grammar import forest_of, grammar_of, symbols_of
-from deap_neat.local_search.gates.walk import Rules, walk_from
+from deap_neat.local_search.gates.grammar import (
+    forest_of,
+    grammar_of,
+    in_standard_order,
+    symbols_of,
+)
+from deap_neat.local_search.gates.step import Rules
+from deap_neat.local_search.gates.walk import Walk
 from deap_neat.trees.forest import Forest
 from deap_neat.trees.vocabulary import Kind, Vocabulary
-from deap_neat.truth_tables.bitvectors import unpack_bits
+from deap_neat.truth_tables.bitvectors import WORD_BITS, unpack_bits
 
 #: Without a limit on size, no tree grows past this. It bounds a walk's memory.
 MAX_TREE_SIZE = 4096
 #: Where the cases are too many to search on: the most rounds of drawing some, searching on them,
 #: and adding those that the result gets wrong; and the most words of wrong cases that are added.
-_MAX_ROUNDS = 8
+_MAX_ROUNDS = 4
 _MAX_WRONG_WORDS = 256
 
-_Job = Callable[[threading.Event], Array]
+#: The most work on one individual at an effort of 1: a few seconds, so that a run's time limit
+#: and its callback get their turn.
+_MAX_WORK = 3e9
 
 
 @dataclass(frozen=True)
@@ -108,8 +115,8 @@ class GateSearch:
             for wrong in self.scorer.wrong_bits(self.scorer.lower(forest.take(np.array([i]))))[0]:
                 words = np.flatnonzero(wrong)
                 words = generator.choice(words, min(len(words), _MAX_WRONG_WORDS), replace=False)
-                places, bits = np.nonzero(unpack_bits(wrong[words, None], 64))
-                cases.append(64 * words[places] + bits)
+                places, bits = np.nonzero(unpack_bits(wrong[words, None], WORD_BITS))
+                cases.append(WORD_BITS * words[places] + bits)
         return np.concatenate(cases)
 
     def _walk(self, forest: Forest, scorer: BitScorer, rng: Rng) -> Forest:
@@ -117,9 +124,9 @@ class GateSearch:
         vocabulary = self._vocabulary
         grammars = {scope: grammar_of(vocabulary, scope) for scope in set(vocabulary.scopes)}
         cases = cases_by_output(scorer.cases, scorer.n_inputs)
-        is_sample = not is_whole_table(cases[0], scorer.n_cases)
+        is_exact = self.scorer.cases.inputs is None or is_whole_table(cases[0], scorer.n_cases)
         parsimony = self.parsimony * scorer.n_cases / self.scorer.n_cases
-        jobs: list[_Job] = []
+        walks = []
         for k, symbols in enumerate(symbols_of(forest)):
             individual, output = divmod(k, forest.n_trees)
             growth, max_depth = self._room(forest, individual)
@@ -127,13 +134,28 @@ class GateSearch:
                 max_size=max(len(symbols), min(len(symbols) + growth, MAX_TREE_SIZE)),
                 max_depth=max_depth,
                 parsimony=float(parsimony),
-                is_sample=is_sample,
-                effort=float(self.effort),
+                is_sample=not is_exact,
             )
             grammar = grammars[vocabulary.scopes[output % len(vocabulary.scopes)]]
-            jobs.append(partial(walk_from, symbols, grammar, cases[output], rules, new_stream(rng)))
-        trees = _run(jobs, self.scorer.threads or available_threads())
+            walks.append(Walk(symbols, grammar, cases[output], rules, new_stream(rng)))
+        trees = self._run(walks, _MAX_WORK * self.effort / forest.n_trees)
         return forest_of(vocabulary, trees, forest.n_trees)
+
+    def _run(self, walks: list[Walk], max_work: float) -> list[Array]:
+        """The best tree of each walk. Each has its own stream, so the threads change nothing."""
+        stop = threading.Event()
+
+        def run(walk: Walk) -> Array:
+            return in_standard_order(walk.grammar, walk.run(max_work, float(self.effort), stop))
+
+        threads = min(self.scorer.threads or available_threads(), len(walks))
+        if threads == 1:
+            return list(map(run, walks))
+        with ThreadPoolExecutor(threads) as pool:
+            try:
+                return list(pool.map(run, walks))
+            finally:
+                stop.set()  # after an interrupt, the walks under way end too
 
     def _room(self, forest: Forest, individual: int) -> tuple[int, int]:
         """How many nodes each tree of an individual may gain, and how many levels it may have.
@@ -155,15 +177,3 @@ class GateSearch:
 def _is_less(costs: Array, others: Array) -> Array:
     """Whether each row comes before its counterpart, in lexicographic order."""
     return np.array([a < b for a, b in zip(costs.tolist(), others.tolist(), strict=True)], bool)
-
-
-def _run(jobs: list[_Job], threads: int) -> list[Array]:
-    """The jobs' results. Each is given an event, which tells it to stop after an interrupt."""
-    stop = threading.Event()
-    if min(threads, len(jobs)) <= 1:
-        return [job(stop) for job in jobs]
-    with ThreadPoolExecutor(threads) as pool:
-        try:
-            return list(pool.map(lambda job: job(stop), jobs))
-        finally:
-            stop.set()

@@ -32,8 +32,10 @@ class Demand(NamedTuple):
     """What the rest of a tree asks of one node, with a bit for each case."""
 
     care: Array  # where flipping the node flips an output that matters
-    wanted: Array  # the value that makes the output right there
     present: Array  # the node's value
+    wrong: Array  # where the output is wrong
+    hard: Array  # the cases that the walk pays special attention to
+    changes: Array  # where the last replacement that was tried would change the output
 
 
 def _view(function: Function) -> Function:
@@ -142,7 +144,6 @@ def find_demand(
         target = part(cases.target, tile)
         matters = part(cases.care, tile)
         care = part(demand.care, tile)
-        wanted = part(demand.wanted, tile)
         present = part(demand.present, tile)
         run(grammar, tree, tile)
         output = value_of(tree, 0, tile)
@@ -151,10 +152,10 @@ def find_demand(
             care[w] = output[w]
         for w in range(len(value)):
             present[w] = value[w]
-        for w in range(len(wanted)):
-            wrong = (care[w] ^ target[w]) & matters[w]
-            wanted[w] = present[w] ^ wrong
-            errors += count_bits(wrong)
+        wrong = part(demand.wrong, tile)
+        for w in range(len(wrong)):
+            wrong[w] = (care[w] ^ target[w]) & matters[w]
+            errors += count_bits(wrong[w])
 
         tree[i].column = COMPUTED  # so that a leaf can be flipped too
         flipped = value_of(tree, i, tile)
@@ -172,22 +173,29 @@ def find_demand(
 
 
 @helper
-def count_changes(
+def find_changes(
     grammar: Grammar, replacement: Records, cases: Cases, values: Array, demand: Demand
-) -> tuple[int, int]:
-    """How many cases a replacement for the demand's node would fix, and how many it would break."""
+) -> None:
+    """Fill in `changes`, for a replacement of the demand's node."""
     n_words = len(cases.target)
-    fixed = 0
-    changed = 0
     for start in range(0, n_words, values.shape[1]):
         tile = tile_at(cases.columns, start, n_words, values)
         run(grammar, replacement, tile)
         value = value_of(replacement, 0, tile)
         care = part(demand.care, tile)
-        wanted = part(demand.wanted, tile)
         present = part(demand.present, tile)
+        changes = part(demand.changes, tile)
         for w in range(len(value)):
-            changes = (value[w] ^ present[w]) & care[w]
-            changed += count_bits(changes)
-            fixed += count_bits(changes & (wanted[w] ^ present[w]))
+            changes[w] = (value[w] ^ present[w]) & care[w]
+
+
+@helper
+def count_changes(demand: Demand, among: Array) -> tuple[int, int]:
+    """How many of some cases the changes fix, and how many they break."""
+    fixed = 0
+    changed = 0
+    for w in range(len(among)):
+        changes = demand.changes[w] & among[w]
+        changed += count_bits(changes)
+        fixed += count_bits(changes & demand.wrong[w])
     return fixed, changed - fixed

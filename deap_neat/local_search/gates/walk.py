@@ -1,270 +1,193 @@
-"""A random walk over one tree, which replaces a node at each step and remembers the best tree."""
+"""A random walk over one tree, which remembers the best tree that it has passed.
+
+Its clock is in sweeps, of about one step for each node. While the tree is wrong, nodes get ever
+cheaper; once it is right, ever dearer. A walk that is stuck on a whole table makes its errors hard
+cases, which count several times, and so it leaves its local optimum.
+"""
 
 import math
 import threading
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
-from deap_neat.kernels.hashing import below, uniform
+from deap_neat.kernels.hashing import uniform
 from deap_neat.kernels.jit import Array, Records, helper, kernel
-from deap_neat.local_search.gates.candidates import (
-    NO_TEMPLATE,
-    Place,
-    best_candidate,
-    draw_luck,
-    write,
-)
 from deap_neat.local_search.gates.cases import Cases
-from deap_neat.local_search.gates.grammar import MAX_STEPS, Grammar
-from deap_neat.local_search.gates.operands import (
-    ANCHOR,
-    MAX_OPERANDS,
-    OPERAND,
-    Operands,
-    choose_operands,
-    compute_operands,
-    near_descendant,
-)
-from deap_neat.local_search.gates.parity import write_parity
-from deap_neat.local_search.gates.simulation import (
-    TREE_NODE,
-    Demand,
-    count_changes,
-    find_demand,
-    level_of,
-    measure,
-)
-from deap_neat.local_search.gates.window import (
-    N_STRATA,
-    Window,
-    count_strata,
-    error_rate,
-    fill,
-    present_merit,
-)
-from deap_neat.local_search.gates.words import WORD_BITS
+from deap_neat.local_search.gates.grammar import Grammar
+from deap_neat.local_search.gates.simulation import find_demand, measure
+from deap_neat.local_search.gates.step import Rules, Terms, take_step
+from deap_neat.local_search.gates.workspace import Workspace, new_workspace
+from deap_neat.truth_tables.bitvectors import WORD_BITS
 
-KNOBS = np.array(
-    [0.35, 1.0, 0.25, 0.3, 8, 6, 10, 0.7, 50, 0.5, 1.0, 0.05, 4, 3e8, 0.25, 1, 0, 0, 0, 0]
-)
+# The values below were found by trial on comparators, adders, multipliers, symmetric functions and
+# multiplexers.
+_SWEEP_EXTRA_STEPS = 10  # a tiny tree needs more steps than it has nodes
 
+# A walk ends after this many sweeps without a better tree; or if steps are dear, after fewer sweeps
+# and this much work.
+_PATIENCE_SWEEPS = 50.0
+_LEAST_PATIENCE_SWEEPS = 4.0
+_PATIENCE_WORK = 3e8
+_WORK_BETWEEN_INTERRUPTS = 5e7
 
-class Rules(NamedTuple):
-    max_size: int
-    max_depth: int
-    parsimony: float
-    is_sample: bool
-    effort: float
+# The budget is the nodes that the removal of all the tree's errors is worth. The rates are those of
+# its logarithm, for each sweep.
+_FIRST_BUDGET = 8.0  # beside the tree's size
+_MIN_BUDGET = 1.0
+_MAX_BUDGET = 1e9
+_BUDGET_RISE = 0.5
+_BUDGET_FALL = 0.25
 
+# In each cycle the heat falls from the first value to the second. A tree that has strayed from a
+# right one may then return to it.
+_CYCLE_SWEEPS = 10.0
+_FIRST_HEAT = 3.6
+_LAST_HEAT = 1.4
+_SAMPLE_HEAT = 0.2  # luck is of no use where a tree may grow only for a significant gain
+_P_RETURN = 0.5
 
-PROGRESS = np.dtype(
+_STUCK_SWEEPS = 4.0
+_MIN_HARD_WEIGHT = 2.0
+_P_STAYS_HARD = 0.5
+
+_STATE = np.dtype(
     [
-        ("size", "i8"),
         ("errors", "i8"),
-        ("best_size", "i8"),
         ("best_errors", "i8"),
+        ("best_size", "i8"),
         ("budget", "f8"),
+        ("hard_weight", "f8"),
+        ("cycle", "f8"),  # the share of the present cycle that has passed
         ("work", "f8"),
-        ("idle_work", "f8"),
+        ("idle_work", "f8"),  # since the best tree was found
         ("idle_sweeps", "f8"),
-        ("steps", "i8"),
+        ("stuck_sweeps", "f8"),  # since the errors fell to their least, or the hard cases changed
     ]
 )
 
 
-class Walk(NamedTuple):
-    tree: Records
-    replacement: Records
-    best: Array
-    values: Array
-    demand: Demand
-    window: Window
-    operands: Operands
-    merits: Array
-    terms: Array
+@dataclass(frozen=True)
+class Walk:
+    """A walk from the tree with these symbols, on random numbers from `stream`."""
+
+    symbols: Array
+    grammar: Grammar
+    cases: Cases
+    rules: Rules
     stream: Array
-    progress: Records
-    knobs: Array
 
+    def run(self, max_work: float, patience: float, stop: threading.Event) -> Array:
+        """The symbols of the best tree, which is no worse than the first.
 
-def new_walk(grammar: Grammar, cases: Cases, rules: Rules, symbols: Array, stream: Array) -> Walk:
-    n_signals, n_words = cases.columns.shape
-    capacity = rules.max_size
-    tile_words = int(np.clip(2**20 // (capacity + MAX_STEPS), 1, min(n_words, 128)))
-    stratum_words = int(np.clip(2**21 // (N_STRATA * n_signals), 1, min(n_words, 2048)))
-    window_words = N_STRATA * stratum_words + 8
-    n_leaves = len(grammar.leaves)
-    text = np.zeros(n_leaves + 9 * capacity, np.int64)
-    text[:n_leaves] = grammar.leaves
-    text[n_leaves : n_leaves + len(symbols)] = symbols
-    best = np.zeros(capacity, np.int64)
-    best[: len(symbols)] = symbols
-    progress = np.zeros(1, PROGRESS)
-    progress["size"] = progress["best_size"] = len(symbols)
-    progress["best_errors"] = -1
-    progress["budget"] = KNOBS[4] + KNOBS[1] * len(symbols)
-    return Walk(
-        tree=np.zeros(capacity, TREE_NODE),
-        replacement=np.zeros(capacity, TREE_NODE),
-        best=best,
-        values=np.zeros((capacity + MAX_STEPS, tile_words), np.int64),
-        demand=Demand(*np.zeros((3, n_words), np.int64)),
-        window=Window(
-            columns=np.zeros((n_signals, window_words), np.int64),
-            used=np.zeros(window_words, np.int64),
-            starts=np.zeros(N_STRATA + 1, np.int64),
-            counts=np.zeros(N_STRATA, np.int64),
-            weights=np.zeros(N_STRATA),
-            block=np.zeros(WORD_BITS, np.int64),
-            chosen=np.zeros(stratum_words * WORD_BITS, np.int64),
-        ),
-        operands=Operands(
-            np.zeros(MAX_OPERANDS + 64, OPERAND),
-            np.zeros((MAX_OPERANDS + 65, window_words), np.int64),
-            text,
-        ),
-        merits=np.zeros((MAX_OPERANDS + 64, 2)),
-        terms=np.zeros((MAX_OPERANDS + 65, MAX_OPERANDS + 65), np.uint8),
-        stream=stream,
-        progress=progress,
-        knobs=KNOBS,
-    )
-
-
-def walk_from(
-    symbols: Array,
-    grammar: Grammar,
-    cases: Cases,
-    rules: Rules,
-    stream: Array,
-    stop: threading.Event,
-) -> Array:
-    walk = new_walk(grammar, cases, rules, symbols, stream)
-    progress = walk.progress[0]
-    while progress["work"] < 3e9 * rules.effort and not stop.is_set():
-        if advance(grammar, cases, rules, walk, progress["work"] + 5e7):
-            break
-    return walk.best[: progress["best_size"]].copy()
+        :param patience: Scales how long the walk goes on without finding a better tree.
+        :param stop: Ends the walk early, when another thread sets it.
+        """
+        space = new_workspace(self.grammar, self.cases, self.rules.max_size, self.stream)
+        space.best[: len(self.symbols)] = self.symbols
+        states = np.zeros(1, _STATE)
+        state = states[0]
+        state["best_size"] = len(self.symbols)
+        state["budget"] = _FIRST_BUDGET + len(self.symbols)
+        state["hard_weight"] = 1
+        while state["work"] < max_work and not stop.is_set():
+            until = min(state["work"] + _WORK_BETWEEN_INTERRUPTS, max_work)
+            if _advance(self.grammar, self.cases, self.rules, space, states, patience, until):
+                break
+        return space.best[: state["best_size"]].copy()
 
 
 @kernel
-def advance(grammar: Grammar, cases: Cases, rules: Rules, walk: Walk, until: float) -> bool:
-    progress = walk.progress[0]
-    knobs = walk.knobs
-    text = walk.operands.text[len(grammar.leaves) :]
-    measure(grammar, text[: progress.size], walk.tree)
-    while progress.work < until:
-        work = _step(grammar, cases, rules, walk)
-        sweeps = 1 / (progress.size + 10)
-        progress.steps += 1
-        progress.work += work
-        progress.idle_work += work
-        progress.idle_sweeps += sweeps
-        if progress.errors:
-            progress.budget = min(progress.budget * math.exp(knobs[2] * sweeps), 1e9)
-        else:
-            progress.budget = max(progress.budget * math.exp(-knobs[14] * sweeps), 1.0)
-        change = progress.errors - progress.best_errors
-        change_in_size = progress.size - progress.best_size
-        cost = change + rules.parsimony * change_in_size
-        if cost < 0 or (cost == 0 and change_in_size <= 0):
-            if cost < 0 or change_in_size < 0:
-                progress.idle_work = 0
-                progress.idle_sweeps = 0
-            progress.best_errors = progress.errors
-            progress.best_size = progress.size
-            for k in range(progress.size):
-                walk.best[k] = text[k]
-        if progress.idle_sweeps > knobs[8] * rules.effort:
-            return True
-        if (
-            progress.idle_sweeps > knobs[12] * rules.effort
-            and progress.idle_work > knobs[13] * rules.effort
-        ):
+def _advance(
+    grammar: Grammar,
+    cases: Cases,
+    rules: Rules,
+    space: Workspace,
+    states: Records,
+    patience: float,
+    until: float,
+) -> bool:
+    """Walk until that much work is done in all. Returns whether patience ran out before."""
+    state = states[0]
+    if not state.work:
+        _return_to_best(grammar, space, state)
+        state.errors = find_demand(grammar, space.tree, 0, cases, space.values, space.demand)
+        state.best_errors = state.errors
+    while state.work < until:
+        outcome = take_step(grammar, cases, rules, _terms(rules, state), space)
+        sweeps = 1 / (space.tree[0].span + _SWEEP_EXTRA_STEPS)
+        state.errors = outcome.errors
+        state.work += outcome.work
+        state.idle_work += outcome.work
+        state.idle_sweeps += sweeps
+        _adjust_budget(state, sweeps)
+        if not rules.is_sample:
+            _adjust_hard_cases(space, state, sweeps)
+        _keep_if_best(rules, space, state)
+        state.cycle += sweeps / _CYCLE_SWEEPS
+        if state.cycle >= 1:
+            state.cycle = 0
+            if not state.best_errors and uniform(space.stream) < _P_RETURN:
+                _return_to_best(grammar, space, state)
+        is_dear = state.idle_work > patience * _PATIENCE_WORK
+        if state.idle_sweeps > patience * (_LEAST_PATIENCE_SWEEPS if is_dear else _PATIENCE_SWEEPS):
             return True
     return False
 
 
 @helper
-def _evidence(fixed: int, broken: int, rate: float) -> float:
-    if not broken:
-        return -fixed * math.log2(min(rate, 0.5))
-    n = fixed + broken
-    return n + fixed * math.log2(fixed / n) + broken * math.log2(broken / n)
+def _terms(rules: Rules, state: Records) -> Terms:
+    heat = _FIRST_HEAT + (_LAST_HEAT - _FIRST_HEAT) * state.cycle
+    if rules.is_sample and state.errors:
+        heat = _SAMPLE_HEAT
+    return Terms((state.errors + 1) / state.budget, heat, state.hard_weight)
 
 
 @helper
-def _step(grammar: Grammar, cases: Cases, rules: Rules, walk: Walk) -> float:
-    progress = walk.progress[0]
-    knobs = walk.knobs
-    tree = walk.tree
-    window = walk.window
-    operands = walk.operands
-    stream = walk.stream
-    size = tree[0].span
-    i = below(stream, size)
-    span = tree[i].span
-    progress.errors = find_demand(grammar, tree, i, cases, walk.values, walk.demand)
-    if progress.best_errors < 0:
-        progress.best_errors = progress.errors
-    count_strata(walk.demand, window)
-    work: float = 2000 + size * 30 + (size + 40) * 0.2 * len(cases.target)
-    rate = error_rate(window)
-    price = max((progress.errors + knobs[15]) / progress.budget, rules.parsimony)
-    if rules.is_sample:
-        n_wrong = window.counts[1] + window.counts[2]
-        price = min(price, knobs[9] * math.sqrt(n_wrong + 1))
-        price = max(price, knobs[16] * math.sqrt(n_wrong), rules.parsimony)
-    place = Place(
-        tree[i].accepts,
-        rules.max_size - size + span,
-        max(rules.max_depth - level_of(tree, i) + 1, tree[i].height),
-        price,
-        price * knobs[0] * (0.1 if rules.is_sample and progress.errors else 1.0),
-    )
-    anchor = near_descendant(grammar, tree, i, stream) if uniform(stream) < knobs[3] else i
-    n = choose_operands(grammar, tree, i, anchor, operands, stream, knobs)
-    word_work = 0.4 * n * n + 300 * cases.rows.shape[1] + 0.2 * size
-    n_words = (
-        max(4.0, knobs[10] * work / (N_STRATA * word_work)) * (1 - uniform(stream)) ** -knobs[7]
-    )
-    fill(window, cases, walk.demand, int(min(n_words, len(window.chosen) // WORD_BITS)), stream)
-    compute_operands(grammar, tree, window, walk.values, operands, n)
-    work += word_work * window.starts[N_STRATA] + 8 * n * n
+def _adjust_budget(state: Records, sweeps: float) -> None:
+    budget = state.budget * math.exp(sweeps * (_BUDGET_RISE if state.errors else -_BUDGET_FALL))
+    if state.errors < state.best_errors:  # progress is no reason to make nodes much cheaper
+        budget *= math.sqrt((state.errors + 1) / (state.best_errors + 1))
+    state.budget = min(max(budget, _MIN_BUDGET), _MAX_BUDGET)
 
-    start = len(grammar.leaves) + rules.max_size
-    own_luck = draw_luck(place, stream)
-    luck = own_luck
-    if uniform(stream) < knobs[11]:
-        start, end = write_parity(grammar, place, window, operands, walk.terms[: n + 1], start)
-    else:
-        to_beat = present_merit(window) - price * span + own_luck
-        choice = best_candidate(grammar, place, window, operands, walk.merits[:n], to_beat, stream)
-        if choice.template == NO_TEMPLATE:
-            return work
-        luck = choice.luck
-        chosen = (ANCHOR + 0 * n, choice.second, choice.third)
-        end = write(grammar, grammar.templates[choice.template], operands, chosen, start)
-    if end == start:
-        return work
-    symbols = operands.text[start:end]
-    measure(grammar, symbols, walk.replacement)
-    fixed, broken = count_changes(grammar, walk.replacement, cases, walk.values, walk.demand)
-    work += (len(symbols) + 10) * 0.2 * len(cases.target)
-    added = len(symbols) - span
-    if fixed - broken - price * added + luck < own_luck:
-        return work
-    if rules.is_sample and progress.errors and added > 0:
-        bits = added * math.log2(len(grammar.symbols) / 2) + math.log2(size)
-        if fixed <= broken or _evidence(fixed, broken, rate) < bits:
-            return work
-    text = operands.text[len(grammar.leaves) :]
-    for k in range(len(symbols)):
-        text[i + k] = symbols[k]
-    for k in range(i + span, size):
-        text[k + added] = tree[k].symbol
-    progress.size = size + added
-    progress.errors += broken - fixed
-    measure(grammar, text[: progress.size], tree)
-    return work
+
+@helper
+def _adjust_hard_cases(space: Workspace, state: Records, sweeps: float) -> None:
+    hard = space.demand.hard
+    state.stuck_sweeps += sweeps
+    if state.errors < state.best_errors or not state.errors:
+        state.stuck_sweeps = 0
+    if not state.errors and state.hard_weight > 1:
+        state.hard_weight = 1
+        hard[:] = 0
+    if state.stuck_sweeps > _STUCK_SWEEPS:
+        state.stuck_sweeps = 0
+        kept = -1 if uniform(space.stream) < _P_STAYS_HARD else 0
+        for w in range(len(hard)):
+            hard[w] = hard[w] & kept | space.demand.wrong[w]
+        # At the greatest weight, the errors outweigh all the other cases.
+        cases_per_error = len(hard) * WORD_BITS / state.errors
+        state.hard_weight = _MIN_HARD_WEIGHT * cases_per_error ** uniform(space.stream)
+
+
+@helper
+def _keep_if_best(rules: Rules, space: Workspace, state: Records) -> None:
+    size = space.tree[0].span
+    growth = size - state.best_size
+    loss = state.errors - state.best_errors + rules.parsimony * growth
+    if loss < 0 or (loss == 0 and growth < 0):
+        state.best_errors = state.errors
+        state.best_size = size
+        state.idle_work = 0
+        state.idle_sweeps = 0
+        for k in range(size):
+            space.best[k] = space.tree[k].symbol
+
+
+@helper
+def _return_to_best(grammar: Grammar, space: Workspace, state: Records) -> None:
+    text = space.operands.text[len(grammar.leaves) :]
+    for k in range(state.best_size):
+        text[k] = space.best[k]
+    measure(grammar, text[: state.best_size], space.tree)
+    state.errors = state.best_errors

@@ -1,8 +1,7 @@
 """Transposing bits. The search's words are signed: -1 is all ones."""
 
 from deap_neat.kernels.jit import Array, helper
-
-WORD_BITS = 64
+from deap_neat.truth_tables.bitvectors import WORD_BITS
 
 
 @helper
