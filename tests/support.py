@@ -90,6 +90,10 @@ def neat_toolbox(pset, evaluate=None, **options):
     return toolbox
 
 
+def evolve(toolbox, population, ngen=10, **options):
+    return dn.eaNeat(population, toolbox, 0.7, 0.3, ngen, verbose=False, **options)
+
+
 def python(*arguments, check=True, timeout=300, **options):
     """Run a new interpreter, and return the finished process."""
     command = [sys.executable, *map(str, arguments)]

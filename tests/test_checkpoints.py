@@ -10,7 +10,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from deap import gp, tools
+from deap import base, gp, tools
 from hypothesis import given, settings
 from support import (
     ROOT,
@@ -18,6 +18,7 @@ from support import (
     Min,
     Two,
     arithmetic_pset,
+    evolve,
     gate_pset,
     neat_toolbox,
     parse,
@@ -78,7 +79,7 @@ def test_version_1_files_open_whole(tmp_path):
 def test_bundles_objectives_attributes_and_nan(tmp_path):
     pset = gate_pset(2)
 
-    def evolve(make, evaluate, ngen, path):
+    def advance(make, evaluate, ngen, path):
         random.seed(1)
         np.random.seed(1)
         population, front = [make() for _ in range(15)], tools.ParetoFront()
@@ -114,8 +115,8 @@ def test_bundles_objectives_attributes_and_nan(tmp_path):
             ),
         ]
     ):
-        evolve(*arguments, 3, tmp_path / str(k))
-        assert evolve(*arguments, 6, tmp_path / str(k)) == evolve(*arguments, 6, None)
+        advance(*arguments, 3, tmp_path / str(k))
+        assert advance(*arguments, 6, tmp_path / str(k)) == advance(*arguments, 6, None)
 
 
 @pytest.mark.parametrize(
@@ -237,3 +238,130 @@ def test_trees_save_and_load_alone(tmp_path):
     dn.save_tree(parse("relu(ARG0)", later), later, path)
     with pytest.raises(ValueError, match="no function 'relu'"):
         dn.load_tree(path, PSET)
+
+
+def resume(path, ngen, evaluate, **options):
+    random.seed(1)
+    np.random.seed(1)
+    population, best = trees(PSET, 20, 2, 2), tools.HallOfFame(2)
+    _, log = evolve(
+        neat_toolbox(PSET, evaluate), population, ngen, halloffame=best, checkpoint=path, **options
+    )
+    return [(str(tree), tree.fitness.values[0]) for tree in [*population, *best]], log
+
+
+@pytest.mark.parametrize("noise", [lambda: 0, random.random, np.random.rand])
+def test_an_edited_evaluate_never_gives_a_stale_fitness(tmp_path, caplog, noise):
+    evaluator = dn.NumericEvaluator(PSET, X, X**2)
+    resume(tmp_path / "run", 3, lambda tree: (evaluator(tree)[0] + noise(),))
+    individuals, log = resume(
+        tmp_path / "run", 3, lambda tree: (evaluator(tree)[0] + noise() + 100,)
+    )
+    assert min(value for _, value in individuals) >= 100
+    assert len(log) == 4
+    assert "found again" in caplog.text
+
+
+def test_an_edit_that_touches_few_trees_is_noticed(tmp_path):
+    before, _ = resume(tmp_path / "run", 3, lambda tree: (len(tree),))
+    text = before[-1][0]
+    after, _ = resume(tmp_path / "run", 3, lambda tree: (len(tree) + 1e-9 * (str(tree) == text),))
+    assert {value % 1 > 0 for tree, value in after if tree == text} == {True}
+
+
+@pytest.mark.parametrize("batch_size", [None, 4])
+def test_other_data_is_refused_however_small_its_errors(tmp_path, batch_size):
+    def evaluator(y):
+        return dn.NumericEvaluator(PSET, 1e-4 * X, y, metric="mse", batch_size=batch_size)
+
+    resume(tmp_path / "run", 9, evaluator(1e-4 * X))
+    with pytest.raises(ValueError, match="the data or the metric differ"):
+        resume(tmp_path / "run", 9, evaluator(1e-4 * np.cos(X)))
+
+
+def test_data_that_differs_by_rounding_resumes(tmp_path):
+    resume(tmp_path / "run", 3, dn.NumericEvaluator(PSET, X, np.exp(X)))
+    assert (
+        len(resume(tmp_path / "run", 5, dn.NumericEvaluator(PSET, X, np.exp(X) * (1 + 1e-15)))[1])
+        == 6
+    )
+
+
+@pytest.mark.parametrize("draw", [random.random, np.random.rand])
+@pytest.mark.parametrize("map_", [dn.batch_map, dn.scoop_map])
+@pytest.mark.parametrize("place", ["metric", "primitive"])
+def test_an_evaluator_that_draws_resumes_its_own_run(tmp_path, caplog, draw, map_, place):
+    pset = arithmetic_pset(1)
+    if place == "primitive":
+        pset.addPrimitive(lambda x: float(x) + draw(), 1, name="noisy")
+    metric = "mae" if place == "primitive" else lambda y, p: abs(y - p).mean() + draw()
+
+    def run(path, ngen):
+        toolbox = neat_toolbox(pset, dn.NumericEvaluator(pset, X, X**2, metric=metric))
+        toolbox.register("map", map_)
+        random.seed(1)
+        np.random.seed(1)
+        population, _ = evolve(toolbox, trees(pset, 20, 2, 2), ngen, checkpoint=path)
+        return [(str(tree), tree.fitness.values) for tree in population]
+
+    run(tmp_path / "run", 3)
+    assert run(tmp_path / "run", 5) == run(None, 5)
+    assert caplog.messages == [f"Resuming the run in {tmp_path / 'run'} after generation 3."]
+
+
+def test_saving_calls_a_deterministic_evaluate_no_more_often(tmp_path):
+    calls = []
+    _, log = resume(tmp_path / "run", 5, lambda tree: calls.append(1) or (len(tree),))
+    assert len(calls) == sum(log.select("nevals"))
+
+
+def test_a_second_run_on_a_path_is_refused_at_its_start(tmp_path):
+    path, calls = tmp_path / "run", []
+
+    def start_another(*_):
+        with pytest.raises(ValueError, match="another run is using it"):
+            resume(path, 2, calls.append)
+
+    assert len(resume(path, 2, lambda tree: (len(tree),), callback=start_another)[1]) == 3
+    assert not calls
+
+
+def test_statistics_may_change_between_resumptions(tmp_path, capsys):
+    def run(ngen, **keys):
+        stats = tools.MultiStatistics({name: tools.Statistics(key) for name, key in keys.items()})
+        stats.register("max", max)
+        toolbox = neat_toolbox(PSET, lambda tree: (len(tree),))
+        return dn.eaNeat(
+            trees(PSET, 9), toolbox, 0.7, 0.3, ngen, stats, checkpoint=tmp_path / "run"
+        )[1]
+
+    run(1, size=len)
+    run(2, size=len, one=lambda _: 1)
+    log = run(3, one=lambda _: 1)
+    assert log.chapters["one"].select("max") == [None, None, 1, 1]
+    assert log.chapters["size"].select("gen") == [0, 1, 2, 3]
+    assert "one" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(("name", "cls"), [("one", Min), ("two", Two)])
+def test_a_version_1_run_goes_on_under_the_defaults_that_it_had(tmp_path, name, cls):
+    """The ends are those of the first release's uninterrupted runs."""
+    shutil.copy(ROOT / f"tests/data/checkpoint-v1-defaults-{name}.json", path := tmp_path / "run")
+    ends = json.loads((ROOT / "tests/data/checkpoint-v1-defaults-ends.json").read_text())
+    pset = gate_pset(6)
+    evaluator = dn.BitSlicedEvaluator(pset, dn.problems.multiplexer(2))
+
+    def run(ngen, **options):
+        toolbox = base.Toolbox()
+        toolbox.register("select", tools.selTournament, tournsize=3)
+        toolbox.register("mate", lambda a, b: (a, b))
+        dn.register(toolbox, pset, **options)
+        toolbox.register(
+            "evaluate", evaluator if cls is Min else lambda t: (64 - evaluator(t)[0], len(t))
+        )
+        return list(map(str, evolve(toolbox, trees(pset, 10, cls=cls), ngen, checkpoint=path)[0]))
+
+    run(5)
+    assert run(9) == ends[name]
+    with pytest.raises(ValueError, match="crossover='neat', and this one has 'subtree'"):
+        run(9, crossover="subtree")

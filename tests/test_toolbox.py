@@ -16,6 +16,7 @@ from support import (
     Min,
     Two,
     arithmetic_pset,
+    evolve,
     gate_pset,
     is_well_typed,
     neat_toolbox,
@@ -27,10 +28,6 @@ from support import (
 import deap_neat as dn
 
 TABLE, PSET = dn.problems.multiplexer(2), gate_pset(6)
-
-
-def evolve(toolbox, population, ngen=10, **options):
-    return dn.eaNeat(population, toolbox, 0.7, 0.3, ngen, verbose=False, **options)
 
 
 def multiplexer_run(seed, metric="errors", ngen=15, run_options=None, **options):
