@@ -254,14 +254,14 @@ def ctrl_c():
 
 
 @pytest.mark.parametrize("place", ["evaluate", "clone", "similar"])
-@pytest.mark.parametrize("calls", [45, 70])
+@pytest.mark.parametrize("calls", [3, 35])
 def test_ctrl_c_leaves_everything_whole(ctrl_c, tmp_path, place, calls):
     evaluator, counter = dn.BitSlicedEvaluator(PSET, TABLE), itertools.count()
 
     def run(path, interrupt_at, best):
         def watched(name, function):
             def call(*arguments):
-                if name == place and next(counter) == interrupt_at:
+                if name == place and (tmp_path / "run").exists() and next(counter) == interrupt_at:
                     ctrl_c()
                 return function(*arguments)
 

@@ -10,6 +10,7 @@ _COLLECTIONS = {"tuple": tuple, "set": set, "frozenset": frozenset}
 
 
 def encode(value: Any) -> Any:
+    """What `json.dumps` is to write for a value. TypeError if it would not read back exactly."""
     kind = type(value)
     if value is None or kind in (bool, int, str) or (kind is float and math.isfinite(value)):
         return value
@@ -39,6 +40,7 @@ def _is_plain(dtype: Any) -> bool:
 
 
 def decode(data: Any) -> Any:
+    """The reverse of `encode`."""
     if isinstance(data, list):
         return [decode(item) for item in data]
     if not isinstance(data, dict):
@@ -55,6 +57,7 @@ def decode(data: Any) -> Any:
     if tag == "fraction":
         return Fraction(*map(int, content))
     if tag == "numpy" and _is_plain(np.dtype(content[0])):
-        array = np.array(decode(content[2]), content[0])
-        return array[0] if content[1] is None else array.reshape(content[1])
+        dtype, shape, items = content
+        array = np.array(decode(items), dtype)
+        return array[0] if shape is None else array.reshape(shape)
     raise ValueError(f"unknown tag {tag!r}")
