@@ -13,6 +13,7 @@ from deap_neat.export.text import to_infix, to_numpy
 from deap_neat.json_files.trees import load_tree, save_tree
 from deap_neat.toolbox.algorithms import eaNeat
 from deap_neat.toolbox.equalisation import eaFlatOE
+from deap_neat.toolbox.gate_tuning import tuneGates
 from deap_neat.toolbox.genetic import cxMixed, cxNeat, cxSubtree, distance, genNeat, mutSubtree
 from deap_neat.toolbox.islands import eaIslands
 from deap_neat.toolbox.maps import batch_map, scoop_map
@@ -56,4 +57,5 @@ __all__ = [
     "to_sympy",
     "to_verilog",
     "tuneConstants",
+    "tuneGates",
 ]

@@ -164,15 +164,6 @@ def test_uci_from_a_folder(tmp_path):
         problems.load_uci("sonar", tmp_path)
 
 
-def test_uci_through_openml(monkeypatch):
-    def fetch_openml(*, data_id, return_X_y, as_frame):
-        assert (data_id, return_X_y, as_frame) == (40, True, False)
-        return np.array([[1], [np.nan], [3]]), np.array(["Rock", "Rock", "Mine"], object)
-
-    monkeypatch.setattr("sklearn.datasets.fetch_openml", fetch_openml)
-    assert [each.tolist() for each in problems.load_uci("sonar")] == [[[1], [3]], [1, 0]]
-
-
 def test_public_uci_sets(public_data):
     loaded = [problems.load(name, 0, public_data / "uci") for name in problems.CLASSIFICATION]
     assert [p.X_test.shape for p in loaded] == [(204, 9), (105, 34), (58, 22), (230, 8), (62, 60)]

@@ -11,9 +11,9 @@ from deap_neat.evolution.population import Population
 from deap_neat.kernels.jit import Array
 from deap_neat.local_search.constants import ConstantSearch, Policy
 from deap_neat.toolbox.individuals import check_speciated, species_of
-from deap_neat.trees import packing
+from deap_neat.toolbox.rewriting import rewrite
 from deap_neat.trees.forest import Forest
-from deap_neat.trees.vocabulary import Individual, Node, vocabulary_of
+from deap_neat.trees.vocabulary import Individual
 
 
 def tuneConstants(
@@ -70,18 +70,5 @@ def tuneConstants(
 
     improved = np.flatnonzero(population.costs[:, 0] < before)
     changed = [individuals[i] for i in improved.tolist()]
-    old_trees = [tree for individual in changed for tree in packing.trees_of(individual)]
-    vocabulary = vocabulary_of(scorer.pset)
-    new_trees = packing.unpack(vocabulary, population.forest.take(improved), scorer.decode)
-    for old, new in zip(old_trees, new_trees, strict=True):
-        packing.set_nodes(old, _with_old_terminals(new, old))
-    for individual in changed:
-        if hasattr(individual, "fitness"):
-            del individual.fitness.values
+    rewrite(changed, population.forest.take(improved), scorer)
     return changed
-
-
-def _with_old_terminals(new: list[Node], old: list[Node]) -> list[Node]:
-    """The new nodes, with the old object for each constant that has not changed: 2 stays an int."""
-    terminals = {(node.ret, node.value): node for node in old if not node.arity}
-    return [node if node.arity else terminals.get((node.ret, node.value), node) for node in new]
