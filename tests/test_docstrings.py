@@ -29,12 +29,16 @@ def is_ours(thing):
 
 def public_things():
     for module in dn, dn.problems, dn.primitives, dn.lanes, plots, study, estimators:
-        own = [n for n, v in vars(module).items() if getattr(v, "__module__", "") == module.__name__]
+        own = [
+            n for n, v in vars(module).items() if getattr(v, "__module__", "") == module.__name__
+        ]
         for name in getattr(module, "__all__", [name for name in own if not name.startswith("_")]):
             thing = getattr(module, name)
-            if inspect.isroutine(thing) and is_ours(thing):
-                yield thing
-            elif inspect.isclass(thing) and not issubclass(thing, tuple) and "__init__" in vars(thing):
+            if (inspect.isroutine(thing) and is_ours(thing)) or (
+                inspect.isclass(thing)
+                and not issubclass(thing, tuple)
+                and "__init__" in vars(thing)
+            ):
                 yield thing
     for cls in *EVALUATORS, dn.TruthTable:
         methods = inspect.getmembers(cls, inspect.isroutine)
@@ -42,11 +46,16 @@ def public_things():
     yield from (estimators.NeatGPRegressor, estimators.NeatGPClassifier)
 
 
-@pytest.mark.parametrize("thing", dict.fromkeys(public_things()), ids=lambda thing: thing.__qualname__)
+@pytest.mark.parametrize(
+    "thing", dict.fromkeys(public_things()), ids=lambda thing: thing.__qualname__
+)
 def test_a_public_name_is_documented(thing):
     text = inspect.getdoc(thing)
     parameters = set(inspect.signature(thing).parameters) - {"self"}
-    assert parameters - set(re.findall(r":param (\w+):", text) + re.findall(r"(?m)^(\w+) : ", text)) == set()
+    assert (
+        parameters - set(re.findall(r":param (\w+):", text) + re.findall(r"(?m)^(\w+) : ", text))
+        == set()
+    )
     assert inspect.isclass(thing) or ":return:" in text
     assert ">>>" in text
 
@@ -63,5 +72,8 @@ def test_examples_run(name, tmp_path, monkeypatch):
 def test_help_on_an_evaluator_shows_only_what_users_call(cls):
     common = {"evaluate_many", "predict", "predict_many", "case_errors", "explain", "with_cases"}
     common |= {"draw_batch", "work", "threads", "parsimony"}
-    own = {dn.WordEvaluator: {"from_table", "lane_view"}, dn.NumericEvaluator: {"scaling", "classify"}}
+    own = {
+        dn.WordEvaluator: {"from_table", "lane_view"},
+        dn.NumericEvaluator: {"scaling", "classify"},
+    }
     assert {name for name in dir(cls) if not name.startswith("_")} == common | own.get(cls, set())

@@ -207,3 +207,12 @@ def test_empty_populations():
     assert toolbox.selectParents([]) == toolbox.vary([], 0, 1, 0) == toolbox.survive([], []) == []
     with pytest.raises(ValueError, match="no parents"):
         toolbox.vary([], 1, 1, 0)
+
+
+def test_mixed_crossover_seldom_repeats_a_tree():
+    def n_new(crossover):
+        toolbox = neat_toolbox(PSET, crossover=crossover)
+        parents = toolbox.selectParents(population(1, toolbox))
+        return len(set(map(str, toolbox.vary(parents, 300, 1, 0))) - set(map(str, parents)))
+
+    assert n_new("mixed") > 1.2 * max(n_new("neat"), n_new("subtree"))

@@ -48,9 +48,9 @@ class ScorerRun(Run):
         population.set_costs(chosen, self.costs_of(population.forest.take(chosen))[:, None])
 
     def breed(self, parents: Population, matings: Matings) -> Population:
-        neat_share = variation.NEAT_SHARES[self.settings.crossover]
+        crossover = variation.CROSSOVERS[self.settings.crossover]
         forest = variation.breed(
-            self.vocabulary, parents.forest, matings, neat_share, self.scorer.encode, self.rng
+            self.vocabulary, parents.forest, matings, crossover, self.scorer.encode, self.rng
         )
         return parents.children(forest, matings.first)
 

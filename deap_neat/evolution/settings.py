@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from deap_neat.evolution.selection import SELECTIONS
 from deap_neat.evolution.speciation import SPECIATIONS
 from deap_neat.evolution.survival import SURVIVALS
-from deap_neat.neat.variation import NEAT_SHARES
+from deap_neat.neat.variation import CROSSOVERS
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +27,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         choices = {
-            "crossover": (*NEAT_SHARES, "keep"),
+            "crossover": (*CROSSOVERS, "keep"),
             "mating": ("species", "any"),
             "selection": tuple(SELECTIONS),
             "speciation": tuple(SPECIATIONS),

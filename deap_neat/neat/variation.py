@@ -3,6 +3,8 @@
 Where these functions take `encode`, it is None for forests of addresses.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from deap_neat.kernels.hashing import Rng, new_stream, uniform
@@ -21,9 +23,19 @@ from deap_neat.trees.forest import NODE, Forest, Owners, offsets_of
 from deap_neat.trees.packing import Encode
 from deap_neat.trees.vocabulary import Vocabulary
 
-#: For each of our crossovers, the share of children by NEAT-crossover. The others are by subtree
-#: crossover. The share of "mixed" comes from benchmarks/defaults.py.
-NEAT_SHARES = {"neat": 1.0, "subtree": 0.0, "mixed": 0.25}
+
+class Crossover(NamedTuple):
+    """How two parents make a child."""
+
+    #: The share of children by NEAT-crossover. The others are by subtree crossover.
+    neat_share: float
+    #: How often a child that equals a parent or an earlier child is made again, by subtree
+    #: crossover. Parents of one species are much alike, so a third of their children are such.
+    n_retries: int = 0
+
+
+#: The numbers of "mixed" were chosen with benchmarks/defaults.py.
+CROSSOVERS = {"neat": Crossover(1.0), "subtree": Crossover(0.0), "mixed": Crossover(0.5, 2)}
 
 
 def _finish_new_nodes(vocabulary: Vocabulary, nodes: Array, encode: Encode | None) -> Owners:
@@ -50,11 +62,33 @@ def breed(
     vocabulary: Vocabulary,
     parents: Forest,
     matings: Matings,
+    crossover: Crossover,
+    encode: Encode | None,
+    rng: Rng,
+) -> Forest:
+    """A child for each mating, by crossover or by mutation."""
+    children = _breed_once(vocabulary, parents, matings, crossover.neat_share, encode, rng)
+    if not crossover.n_retries:
+        return children
+    is_crossover = matings.second != NO_MATE
+    known = parents.take(np.union1d(matings.first, matings.second[is_crossover]))
+    places = len(known) + np.arange(len(children))
+    for _ in range(crossover.n_retries):
+        is_repeat = (known + children).first_copies()[places] != places
+        again = np.flatnonzero(is_repeat & is_crossover)
+        others = _breed_once(vocabulary, parents, matings.take(again), 0.0, encode, rng)
+        children = children.with_replaced(again, others)
+    return children
+
+
+def _breed_once(
+    vocabulary: Vocabulary,
+    parents: Forest,
+    matings: Matings,
     neat_share: float,
     encode: Encode | None,
     rng: Rng,
 ) -> Forest:
-    """A child for each mating, by NEAT-crossover or subtree crossover, or by mutation."""
     sizes = parents.sizes
     most_grown = largest_tree(vocabulary, MUTATION_DEPTH)
     most_added = np.where(matings.second == NO_MATE, most_grown, sizes[matings.second])

@@ -8,7 +8,7 @@ import numpy as np
 from deap_neat.evolution.settings import check_share
 from deap_neat.neat.distance import Shapes, tree_distance
 from deap_neat.neat.mating import NO_MATE, Matings
-from deap_neat.neat.variation import NEAT_SHARES, breed, cross_pair, random_trees
+from deap_neat.neat.variation import CROSSOVERS, breed, cross_pair, random_trees
 from deap_neat.trees import packing
 from deap_neat.trees.forest import Forest
 from deap_neat.trees.vocabulary import Individual, Node, Pset, vocabulary_of
@@ -81,7 +81,10 @@ def cxSubtree(
 def cxMixed(
     ind1: Individual, ind2: Individual, pset: Pset | None = None
 ) -> tuple[Individual, Individual]:
-    """`cxNeat` one time in four, and otherwise `cxSubtree`.
+    """`cxNeat` or `cxSubtree`, at even odds.
+
+    Where this is a toolbox's `mate`, `vary` and `eaNeat` also cross a pair again, up to twice, if
+    its child equals a parent or an earlier child.
 
     :param ind1: A tree, or a list of trees.
     :param ind2: Another, with as many trees.
@@ -93,13 +96,13 @@ def cxMixed(
     >>> sum(map(len, dn.cxMixed(dn.genNeat(pset), dn.genNeat(pset))))
     14
     """
-    if random.random() < NEAT_SHARES["mixed"]:
+    if random.random() < CROSSOVERS["mixed"].neat_share:
         return cxNeat(ind1, ind2)
     return cxSubtree(ind1, ind2, pset)
 
 
-#: Our crossovers, by the names that `register` knows them by.
-CROSSOVERS = {"neat": cxNeat, "subtree": cxSubtree, "mixed": cxMixed}
+#: Our crossovers as operators, by the names that `register` knows them by.
+MATES = {"neat": cxNeat, "subtree": cxSubtree, "mixed": cxMixed}
 
 
 def mutSubtree(individual: Individual, pset: Pset) -> tuple[Individual]:
@@ -120,7 +123,9 @@ def mutSubtree(individual: Individual, pset: Pset) -> tuple[Individual]:
     """
     vocabulary = vocabulary_of(pset)
     parent = packing.read(vocabulary, [individual])
-    _refill([individual], breed(vocabulary, parent, _ONE_MUTANT, 0.0, None, random))
+    _refill(
+        [individual], breed(vocabulary, parent, _ONE_MUTANT, CROSSOVERS["subtree"], None, random)
+    )
     return (individual,)
 
 

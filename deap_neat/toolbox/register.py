@@ -8,7 +8,7 @@ from deap import base
 
 from deap_neat.evolution.selection import SELECTIONS
 from deap_neat.evolution.settings import Settings
-from deap_neat.toolbox.genetic import CROSSOVERS, cxNeat, mutSubtree
+from deap_neat.toolbox.genetic import MATES, cxNeat, mutSubtree
 from deap_neat.toolbox.limits import Limit, Operator, is_deaps, peel, with_limits, wrapped_operators
 from deap_neat.toolbox.local_searches import SEARCH_NAMES
 from deap_neat.toolbox.operators import OPERATORS
@@ -252,7 +252,7 @@ def _users_mate(toolbox: Any, previous: RegisteredRun | None) -> Operator | None
 def install_crossover(toolbox: Any, crossover: str) -> None:
     """Make one of our crossovers the toolbox's `mate`, under the static limits of the old one."""
     limits = _limits_on(toolbox.mate) if hasattr(toolbox, "mate") else []
-    function = CROSSOVERS[crossover]
+    function = MATES[crossover]
     keywords = {} if function is cxNeat else {"pset": toolbox.neat.options.pset}
     toolbox.register("mate", with_limits(function, limits), **keywords)
     toolbox.neat.installed_mate = function

@@ -15,7 +15,7 @@ from deap_neat.neat import variation
 from deap_neat.neat.mating import NO_MATE, Matings
 from deap_neat.neat.ranking import ranks_of
 from deap_neat.toolbox import individuals, populations
-from deap_neat.toolbox.genetic import CROSSOVERS, cxNeat, mutSubtree
+from deap_neat.toolbox.genetic import MATES, cxNeat, mutSubtree
 from deap_neat.toolbox.limits import Limit, Limited, is_deaps, peel
 from deap_neat.trees import packing
 from deap_neat.trees.vocabulary import Individual, Node, Pset, Vocabulary
@@ -32,7 +32,7 @@ class Breeder:
         self.mutate = peel(toolbox.mutate)
         #: The name of the crossover, if it is one of ours.
         self.crossover = next(
-            (name for name, ours in CROSSOVERS.items() if self._is(self.mate, ours)), None
+            (name for name, ours in MATES.items() if self._is(self.mate, ours)), None
         )
         self.mutates_packed = self._is(self.mutate, mutSubtree)
 
@@ -49,9 +49,9 @@ class Breeder:
         is_mutant = matings.second == NO_MATE
         is_packed = np.where(is_mutant, self.mutates_packed, self.crossover is not None)
         packed = np.flatnonzero(is_packed)
-        neat_share = variation.NEAT_SHARES[self.crossover] if self.crossover else 0.0
+        crossover = variation.CROSSOVERS[self.crossover or "subtree"]  # unused if it is not ours
         forest = variation.breed(
-            self._vocabulary, parents.forest, matings.take(packed), neat_share, None, random
+            self._vocabulary, parents.forest, matings.take(packed), crossover, None, random
         )
         if is_packed.all():
             return parents.children(forest, matings.first)
