@@ -1,11 +1,11 @@
 """A population as arrays, with no need for a Python object per individual."""
 
-import functools
 from typing import NamedTuple
 
 import numpy as np
 
 from deap_neat.kernels.jit import Array
+from deap_neat.kernels.lazy import lazy
 from deap_neat.neat.ranking import Ranking
 from deap_neat.neat.speciation import NO_SPECIES
 from deap_neat.trees.forest import Forest
@@ -54,7 +54,7 @@ class Population:
     def sizes(self) -> Array:
         return self.forest.sizes
 
-    @functools.cached_property
+    @lazy
     def ranking(self) -> Ranking:
         """The individuals as DEAP compares them."""
         return Ranking(self.costs, self.sizes)

@@ -42,8 +42,8 @@ class Run(abc.ABC):
     #: The fitness's weights.
     weights: Array
     local_searches: Sequence[LocalSearch] = ()
-    #: Whether equal trees always have equal costs, so that one need not be scored again.
-    is_pure: bool
+    #: Whether a child that equals a parent or an earlier child takes its costs, without scoring.
+    reuses_costs: bool
     #: Individuals that were given a fitness, other than as copies of their first parents.
     n_evaluations = 0
 
@@ -120,12 +120,12 @@ class Run(abc.ABC):
         n = len(population)
         pending = np.flatnonzero(~offspring.is_evaluated)
         self.n_evaluations += len(pending)
-        if not (self.is_pure or self.local_searches):
+        if not (self.reuses_costs or self.local_searches):
             self.score(offspring, pending)
             return
         firsts = (population.forest + offspring.forest).first_copies()[n + pending]
         new = pending[firsts == n + pending]
-        if self.is_pure:
+        if self.reuses_costs:
             self.score(offspring, new)
             self.assign(
                 offspring, pending, np.concatenate((population.costs, offspring.costs))[firsts]

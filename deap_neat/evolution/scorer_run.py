@@ -25,7 +25,7 @@ class ScorerRun(Run):
     """Its forests hold constants, and no Python object is made for an individual."""
 
     scorer: Scorer
-    is_pure = True
+    reuses_costs = True
 
     def __init__(self, scorer: Scorer, settings: Settings, rng: Rng = random) -> None:
         if scorer.maximised is None or settings.crossover == "keep":

@@ -7,7 +7,6 @@ import numpy as np
 
 from deap_neat.evolution import cases
 from deap_neat.evolution.population import Pool, Population
-from deap_neat.kernels.hashing import new_generator
 from deap_neat.neat import pareto, selection
 from deap_neat.neat.ranking import Ranking, ranks_of
 
@@ -78,10 +77,10 @@ def sharing_tournaments(run: "Run", population: Population) -> Pool:
 
 
 def users_choice(run: "Run", population: Population) -> Pool:
-    """The toolbox's `select`; but where that has chosen the survivors, everyone in random order."""
-    n = len(population)
+    """The toolbox's `select`; but where that has chosen the survivors, sharing has its turn."""
     if run.settings.survival == "keep":
-        return Pool(population, new_generator(run.rng).permutation(n), None)
+        return sharing_tournaments(run, population)
+    n = len(population)
     return Pool(population, run.users_selection(population, np.arange(n), n), None)
 
 

@@ -14,7 +14,8 @@ from deap_neat.neat.mating import mutation_rate
 from deap_neat.toolbox import logbooks
 from deap_neat.toolbox.archives import Archive
 from deap_neat.toolbox.checkpoints import Checkpoint
-from deap_neat.toolbox.evolving import Evolution, check_toolbox, uninterrupted
+from deap_neat.toolbox.evolving import Evolution, check_toolbox
+from deap_neat.toolbox.interrupts import guarding_interrupts, uninterrupted
 from deap_neat.toolbox.logbooks import Stats
 from deap_neat.trees.vocabulary import Individual
 
@@ -75,7 +76,7 @@ def eaNeat(
         raise ValueError("the population is empty")
     evolution = Evolution(population, toolbox, halloffame)
     evolution.has_target = target is not None
-    with contextlib.ExitStack() as stack:
+    with guarding_interrupts(), contextlib.ExitStack() as stack:
         file = None
         logbook = tools.Logbook()
         if checkpoint:
@@ -90,7 +91,7 @@ def eaNeat(
             record = logbooks.record(
                 logbook, stats, population, nevals=n_evaluations, nspecies=n_species
             )
-            with uninterrupted():
+            with uninterrupted:
                 logbook.record(**record)
                 logbooks.align_chapters(logbook)
             if verbose:
@@ -117,5 +118,5 @@ def eaNeat(
             is_ended = conclude_generation(evolution.step(cxpb, mutpb))
         if file:
             file.save([logbook])
-    evolution.finish()
+        evolution.finish()
     return population, logbook

@@ -22,8 +22,6 @@ def update(archive: Archive, members: list[Individual]) -> None:
 
 def may_enter(archive: Archive, costs: Array, fitness_class: type) -> Array:
     """The indices of the rows that have to be offered to an archive."""
-    if archive is None:
-        return np.empty(0, np.int64)
     if not fitness.compares_as_deap_does(fitness_class):
         return np.arange(len(costs))
     if type(archive) is tools.HallOfFame and len(archive) >= max(archive.maxsize, 1):

@@ -20,7 +20,8 @@ from deap_neat.kernels.generators import Generators
 from deap_neat.kernels.jit import Array
 from deap_neat.toolbox import archives, fitness, snapshots, staleness
 from deap_neat.toolbox.archives import Archive
-from deap_neat.toolbox.evolving import Evolution, uninterrupted
+from deap_neat.toolbox.evolving import Evolution
+from deap_neat.toolbox.interrupts import uninterrupted
 from deap_neat.trees.vocabulary import Individual
 
 _OVERHEAD = 0.1  # the share of a run's time that saving may take
@@ -142,7 +143,7 @@ class Checkpoint:
         stored, is_stale = self._with_current_fitness(stored)
         self._settings |= resumed_settings
         self._draws |= stored.probe is not None
-        with uninterrupted():
+        with uninterrupted:
             for evolution, members in zip(self._evolutions, stored.populations, strict=True):
                 evolution.members[:] = members
                 evolution.resumed_settings = resumed_settings

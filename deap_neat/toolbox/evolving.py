@@ -3,45 +3,28 @@
 import contextlib
 import itertools
 import random
-import signal
-import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
 from deap_neat.evaluation.evaluator import batch_of, evaluator_behind, has_batches
 from deap_neat.evolution import generation
-from deap_neat.evolution.population import Population
+from deap_neat.evolution.population import Population, is_first_occurrence
 from deap_neat.kernels.allocator import expect_large_buffers
 from deap_neat.neat import pareto
 from deap_neat.toolbox import archives, fitness, individuals, populations
 from deap_neat.toolbox.archives import Archive
+from deap_neat.toolbox.interrupts import uninterrupted
 from deap_neat.toolbox.populations import ListedPopulation
 from deap_neat.toolbox.register import copy_of, install_crossover, replaced_operators
 from deap_neat.toolbox.run import ToolboxRun
+from deap_neat.trees import packing
 from deap_neat.trees.vocabulary import Individual
 
 # Under batches, a generation's best are scored on all the cases: as many as this share of the
 # batch's own work pays for, and at least so many.
 _FINALISTS_SHARE = 0.25
 _MIN_FINALISTS = 2
-
-
-@contextlib.contextmanager
-def uninterrupted() -> Iterator[None]:
-    """Hold Ctrl-C back until the block has ended."""
-    is_main_thread = threading.current_thread() is threading.main_thread()
-    if not is_main_thread or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
-        yield
-        return
-    received = []
-    signal.signal(signal.SIGINT, lambda *_: received.append(True))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-    if received:
-        raise KeyboardInterrupt
 
 
 def check_toolbox(toolbox: Any) -> None:
@@ -81,6 +64,7 @@ class Evolution:
         self.around_evaluation: Callable[[], AbstractContextManager[None]] = contextlib.nullcontext
         self._toolbox = toolbox
         self._evaluate = toolbox.evaluate
+        self._packed: Population | None = None  # the members, until a callback may change them
         self._finalists: list[Individual] = []  # if the members have only a batch's fitness
 
     @property
@@ -110,7 +94,7 @@ class Evolution:
         """Evaluate, speciate and share the first generation. Returns the number of evaluations."""
         if not self.has_batches:
             n_evaluations = self.settle()
-            with uninterrupted():
+            with uninterrupted:
                 archives.update(self.archive, self.members)
             return n_evaluations
         toolbox = self._on_a_new_batch()
@@ -123,6 +107,7 @@ class Evolution:
     def settle(self) -> int:
         """Give every member a fitness, a species and a shared fitness, and count evaluations."""
         toolbox = self.toolbox
+        self._packed = None
         with self.around_evaluation():
             n_evaluations = fitness.evaluate_invalid(self.members, toolbox)
         generation.prepare(self.members, toolbox)
@@ -132,7 +117,8 @@ class Evolution:
         """No member has its new fitness until all have been found."""
         with self.around_evaluation():
             results = list(toolbox.map(toolbox.evaluate, self.members))
-        with uninterrupted():
+        self._packed = None
+        with uninterrupted:
             fitness.assign(self.members, results)
 
     def step(self, cxpb: float, mutpb: float) -> int:
@@ -144,27 +130,36 @@ class Evolution:
             self._evaluate_all(toolbox)
             run.n_evaluations += len(self.members)
             toolbox.share(self.members)
-        if replaced_operators(toolbox):
+        is_packed = not replaced_operators(toolbox)
+        if not is_packed:
             survivors, offspring = self._step_through_the_toolbox(run, cxpb, mutpb)
         else:
-            parents: Population = ListedPopulation(self.members, run.vocabulary)
+            parents = self._as_population(run)
             survivors, offspring = generation.next_generation(
                 parents, run, cxpb, mutpb, run.evaluate
             )
         members = populations.all_individuals(survivors, toolbox.clone)
-        entrants = []
+        entrants: list[Individual] = []
         self._finalists = []
         if is_batched:
             run.n_evaluations += self._judge_finalists(run, survivors)
-        else:
+        elif self.archive is not None:
             chosen = archives.may_enter(self.archive, offspring.costs, type(members[0].fitness))
             entrants = run.individuals(offspring, chosen)
-        with uninterrupted():
-            if not isinstance(survivors, ListedPopulation):
+        with uninterrupted:
+            if is_packed:
                 _store_standing(members, survivors)
+            self._packed = survivors if is_packed else None
             self.members[:] = members
             archives.update(self.archive, entrants)
         return run.n_evaluations
+
+    def _as_population(self, run: ToolboxRun) -> Population:
+        if self._packed is None:
+            return ListedPopulation(self.members, run.vocabulary)
+        # Read anew, the forest lets go of the nodes of the dead, and follows an edited pset.
+        self._packed.forest = packing.read(run.vocabulary, self.members)
+        return self._packed
 
     def _step_through_the_toolbox(
         self, run: ToolboxRun, cxpb: float, mutpb: float
@@ -202,7 +197,7 @@ class Evolution:
             run.individuals(population, chosen), toolbox.clone
         )
         fitness.evaluate(self._finalists, toolbox.evaluate, toolbox.map)
-        with uninterrupted():
+        with uninterrupted:
             archives.update(self.archive, self._finalists)
         return len(chosen)
 
@@ -229,7 +224,7 @@ class Evolution:
                 del member.fitness.values
         invalid = [member for member in self.members if not member.fitness.valid]
         n_evaluations = self.settle()
-        with uninterrupted():
+        with uninterrupted:
             if len(invalid) == len(self.members):
                 self._finalists = []
                 n_evaluations += archives.evaluate_again(self.archive, toolbox)
@@ -242,7 +237,7 @@ class Evolution:
             toolbox = self.toolbox
             self._evaluate_all(toolbox)
             toolbox.share(self.members)
-            with uninterrupted():
+            with uninterrupted:
                 archives.update(self.archive, self.members)
 
 
@@ -254,7 +249,8 @@ def _unwrapped(function: Any) -> Any:
 
 def _store_standing(members: list[Individual], population: Population) -> None:
     """Put what the toolbox's operators would have on the members of a packed population."""
-    populations.store_species(members, population)
+    is_parent = (population.origins < len(members)) & is_first_occurrence(population.origins)
+    populations.store_species(members, population, ~is_parent)
     individuals.set_each(members, "shared_fitness", population.shared.tolist())
     if population.depth_limit:
         individuals.set_each(members, "depth_limit", itertools.repeat(population.depth_limit))

@@ -43,7 +43,7 @@ def costs_of(individuals: Sequence[Individual]) -> Array:
     rows = [individual.fitness.wvalues for individual in individuals]
     lengths = set(map(len, rows))
     width = max(lengths, default=1) or n_objectives(individuals[0].fitness)
-    if lengths - {width}:
+    if len(lengths) > 1 or 0 in lengths:
         rows = [_completed(individuals, i, width) for i in range(len(rows))]
     try:
         values = np.fromiter(itertools.chain.from_iterable(rows), float, len(rows) * width)

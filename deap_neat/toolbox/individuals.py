@@ -77,7 +77,8 @@ def shared_fitness_of(individuals: Sequence[Individual]) -> Array:
 
 def greatest(individuals: Iterable[Individual], name: str) -> int:
     """The greatest value of a counter that individuals carry, or 0 if none has it."""
-    return int(max([getattr(individual, name, 0) for individual in individuals], default=0))
+    values = map(getattr, individuals, itertools.repeat(name), itertools.repeat(0))
+    return int(max(values, default=0))
 
 
 def set_each(individuals: Iterable[Individual], name: str, values: Iterable[Any]) -> None:

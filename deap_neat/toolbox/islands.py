@@ -18,7 +18,8 @@ from deap_neat.toolbox import archives, fitness, individuals, logbooks
 from deap_neat.toolbox.algorithms import eaNeat
 from deap_neat.toolbox.archives import Archive
 from deap_neat.toolbox.checkpoints import Checkpoint
-from deap_neat.toolbox.evolving import Evolution, check_toolbox, uninterrupted
+from deap_neat.toolbox.evolving import Evolution, check_toolbox
+from deap_neat.toolbox.interrupts import guarding_interrupts, uninterrupted
 from deap_neat.toolbox.logbooks import Stats
 from deap_neat.toolbox.populations import ListedPopulation
 from deap_neat.toolbox.snapshots import Snapshot, decode_individuals, encode_individuals
@@ -86,7 +87,7 @@ def eaIslands(
             "it takes islands, an interval of 1 or more, and fewer migrants than inhabitants"
         )
     evolutions = [Evolution(island, toolbox, halloffame) for island in islands]
-    with contextlib.ExitStack() as stack:
+    with guarding_interrupts(), contextlib.ExitStack() as stack:
         file = None
         logs = [tools.Logbook() for _ in islands]
         if checkpoint:
@@ -173,7 +174,7 @@ def _run_epoch(
     """Nothing is changed until every island has come back."""
     calls = [(encode_individuals(epoch.vocabulary, island),) for island in islands]
     results = map_on_workers(epoch, calls, are_long=True)
-    with uninterrupted():
+    with uninterrupted:
         for evolution, log, (island, best, epoch_log) in zip(
             evolutions, logs, results, strict=True
         ):

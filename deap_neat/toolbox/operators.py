@@ -46,9 +46,10 @@ def speciate(individuals: Sequence[Individual], *, toolbox: Any) -> None:
     :param individuals: Those that have a species come first, as a rule.
     """
     run, population = _listed(individuals, toolbox)
-    if (population.species == NO_SPECIES).any():
+    is_new = population.species == NO_SPECIES
+    if is_new.any():
         run.speciate(population)
-        populations.store_species(population.members, population)
+        populations.store_species(population.members, population, is_new)
 
 
 def share(population: Sequence[Individual], *, toolbox: Any) -> None:
@@ -133,11 +134,12 @@ def replaceWorst(everyone: Sequence[Individual], n: int, *, toolbox: Any) -> lis
         return []
     run, listed = _listed(everyone, toolbox)
     chosen = run.survivors(listed, n)
-    if is_first_occurrence(chosen).all():
+    is_first = is_first_occurrence(chosen)
+    if is_first.all():
         return [listed.members[i] for i in chosen.tolist()]
     survivors = listed.take(chosen)
     members = populations.all_individuals(survivors, toolbox.clone)
-    populations.store_species(members, survivors)
+    populations.store_species(members, survivors, ~is_first)
     if survivors.depth_limit:
         individuals.set_each(members, "depth_limit", itertools.repeat(survivors.depth_limit))
     return members

@@ -1,6 +1,5 @@
 """From lists of individuals to packed populations, and back."""
 
-import functools
 import itertools
 from collections.abc import Sequence
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from deap_neat.evolution.population import Population
 from deap_neat.kernels.jit import Array
-from deap_neat.neat.speciation import NO_SPECIES
+from deap_neat.kernels.lazy import lazy
 from deap_neat.toolbox import fitness, individuals
 from deap_neat.toolbox.individuals import Clone
 from deap_neat.trees import packing
@@ -25,9 +24,6 @@ class ListedPopulation(Population):
     def __init__(self, members: Sequence[Individual], vocabulary: Vocabulary | None = None) -> None:
         self.members = list(members)
         self._vocabulary = vocabulary
-        self.is_evaluated = np.ones(len(members), bool)
-        self.is_copy = np.zeros(len(members), bool)
-        self.is_made = np.ones(len(members), bool)
 
     def __len__(self) -> int:
         return len(self.members)
@@ -36,34 +32,46 @@ class ListedPopulation(Population):
     def sizes(self) -> Array:
         return self.forest.sizes if "forest" in vars(self) else individuals.sizes_of(self.members)
 
-    @functools.cached_property
-    def forest(self) -> Forest:  # type: ignore[override]
+    @lazy
+    def forest(self) -> Forest:
         if self._vocabulary is None:
             return packing.read_labelled(self.members, None)
         return packing.read(self._vocabulary, self.members)
 
-    @functools.cached_property
-    def costs(self) -> Array:  # type: ignore[override]
+    @lazy
+    def costs(self) -> Array:
         return fitness.costs_of(self.members)
 
-    @functools.cached_property
-    def species(self) -> Array:  # type: ignore[override]
+    @lazy
+    def species(self) -> Array:
         return individuals.species_of(self.members)
 
-    @functools.cached_property
-    def shared(self) -> Array:  # type: ignore[override]
+    @lazy
+    def shared(self) -> Array:
         return individuals.shared_fitness_of(self.members)
 
-    @functools.cached_property
-    def objects(self) -> Array:  # type: ignore[override]
+    @lazy
+    def is_evaluated(self) -> Array:
+        return np.ones(len(self), bool)
+
+    @lazy
+    def is_copy(self) -> Array:
+        return np.zeros(len(self), bool)
+
+    @lazy
+    def is_made(self) -> Array:
+        return np.ones(len(self), bool)
+
+    @lazy
+    def objects(self) -> Array:
         return as_objects(self.members)
 
-    @functools.cached_property
-    def depth_limit(self) -> int:  # type: ignore[override]
+    @lazy
+    def depth_limit(self) -> int:
         return individuals.greatest(self.members, "depth_limit")
 
-    @functools.cached_property
-    def next_species(self) -> int:  # type: ignore[override]
+    @lazy
+    def next_species(self) -> int:
         return individuals.greatest(self.members, "next_species")
 
 
@@ -98,7 +106,9 @@ def individuals_of(population: Population, chosen: Array, clone: Clone) -> list[
         for i in np.flatnonzero(is_copy).tolist():
             fitness.inherit(made[i], models[i])
         is_scored = population.is_evaluated[missing] & ~is_copy
-        fitness.set_costs(itertools.compress(made, is_scored), population.costs[missing[is_scored]])
+        if is_scored.any():
+            scored = itertools.compress(made, is_scored.tolist())
+            fitness.set_costs(scored, population.costs[missing[is_scored]])
         objects[missing] = as_objects(made)
         population.is_made[missing] = True
     return list(objects[chosen].tolist())
@@ -108,10 +118,9 @@ def all_individuals(population: Population, clone: Clone) -> list[Individual]:
     return individuals_of(population, np.arange(len(population)), clone)
 
 
-def store_species(members: Sequence[Individual], population: Population) -> None:
-    """Set `species` on the members that have none, and on all the counter of ids."""
-    unassigned = np.flatnonzero(individuals.species_of(members) == NO_SPECIES)
+def store_species(members: Sequence[Individual], population: Population, is_new: Array) -> None:
+    """Set `species` on some of a population's members, and on all the counter of ids."""
     individuals.set_species(
-        [members[i] for i in unassigned.tolist()], population.species[unassigned]
+        itertools.compress(members, is_new.tolist()), population.species[is_new]
     )
     individuals.set_each(members, "next_species", itertools.repeat(population.next_species))

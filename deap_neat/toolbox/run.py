@@ -25,6 +25,7 @@ from deap_neat.evolution.run import LocalSearch, Run
 from deap_neat.evolution.selection import SELECTIONS
 from deap_neat.evolution.settings import Settings
 from deap_neat.kernels.jit import Array
+from deap_neat.kernels.lazy import lazy
 from deap_neat.neat import lexicase
 from deap_neat.neat.mating import Matings
 from deap_neat.toolbox import fitness, populations
@@ -36,6 +37,9 @@ from deap_neat.trees import packing
 from deap_neat.trees.forest import Forest
 from deap_neat.trees.vocabulary import Individual, Pset, Vocabulary, vocabulary_of
 
+_WORTH_A_SEARCH = (
+    1024  # bytes in a column. On less, scoring a tree is cheaper than finding its twin.
+)
 # DEAP's lexicase selectors, which run as our kernel, and whether each has an epsilon.
 _DEAPS_LEXICASE = {tools.selLexicase: False, tools.selAutomaticEpsilonLexicase: True}
 
@@ -82,20 +86,20 @@ class ToolboxRun(Run):
 
     # The parts
 
-    @functools.cached_property
-    def vocabulary(self) -> Vocabulary:  # type: ignore[override]
+    @lazy
+    def vocabulary(self) -> Vocabulary:
         return vocabulary_of(self.options.pset)
 
-    @functools.cached_property
-    def weights(self) -> Array:  # type: ignore[override]
+    @lazy
+    def weights(self) -> Array:
         return fitness.weights_of(self._model.fitness)
 
     @property
     def n_trees(self) -> int:
         return len(packing.trees_of(self._model))
 
-    @functools.cached_property
-    def settings(self) -> Settings:  # type: ignore[override]
+    @lazy
+    def settings(self) -> Settings:
         """The registered settings, with the schemes that suit the fitness where none was named."""
         settings = self.options.settings
         defaulted = self.options.defaulted
@@ -115,25 +119,25 @@ class ToolboxRun(Run):
         select = getattr(self.toolbox, "select", None)
         return "pareto" if select is None or peel(select).function is tools.selNSGA2 else "keep"
 
-    @functools.cached_property
+    @lazy
     def breeder(self) -> Breeder:
         return Breeder(self.toolbox, self.options.pset, self.vocabulary)
 
-    @functools.cached_property
+    @lazy
     def evaluator(self) -> Evaluator[Any] | None:
         """`toolbox.evaluate`, if that is one of our evaluators."""
         return evaluator_behind(getattr(self.toolbox, "evaluate", None))
 
-    @functools.cached_property
-    def scorer(self) -> Scorer | None:  # type: ignore[override]
+    @lazy
+    def scorer(self) -> Scorer | None:
         return None if self.evaluator is None else scorer_of(self.evaluator)
 
-    @functools.cached_property
-    def local_searches(self) -> list[LocalSearch]:  # type: ignore[override]
+    @lazy
+    def local_searches(self) -> list[LocalSearch]:
         names = [name for name in SEARCH_NAMES if hasattr(self.toolbox, name)]
         return [functools.partial(apply_search, self, name) for name in names]
 
-    @functools.cached_property
+    @lazy
     def why_evaluated_as_objects(self) -> str | None:
         """Why each child has to become an object to be evaluated; None if it does not."""
         evaluator = self.evaluator
@@ -150,13 +154,19 @@ class ToolboxRun(Run):
             return "the fitness class keeps more than its values"
         return None
 
-    @functools.cached_property
+    @lazy
     def _score_map(self) -> ScoreMap | None:
         return score_map_of(self.toolbox.map)
 
-    @functools.cached_property
-    def is_pure(self) -> bool:  # type: ignore[override]
+    @lazy
+    def is_pure(self) -> bool:
+        """Whether no code of the user's runs in an evaluation."""
         return self.scorer is not None and not self.why_evaluated_as_objects and self.scorer.is_pure
+
+    @lazy
+    def reuses_costs(self) -> bool:
+        is_costly = self.scorer is not None and self.scorer.columns.n_bytes >= _WORTH_A_SEARCH
+        return is_costly and self.is_pure
 
     # What `Run` leaves to its subclasses
 
@@ -182,9 +192,7 @@ class ToolboxRun(Run):
         assert scorer is not None
         if not self._shares_codes_with(scorer):
             return scorer.pack(self.individuals(population, chosen))
-        return packing.with_constants(
-            self.vocabulary, population.forest.take(chosen), scorer.encode
-        )
+        return packing.with_constants(self.vocabulary, population.forest, chosen, scorer.encode)
 
     def score(self, population: Population, chosen: Array) -> None:
         if not len(chosen):

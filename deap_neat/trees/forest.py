@@ -103,8 +103,6 @@ class Forest:
     def distinct(self) -> tuple["Forest", Array]:
         """The forest without its repeats, and each individual's place in that."""
         places = np.arange(len(self))
-        if len(self) < 2:
-            return self, places
         firsts = self.first_copies()
         is_first = firsts == places
         if is_first.all():

@@ -176,24 +176,23 @@ def write(forest: Forest, trees: Sequence[Any]) -> None:
 
 def pack(vocabulary: Vocabulary, individuals: Sequence[Individual], encode: Encode) -> Forest:
     """The individuals as a forest of constants."""
-    forest = read(vocabulary, individuals)
-    return _fill_constants(vocabulary, forest, encode, forest.nodes)  # nothing else has its nodes
+    return _fill_constants(vocabulary, read(vocabulary, individuals), encode)
 
 
-def with_constants(vocabulary: Vocabulary, forest: Forest, encode: Encode) -> Forest:
-    """A forest of addresses, as a new forest of constants."""
-    nodes = forest.nodes.view(np.int64).copy().view(NODE)  # numpy copies records slowly
-    return _fill_constants(vocabulary, forest, encode, nodes)
+def with_constants(vocabulary: Vocabulary, forest: Forest, chosen: Array, encode: Encode) -> Forest:
+    """Some individuals of a forest of addresses, as a forest of constants."""
+    return _fill_constants(vocabulary, forest.take(chosen), encode)
 
 
-def _fill_constants(vocabulary: Vocabulary, forest: Forest, encode: Encode, nodes: Array) -> Forest:
-    positions = np.flatnonzero(vocabulary.holds_value.take(forest.nodes["code"]))
+def _fill_constants(vocabulary: Vocabulary, forest: Forest, encode: Encode) -> Forest:
+    """This overwrites the addresses, so nothing else may refer to the forest."""
+    [positions] = vocabulary.holds_value.take(forest.nodes["code"]).nonzero()
     holders = objects_at(forest, positions)
-    values = nodes["value"]
-    values[:] = 0
+    values = forest.nodes["value"]
+    values.fill(0)
     if holders:
         values[positions] = encode(list(map(_value, holders))).view(np.int64)
-    return Forest(nodes, forest.offsets, forest.depths, forest.n_trees)
+    return Forest(forest.nodes, forest.offsets, forest.depths, forest.n_trees)
 
 
 def unpack(vocabulary: Vocabulary, forest: Forest, decode: Callable[[Array], Any]) -> list[Any]:

@@ -225,13 +225,20 @@ def labels(keys: Sequence[Hashable]) -> Array:
 
 def vocabulary_of(pset: Pset) -> Vocabulary:
     """The table for a pset as it is now, or for a list with one pset per tree."""
-    psets = tuple(pset) if isinstance(pset, list | tuple) else (pset,)
-    if not psets or not all(isinstance(each, gp.PrimitiveSetTyped) for each in psets):
+    if isinstance(pset, gp.PrimitiveSetTyped):
+        psets: tuple[Pset, ...] = (pset,)
+    elif isinstance(pset, list | tuple) and _are_psets(pset):
+        psets = tuple(pset)
+    else:
         raise TypeError(f"expected a DEAP primitive set or a list of them, got {pset!r}")
     latest = _latest(psets)
     if not latest[0].is_current():
         latest[0] = Vocabulary(psets)
     return latest[0]
+
+
+def _are_psets(things: Sequence[Any]) -> bool:
+    return len(things) > 0 and all(isinstance(each, gp.PrimitiveSetTyped) for each in things)
 
 
 @functools.lru_cache(maxsize=32)

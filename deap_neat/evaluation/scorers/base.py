@@ -104,11 +104,12 @@ class Scorer(abc.ABC):
 
     def score(self, forest: Forest, score_distinct: Score | None = None) -> Array:
         """The metric of each packed individual. Equal ones are run once, by `score_distinct`."""
-        if not len(forest):
+        n = len(forest)
+        if not n:
             return np.empty(0)
-        distinct, copies = forest.distinct()
-        self.work.individuals += len(forest)
-        self.work.duplicates += len(forest) - len(distinct)
+        distinct, copies = forest.distinct() if n > 1 else (forest, None)
+        self.work.individuals += n
+        self.work.duplicates += n - len(distinct)
         self.work.nodes += len(forest.nodes)
         scores = (score_distinct or self.score_distinct)(distinct)
         return scores if distinct is forest else scores[copies]

@@ -1,0 +1,47 @@
+"""Holding Ctrl-C back for the moments in which a run's state is half written."""
+
+import contextlib
+import signal
+import threading
+from collections.abc import Iterator
+
+
+class _Guard(threading.local):
+    """Python raises KeyboardInterrupt in the main thread only, so each thread has its own state."""
+
+    depth = 0
+    is_pending = False
+
+    def __enter__(self) -> None:
+        self.depth += 1
+
+    def __exit__(self, *_: object) -> None:
+        self.depth -= 1
+        if self.is_pending and not self.depth:
+            self.is_pending = False
+            raise KeyboardInterrupt
+
+    def handle(self, *_: object) -> None:
+        if not self.depth:
+            raise KeyboardInterrupt
+        self.is_pending = True
+
+
+#: A context at whose end a Ctrl-C is raised that came within it, during `guarding_interrupts`.
+uninterrupted = _Guard()
+
+
+@contextlib.contextmanager
+def guarding_interrupts() -> Iterator[None]:
+    """Put `uninterrupted` in force, unless the program has a handler of its own for Ctrl-C."""
+    is_main_thread = threading.current_thread() is threading.main_thread()
+    if not is_main_thread or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+    handler = uninterrupted.handle
+    signal.signal(signal.SIGINT, handler)
+    try:
+        yield
+    finally:
+        if signal.getsignal(signal.SIGINT) is handler:  # a callback may have set another
+            signal.signal(signal.SIGINT, signal.default_int_handler)
