@@ -119,7 +119,9 @@ def front_of(population):
 
 @pytest.mark.parametrize("select", [None, tools.selNSGA2, tools.selSPEA2])
 def test_a_run_keeps_the_front(select):
-    toolbox = neat_toolbox(FLOATS, EVALUATORS["floats"](objectives=("metric", "size")))
+    toolbox = neat_toolbox(
+        FLOATS, dn.NumericEvaluator(FLOATS, X, 3 * X**2 + X, objectives=("metric", "size"))
+    )
     if select:
         toolbox.register("select", select)
     archive, population = tools.ParetoFront(), trees(FLOATS, 30, 0, 3, Front)

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import random
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -133,7 +133,7 @@ class ToolboxRun(Run):
         return None if self.evaluator is None else scorer_of(self.evaluator)
 
     @lazy
-    def local_searches(self) -> list[LocalSearch]:
+    def local_searches(self) -> Sequence[LocalSearch]:
         names = [name for name in SEARCH_NAMES if hasattr(self.toolbox, name)]
         return [functools.partial(apply_search, self, name) for name in names]
 

@@ -1,7 +1,7 @@
 """From DEAP individuals to a Forest and back.
 
 An individual is a `PrimitiveTree`, or a list of them. *Reading* gives a forest of addresses, which
-can be *written* back with the very same node objects. *Packing* gives a forest of constants, which
+can be *written* back with the same constants' objects. *Packing* gives a forest of constants, which
 can be evaluated, sent to other processes, and *unpacked* into new nodes.
 """
 
@@ -125,6 +125,9 @@ def _identify_copies(vocabulary: Vocabulary, nodes: Array, offsets: Array, scope
     codes = np.array(list(map(vocabulary.code_of, objects, node_scopes[firsts].tolist())))[inverse]
     nodes["code"][positions] = codes
     nodes["arity"][positions] = vocabulary.arities[codes]
+    # Trees are compared by addresses, so a copy that holds no value gives way to its original.
+    is_replaced = ~vocabulary.holds_value[codes]
+    nodes["value"][positions[is_replaced]] = vocabulary.addresses[codes[is_replaced]]
 
 
 def read_labelled(
