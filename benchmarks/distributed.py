@@ -18,6 +18,7 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+import zmq
 from common import creator, heading, random_trees, ratio, row, seconds
 from deap import base, gp
 
@@ -177,6 +178,10 @@ def against_futures():
     return statistics.median(theirs) / ours
 
 
+def is_encrypted():
+    return int(sys.modules["scoop._control"].execQueue.socket.socket.mechanism == zmq.CURVE)
+
+
 def timed(name, repeats):
     run = (RUNS | MAPS)[name]
     started = time.perf_counter()
@@ -277,6 +282,7 @@ def encryption():
         path = os.pathsep.join([str(folder), *sys.path])
         command = cluster.launch("--hosts", *cluster.hosts, "--")
         with launched(command, PYTHONPATH=path) as plain, launched(command) as encrypted:
+            assert [plain("is_encrypted()"), encrypted("is_encrypted()")] == [0, 1]
             for name in RUNS:
                 without, with_curve, quotient = compare(plain, encrypted, name, 9)
                 row(name, without * 1e3, with_curve * 1e3, f"{1 / quotient - 1:+.1%}")

@@ -1,6 +1,7 @@
 """Even parity on islands that trade their best, each island on one of SCOOP's workers.
 
     python -m deap_neat.launch -n 4 scoop_islands.py
+    python -m deap_neat.launch --hostfile hosts scoop_islands.py --islands 64 --checkpoint run.json
 
 It gives the same result under plain `python`, and on any number of workers.
 """
@@ -25,6 +26,7 @@ def main():
     parser.add_argument("--islands", type=int, default=4)
     parser.add_argument("--population", type=int, default=500, help="of each island")
     parser.add_argument("--generations", type=int, default=1000)
+    parser.add_argument("--checkpoint", help="a file to save the run in, and to resume it from")
     parser.add_argument("--seed", type=int, default=1)
     args = parser.parse_args()
     random.seed(args.seed)
@@ -44,9 +46,8 @@ def main():
         for _ in range(args.islands)
     ]
     hall = tools.HallOfFame(1)
-    _, logs = dn.eaIslands(
-        islands, toolbox, 0.7, 0.3, args.generations, None, hall, interval=25, target=0
-    )
+    options = {"interval": 25, "target": 0, "checkpoint": args.checkpoint, "progress": True}
+    _, logs = dn.eaIslands(islands, toolbox, 0.7, 0.3, args.generations, None, hall, **options)
     [errors] = hall[0].fitness.values
     print(hall[0])
     print(f"{errors:.0f} errors in {table.n_cases} cases, by generation {len(logs[0]) - 1}")

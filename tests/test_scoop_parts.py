@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from support import gate_pset, neat_toolbox, seeds, trees
 
 import deap_neat as dn
-from deap_neat.distributed import scheduling
+from deap_neat.distributed import ownership, scheduling
 from deap_neat.distributed.costs import Costs
 from deap_neat.distributed.heartbeats import TIMEOUT_VARIABLE, heartbeat_timeout
 from deap_neat.distributed.jobs import Job
@@ -154,6 +154,17 @@ def test_runs_show_progress_and_report_each_result(capsys):
     assert capsys.readouterr().err == ""
 
 
+def test_a_package_that_pip_installed_from_a_folder_is_the_users_own(tmp_path):
+    origins = {"mine": ("pip", "dir"), "wheel": ("pip", "archive"), "condas": ("conda", "dir")}
+    for name, (installer, kind) in origins.items():
+        (record := tmp_path / f"{name}-1.dist-info").mkdir()
+        (record / "INSTALLER").write_text(installer)
+        (record / "direct_url.json").write_text(f'{{"{kind}_info": {{}}}}')
+        (record / "RECORD").write_text(f"{name}.py,,")
+        (tmp_path / f"{name}.py").touch()
+    assert ownership._installed_from_folders(tmp_path) == {"mine"}
+
+
 def test_islands_migrate():
     pset = gate_pset(3)
     toolbox = neat_toolbox(pset, lambda tree: (float(len(tree)),), p_worst=0)
@@ -224,7 +235,7 @@ class ErraticPool:
         return [(ticket, self.chance.choice([None, b""])) for ticket in done]
 
 
-@given(seeds, st.integers(1, 300), st.integers(0, 70), st.sets(st.integers(0, 600), max_size=3))
+@given(seeds, st.integers(1, 300), st.integers(1, 70), st.sets(st.integers(0, 600), max_size=3))
 def test_any_schedule_gives_what_map_gives(seed, n_items, n_helpers, bad):
     chance = random.Random(seed)
     job = ListJob(n_items, bad)

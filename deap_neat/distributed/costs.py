@@ -9,7 +9,7 @@ SECONDS_PER_BYTE = 5e-9
 #: Sharing must save this many times what it costs, since both are estimates.
 _MARGIN = 2
 #: A cost may be paid only once, or have fallen. This share of the time goes to finding out.
-_TRIAL_SHARE = 0.03
+_TRIAL_SHARE = 0.02
 #: A measured cost is kept while the size stays within this factor.
 _ALIKE = 8
 

@@ -3,8 +3,6 @@
 import argparse
 import functools
 import importlib
-import io
-import sys
 from collections.abc import Iterator
 from types import FunctionType, SimpleNamespace
 from typing import Any, NamedTuple
@@ -123,6 +121,4 @@ def _parts_of(value: object) -> list[tuple[tuple[Step, ...], object]] | None:
 
 
 def _kind_of(value: object) -> str:
-    if isinstance(value, io.IOBase) and value not in (sys.stdin, sys.stdout, sys.stderr):
-        return f"the file {getattr(value, 'name', '')!r}"
     return f"a {type(value).__name__}"

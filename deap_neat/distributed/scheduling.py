@@ -23,9 +23,9 @@ _GROWTH = 4
 
 def spread(job: Job, pool: Pool | None) -> list[Any]:
     """The results of chunks that cover the job's items, in order. If items raise, the exception is
-    that of the first among them, as with `map`."""
+    that of the first among them, as with `map`. A `pool` has at least one other worker."""
     progress = Progress(job)
-    if pool and pool.mailbox.n_helpers():
+    if pool:
         decision = _Decision(progress, pool)
         while progress.left:
             if decision.should_share():

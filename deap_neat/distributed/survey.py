@@ -6,6 +6,7 @@ survey reads that function's code for the variables that it uses.
 """
 
 import contextlib
+import ctypes
 import dis
 import enum
 import functools
@@ -132,6 +133,8 @@ class Survey(pickle.Pickler):
                 self.generators.append(thing)
         elif isinstance(thing, np.ndarray) and not thing.dtype.hasobject:
             self._counter.total += thing.nbytes
+        elif isinstance(thing, ctypes.CDLL):  # pickle would take its address for a number
+            self.unpicklable[id(thing)] = thing
         elif type(thing).__module__ == "itertools":  # their pickling warns from Python 3.12 on
             pass
         elif not _is_file_for_reading(thing):  # whose pickle would be all that it holds

@@ -1,5 +1,6 @@
 """Maps that must give what `map` gives. It prints each case's outcome as JSON."""
 
+import ctypes
 import functools
 import itertools
 import json
@@ -27,6 +28,7 @@ PLAIN_RNG = random.Random(0)
 LEGACY_RNG = np.random.RandomState(0)
 COUNTER = itertools.count()
 CONNECTION = None
+LIBRARY = ctypes.CDLL(None)
 
 
 class Scaler:
@@ -103,6 +105,7 @@ READERS = {
     "getattr": lambda i: i * getattr(settings, "k".upper()),
     "object with a lock": lambda i: settings.SIMULATOR.step(i),
     "script's global beside a lock": with_lock,
+    "shared library": lambda i: LIBRARY.abs(-i) * K,
     "script's class": lambda i: Scaler(i).value(),
     "cached function": cached,
     "numpy's errors": divide,
