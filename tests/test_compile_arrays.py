@@ -46,7 +46,7 @@ def fused(monkeypatch):
         return has_run
 
     monkeypatch.setattr(fusion, "run_plan", counting)
-    monkeypatch.setattr(program, "MIN_REGION_SIZE", 0)
+    monkeypatch.setattr(program, "REGION_COST", 0)
     return runs
 
 
@@ -259,6 +259,14 @@ def test_the_cache_changes_no_result_and_keeps_its_budget(seed):
         for X in *data, data[0] + random.random():
             assert_same_call(compile(tree, pset, cache=budget), gp.compile(tree, pset), X, rtol=0)
         assert scope_of(pset).cache.n_bytes <= budget
+
+
+def test_equal_constants_share_their_results():
+    pset = panel_pset()
+    pset.addPrimitive(lambda x, n: shifted(x) * n, 2, name="f")
+    x = np.ones((3, 3))
+    texts = "f(ARG0, add(2, 3))", "f(ARG0, add(add(1, 1), 3))", "f(ARG0, add(2, 4))"
+    assert [n_calls(compile(text, pset, cache=10**6), x, x) for text in texts] == [1, 0, 1]
 
 
 def test_the_cache_keeps_no_input_alive():

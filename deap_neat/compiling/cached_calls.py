@@ -1,5 +1,6 @@
 """Running a tree from the root down, so that a subtree which the cache has is not entered."""
 
+import contextlib
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -32,12 +33,12 @@ class _Call(NamedTuple):
     operands: list[Any]
 
 
-def evaluate(tree: Tree, arguments: Sequence[Any], budget: int) -> Any:
-    """The tree's result. The cache gains that of each call that is made."""
+def evaluate(tree: Tree, steps: list[Node], arguments: Sequence[Any], budget: int) -> Any:
+    """The result of the tree's nodes or steps. The cache gains that of each call that is made."""
     cache = tree.scope.cache
-    steps = tree.steps
+    steps = _with_constants_folded(tree, steps)
     ends = nodes.subtree_ends(steps)
-    tokens = _tokens(tree, lambda number: cache.value_token(arguments[number]))
+    tokens = _tokens(tree, steps, lambda number: cache.value_token(arguments[number]))
     waiting: list[_Call] = []
     position = 0
     while True:
@@ -63,6 +64,23 @@ def evaluate(tree: Tree, arguments: Sequence[Any], budget: int) -> Any:
             return value
 
 
+def _with_constants_folded(tree: Tree, steps: list[Node]) -> list[Node]:
+    """The steps, with its value for each pure call on constants. So a window of `max(2, 5)` finds
+    what was computed for a window of 5."""
+    folded: list[Node] = []  # backwards, so a call's operands are the last nodes if all are leaves
+    for node in reversed(steps):
+        callee = _callee(node)
+        if node.action >= nodes.CALL_NAME and (callee or node).is_pure:
+            operands = folded[: -node.arity - 1 : -1]
+            if all(each.action == nodes.CONSTANT for each in operands):
+                with contextlib.suppress(Exception):  # it will be raised in its turn
+                    value = _fetch(tree, node, ())(*(each.target for each in operands))
+                    del folded[len(folded) - node.arity :]
+                    node = nodes.terminal(nodes.CONSTANT, value, value)
+        folded.append(node)
+    return folded[::-1]
+
+
 def _callee(node: Node) -> Tree | None:
     """The region or the ADF that a node calls."""
     owner = getattr(node.target, "__self__", None)
@@ -70,9 +88,8 @@ def _callee(node: Node) -> Tree | None:
 
 
 def _key(root: Node, tokens: list[Hashable]) -> Key | None:
-    """A fused region is computed about as fast as its result would be copied."""
-    callee = _callee(root)
-    return None if None in tokens or (callee and callee.is_pure) else tuple(tokens)
+    """Elementwise calls are computed about as fast as their results would be copied."""
+    return None if (_callee(root) or root).is_pure or None in tokens else tuple(tokens)
 
 
 def _fetch(tree: Tree, node: Node, arguments: Sequence[Any]) -> Any:
@@ -86,7 +103,9 @@ def _fetch(tree: Tree, node: Node, arguments: Sequence[Any]) -> Any:
     return node.target
 
 
-def _tokens(tree: Tree, argument_token: Callable[[int], Hashable]) -> list[Hashable]:
+def _tokens(
+    tree: Tree, steps: list[Node], argument_token: Callable[[int], Hashable]
+) -> list[Hashable]:
     """For each step, something that is equal only for steps that do the same. None if unsure."""
     cache = tree.scope.cache
 
@@ -100,8 +119,8 @@ def _tokens(tree: Tree, argument_token: Callable[[int], Hashable]) -> list[Hasha
         callee = _callee(node)
         if callee is None:
             return None
-        body = _tokens(callee, lambda number: ("argument", number))
+        body = _tokens(callee, callee.steps, lambda number: ("argument", number))
         return None if None in body else (id(callee.scope.cache), *body)
 
-    distinct = {node: token(node) for node in dict.fromkeys(tree.steps)}
-    return [distinct[node] for node in tree.steps]
+    distinct = {node: token(node) for node in dict.fromkeys(steps)}
+    return [distinct[node] for node in steps]

@@ -122,6 +122,19 @@ def call_at(_: Any, address: Any, arguments: Any, result: Any) -> Any:
     return returns(types.intp, arguments, result), generate
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def likely(_: Any, condition: Any) -> Any:
+    """The condition, with a hint that the code for it should come first."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        bit = ir.IntType(1)
+        prototype = ir.FunctionType(bit, [bit, bit])
+        expect = cgutils.get_or_insert_function(builder.module, prototype, "llvm.expect.i1")
+        return builder.call(expect, [args[0], bit(1)])
+
+    return types.boolean(types.boolean), generate
+
+
 def offset_of(word: int, thing: object) -> int:
     """Where in an object's own memory a word lies, such as the address of something it holds."""
     words = (ctypes.c_int64 * (type(thing).__basicsize__ // WORD)).from_address(id(thing))

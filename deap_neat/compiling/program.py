@@ -4,6 +4,8 @@ import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from deap_neat.compiling import cached_calls, cpython, entry, nodes, regions
 from deap_neat.compiling.arrays.fusion import FusedTree
 from deap_neat.compiling.bytecode import as_bytecode
@@ -13,9 +15,9 @@ from deap_neat.compiling.scalars.lowering import lower
 from deap_neat.compiling.scope import Scope
 from deap_neat.compiling.watch import Watch
 
-# Preparing a region for the vector machine takes about as long as fusing saves on this many
-# elements. A whole tree is always prepared: that is still less than `gp.compile` takes.
-MIN_REGION_SIZE = 16_384
+# Preparing a region for the vector machine takes about as long as a pass over this many elements.
+# A whole tree is always prepared: that is still less than `gp.compile` takes.
+REGION_COST = 400_000
 _NEVER = 2**62
 
 
@@ -34,6 +36,7 @@ class Program(entry.Executable):
 
     __slots__ = (
         "_fused",
+        "_min_size",
         "_retired",
         "_running",
         "_steps",
@@ -68,11 +71,12 @@ class Program(entry.Executable):
         self._retired: list[object] = []  # which a kernel on another thread may still be reading
         if not self.is_pure:
             mode = entry.CACHED if setting.cache_bytes else entry.MIXED
-            min_size = MIN_REGION_SIZE
+            min_size = _size_that_pays(tree)
         else:
             mode = entry.PURE if len(tree) > 1 else entry.CALLS
             if len(tree) <= 1 + tree[0].arity and not regions.is_worth_fusing(tree[:1]):
                 min_size = _NEVER
+        self._min_size = min_size
         scope = setting.scope
         self.header = entry.pack_header(
             n_arguments,
@@ -105,7 +109,7 @@ class Program(entry.Executable):
         return self._steps
 
     def _region(self, tree: list[Node], n_arguments: int) -> Callable[..., Any]:
-        return Program(tree, n_arguments, self.setting, MIN_REGION_SIZE).compiled_tree
+        return Program(tree, n_arguments, self.setting, _size_that_pays(tree)).compiled_tree
 
     def split(self) -> None:
         """From now on, run the tree's regions on the machines."""
@@ -149,7 +153,16 @@ class Program(entry.Executable):
 
     def through_cache(self, *arguments: Any) -> Any:
         """The result, with those of subtrees taken from the cache where it has them."""
-        return cached_calls.evaluate(self, arguments, self.setting.cache_bytes)
+        size = max((each.size for each in arguments if type(each) is np.ndarray), default=0)
+        is_large = size >= self._min_size or self.scope.has_arrays
+        steps = self.steps if is_large else self.tree
+        return cached_calls.evaluate(self, steps, arguments, self.setting.cache_bytes)
+
+
+def _size_that_pays(tree: list[Node]) -> int:
+    """The number of elements from which a tree that is not pure, or a region of one, is fused."""
+    effort = regions.effort(tree)
+    return REGION_COST // effort if effort else _NEVER
 
 
 def _in_parts(

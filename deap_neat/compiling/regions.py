@@ -1,12 +1,24 @@
 """Splitting a tree into the regions that a machine can run, and the calls between them."""
 
+import operator
 import types
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from deap_neat.compiling import nodes
 from deap_neat.compiling.nodes import Node
+
+_OPERATORS = "add sub mul truediv neg abs"
+_UFUNCS = "add subtract multiply divide negative absolute maximum minimum square"
+_SINGLE_PASSES = {
+    *(id(getattr(operator, name)) for name in _OPERATORS.split()),
+    *(id(getattr(np, name)) for name in _UFUNCS.split()),
+    *map(id, (int, float, abs, min, max)),
+}
+_OTHER_EFFORT = 8  # a protected division, or a function such as sin
 
 
 @dataclass
@@ -24,6 +36,12 @@ class _Region:
             self.operands[key] = nodes.argument(len(self.operands))
         self.body.append(self.operands[key])
         return is_new
+
+
+def effort(tree: Sequence[Node]) -> int:
+    """Roughly how many passes over an array fusing the tree's pure calls would save."""
+    calls = (node for node in tree if node.is_pure and node.action >= nodes.CALL_NAME)
+    return sum(1 if id(node.value) in _SINGLE_PASSES else _OTHER_EFFORT for node in calls)
 
 
 def is_worth_fusing(calls: Sequence[Node]) -> bool:

@@ -6,11 +6,13 @@ to say. Code that is traced and never names numpy is Python's arithmetic, and go
 
 import contextlib
 import warnings
+import weakref
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from deap_neat.evaluation.machine.recipe import Recipe
 from deap_neat.evaluation.python_calls import (
     Primitive,
     WrongResult,
@@ -76,7 +78,7 @@ def choose(primitive: Primitive, calls: Calls, n_cases: int) -> Choice:
     if isinstance(primitive.function, np.ufunc) and not primitive.has_integers:
         return Choice("columns", by_columns, rows_agree=True)
 
-    trial = _try_both(primitive, n_cases)
+    trial = _trial(primitive, n_cases, by_rows, by_columns)
     for_all = calls if isinstance(calls, str) else None
     if trial.difference and for_all is None:
         raise primitive.ambiguity(*trial.difference)
@@ -97,8 +99,8 @@ def _trace(primitive: Primitive, way: Way) -> Trace | str:
         trace = trace_on(primitive.function, primitive.types, way == "columns")
     except Untraceable as reason:
         return str(reason)
-    may_raise = "raise" in primitive.float_errors.values()
-    if may_raise and trace.sandbox.uses_numpy and trace.sandbox.has_handlers:
+    may_catch = trace.sandbox.uses_numpy and trace.sandbox.has_handlers
+    if may_catch and "raise" in primitive.float_errors.values():
         return "it may catch the errors that numpy is set to raise"
     return trace
 
@@ -112,6 +114,20 @@ def _is_vectorised(primitive: Primitive) -> bool:
 class _Trial(NamedTuple):
     difference: tuple[float, float] | None  # what rows and columns gave for one row
     better: Way | None  # the way that works where the other does not
+
+
+# By the recipe of a traced function, which is pure; and then by whether the data has ints.
+_trials: weakref.WeakKeyDictionary[Recipe, dict[bool, _Trial]] = weakref.WeakKeyDictionary()
+
+
+def _trial(primitive: Primitive, n_cases: int, *traces: Trace | str) -> _Trial:
+    traced = [each for each in traces if isinstance(each, Trace)]
+    if not traced:
+        return _try_both(primitive, n_cases)
+    known = _trials.setdefault(traced[0].recipe, {})
+    if primitive.has_integers not in known:
+        known[primitive.has_integers] = _try_both(primitive, _MIN_ROWS)
+    return known[primitive.has_integers]
 
 
 def _try_both(primitive: Primitive, n_cases: int) -> _Trial:

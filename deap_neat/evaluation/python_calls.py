@@ -1,5 +1,6 @@
 """Calling a numeric primitive that could not be compiled: row by row, or on whole columns."""
 
+import functools
 import math
 import numbers
 import warnings
@@ -31,10 +32,17 @@ class Primitive:
         self.function = function
         self.types = tuple(types)
         self.has_integers = has_integers
-        #: For `numpy.errstate`. Warnings are dropped, unless the function deals in them.
-        self.float_errors: Any = np.geterr()
-        if not any(_is_about_warnings(each.value) for each in variables_read(function)):
-            self.float_errors = {k: v if v == "raise" else "ignore" for k, v in np.geterr().items()}
+
+    @functools.cached_property
+    def float_errors(self) -> Any:
+        """numpy's settings for its calls: those in force when this is first read, which is when an
+        evaluator is made. Warnings are dropped, unless the function deals in them."""
+        settings = np.geterr()
+        if any(_is_about_warnings(each.value) for each in variables_read(self.function)):
+            return settings
+        return {
+            kind: "raise" if action == "raise" else "ignore" for kind, action in settings.items()
+        }
 
     def numbers_for(self, column: Array, type_: type) -> list[Any]:
         """A column as the Python numbers that rows are made of."""

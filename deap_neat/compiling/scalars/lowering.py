@@ -126,7 +126,8 @@ def _add_instruction(values: _Values, op: int, operands: tuple[int, int, int, in
             return _add(values, op, *operands)
         machine.store(frame, ~k, _leaf(row))
     _write_instruction(instruction_address, op, (~0, ~1, ~2, ~3))
-    machine.execute(instruction_address, instruction_address + INSTRUCTION_BYTES, frame)
+    _write_instruction(instruction_address + INSTRUCTION_BYTES, machine.END, (0, 0, 0, 0))
+    machine.execute(instruction_address, frame)
     return _add_leaf(values, machine.load(frame, 0))
 
 
@@ -224,7 +225,8 @@ def _write_program(rows: Array, result: int, code: Address) -> int:
             operands = slots[row[_A]], slots[row[_B]], slots[row[_C]], slots[row[_D]]
             _write_instruction(address, row[_OP], operands)
             address += INSTRUCTION_BYTES
-    return address - code
+    _write_instruction(address, machine.END, (0, 0, 0, 0))
+    return address + INSTRUCTION_BYTES - code
 
 
 @helper

@@ -24,6 +24,7 @@ HEADER = np.dtype([(name, np.int64) for name in _FIELDS])
 MASK_BITS = 63
 # An operand is where its slot lies, in bytes from slot 0.
 INSTRUCTION = np.dtype([(name, np.int32) for name in ("op", "a", "b", "c", "d")])
+END = len(OPERATIONS)  # the `op` of an instruction after the last, which is not counted
 HEADER_BYTES = HEADER.itemsize
 INSTRUCTION_BYTES = INSTRUCTION.itemsize
 _WORD = cgutils.intp_t
@@ -58,51 +59,56 @@ def first_instruction(code: Address) -> Address:
 def run(code: Address, frame: Address) -> Value:
     """The program's result, given a frame that holds its leaves."""
     header = record_at(code, HEADER)
-    first = first_instruction(code)
-    execute(first, first + header.n_instructions * INSTRUCTION_BYTES, frame)
+    execute(first_instruction(code), frame)
     return load(frame, header.result)
 
 
 @kernel
-def execute(first: Address, end: Address, frame: Address) -> None:
-    """Run consecutive instructions, which write the slots from 0."""
-    if first != end:
-        _interpret(first, frame, end)
+def execute(first: Address, frame: Address) -> None:
+    """Run the instructions up to an END. They write the slots from 0."""
+    _interpret(first, frame)
 
 
 class _Interpreter:
     """The loop as LLVM code. Each operation jumps straight to the next, which a CPU predicts better
     than the one jump of a `switch`, and loads only the operands that it has."""
 
-    def __init__(self, context: Any, builder: Any, first: Any, frame: Any, end: Any) -> None:
+    def __init__(self, context: Any, builder: Any, first: Any, frame: Any) -> None:
         self._context = context
         self._builder = builder
         self._frame = frame
-        self._end = end
         self._instruction = cgutils.alloca_once_value(builder, first)
         self._target = cgutils.alloca_once_value(builder, frame)
 
     def generate(self) -> None:
         builder = self._builder
-        dispatch = builder.append_basic_block()
+        following = builder.append_basic_block()
         done = builder.append_basic_block()
         blocks = [builder.append_basic_block() for _ in OPERATIONS]
-        table_type = ir.ArrayType(cgutils.voidptr_t, len(blocks))
+        labels = [*blocks, done]
+        table_type = ir.ArrayType(cgutils.voidptr_t, len(labels))
         table = cgutils.add_global_variable(builder.module, table_type, "scalar_labels")
-        table.initializer = table_type([ir.BlockAddress(builder.function, b) for b in blocks])
+        table.initializer = table_type([ir.BlockAddress(builder.function, b) for b in labels])
         table.linkage = "internal"
         table.global_constant = True
-        builder.branch(dispatch)
+        result = cgutils.alloca_once(builder, self._context.get_value_type(_VALUE))
 
-        builder.position_at_end(dispatch)  # LLVM copies this block to the end of every operation
-        jump = builder.branch_indirect(builder.load(builder.gep(table, [_WORD(0), self._field(0)])))
+        def jump() -> None:
+            label = builder.load(builder.gep(table, [_WORD(0), self._field(0)]))
+            branch = builder.branch_indirect(label)
+            for block in labels:
+                branch.add_destination(block)
+
+        jump()
         for block, operation in zip(blocks, OPERATIONS.values(), strict=True):
-            jump.add_destination(block)
             builder.position_at_end(block)
-            builder.store(self._apply(operation), self._value_pointer(builder.load(self._target)))
-            self._advance(self._target, VALUE_BYTES)
-            following = self._advance(self._instruction, INSTRUCTION_BYTES)
-            builder.cbranch(builder.icmp_signed("!=", following, self._end), dispatch, done)
+            builder.store(self._apply(operation), result)
+            builder.branch(following)
+        builder.position_at_end(following)  # LLVM copies this block to the end of every operation
+        builder.store(builder.load(result), self._value_pointer(builder.load(self._target)))
+        self._advance(self._target, VALUE_BYTES)
+        self._advance(self._instruction, INSTRUCTION_BYTES)
+        jump()
         builder.position_at_end(done)
 
     def _field(self, index: int) -> Any:
@@ -113,10 +119,10 @@ class _Interpreter:
     def _value_pointer(self, address: Any) -> Any:
         return self._builder.inttoptr(address, self._context.get_value_type(_VALUE).as_pointer())
 
-    def _advance(self, variable: Any, n_bytes: int) -> Any:
-        address = self._builder.add(self._builder.load(variable), _WORD(n_bytes))
-        self._builder.store(address, variable)
-        return address
+    def _advance(self, variable: Any, n_bytes: int) -> None:
+        self._builder.store(
+            self._builder.add(self._builder.load(variable), _WORD(n_bytes)), variable
+        )
 
     def _apply(self, operation: Any) -> Any:
         context = self._context
@@ -131,8 +137,8 @@ class _Interpreter:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _interpret(_: Any, first: Any, frame: Any, end: Any) -> Any:
+def _interpret(_: Any, first: Any, frame: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         _Interpreter(context, builder, *args).generate()
 
-    return types.void(types.intp, types.intp, types.intp), generate
+    return types.void(types.intp, types.intp), generate

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from deap_neat.compiling import memory
-from deap_neat.compiling.memory import WORD, call_at
+from deap_neat.compiling.memory import WORD, call_at, likely
 from deap_neat.compiling.scalars.kinds import (
     ARRAY,
     BOOL,
@@ -92,9 +92,9 @@ def _whole(result: float, kind: int) -> Value:
 @helper
 def _arithmetic(result: float, a: Value, b: Value, silenced: Value, underflows: bool) -> Value:
     kind = a[1] | b[1]
-    if kind == FLOAT:
+    if likely(kind == FLOAT):
         return result, FLOAT
-    if kind == INT:
+    if likely(kind == INT):
         return _whole(result, INT)
     kind &= INHERITED
     if kind & FLOAT == FLOAT:
@@ -120,13 +120,13 @@ def mul(a: Value, b: Value, silenced: Value) -> Value:
 @_operation
 def div(a: Value, b: Value, silenced: Value) -> Value:
     kind = (a[1] | b[1]) & INHERITED | FLOAT
+    if likely(b[0] != 0) and likely(kind == FLOAT):
+        return a[0] / b[0], FLOAT
     if b[0] == 0:
         if not kind & NUMPY:
             return _raises(kind, ZERO_DIVISION)
         if silenced[0] == DIVISION_SILENCED:
             return a[0] / b[0], kind
-    if kind == FLOAT:
-        return a[0] / b[0], FLOAT
     return _float(a[0] / b[0], kind, a[0], b[0], silenced[0], True)
 
 
@@ -146,7 +146,7 @@ def div_if(a: Value, b: Value, silenced: Value, at_zero: Value) -> Value:
 @helper
 def _signed(result: float, a: Value) -> Value:
     kind = a[1] & INHERITED
-    if kind & FLOAT == FLOAT:
+    if likely(kind & FLOAT == FLOAT):
         return result, kind
     return result + 0.0, UNKNOWN if kind == BOOL | NUMPY else kind | INT
 
@@ -404,7 +404,7 @@ def after(a: Value, other: Value) -> Value:
 @helper
 def _as_math_does(result: float, a: Value, b: Value, error_if_infinite: Value) -> Value:
     kind = FLOAT | (a[1] | b[1]) & UNKNOWN
-    if abs(result) < math.inf or not _is_reported(result, a[0], b[0]):
+    if likely(abs(result) < math.inf) or not _is_reported(result, a[0], b[0]):
         return result, kind
     is_outside_domain = math.isnan(result) or a[0] == 0
     return _raises(kind, VALUE_ERROR if is_outside_domain else int(error_if_infinite[0]))

@@ -74,9 +74,11 @@ class FloatScorer(Scorer):
         self.options = options
         self.linear_scaling = options.linear_scaling
         self.classes: Array | None = None  # the labels, under a metric of classification
-        self._column_names = column_order(X, vocabulary_of(pset).psets[0].arguments)
-        entries = vocabulary_of(pset).entries
-        names = dict.fromkeys(entry.name for entry in entries if entry.kind == Kind.FUNCTION)
+        vocabulary = vocabulary_of(pset)
+        self._column_names = column_order(X, vocabulary.psets[0].arguments)
+        names = dict.fromkeys(
+            each.name for each in vocabulary.entries if each.kind == Kind.FUNCTION
+        )
         self._calls = checked_calls(options.calls, names)
         self.has_integers = False
         self._set_cases(X, y, sample_weight)
