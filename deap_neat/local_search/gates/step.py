@@ -115,7 +115,7 @@ def take_step(
     )
     work += word_work * contents.n_words + _PAIR_WORK * n_pairs
 
-    place = _place_of(tree, i, rules, terms, contents, n_pairs)
+    place = _place_of(tree, i, rules, terms, n_pairs)
     proposal = _propose(grammar, i, place, contents, n_operands, space)
     symbols = space.operands.text[proposal.start : proposal.end]
     if not len(symbols):
@@ -155,13 +155,8 @@ def _draw_stratum_words(balanced_words: float, space: Workspace) -> int:
 
 
 @helper
-def _place_of(
-    tree: Records, i: int, rules: Rules, terms: Terms, contents: Contents, n_pairs: float
-) -> Place:
-    price = terms.price
-    if rules.is_sample:  # any gain that stands out from the noise is worth its nodes
-        price = min(price, math.sqrt(contents.n_wrong + 1) / 2)
-    price = max(price, rules.parsimony)
+def _place_of(tree: Records, i: int, rules: Rules, terms: Terms, n_pairs: float) -> Place:
+    price = max(terms.price, rules.parsimony)
     return Place(
         accepts=tree[i].accepts,
         max_size=rules.max_size - tree[0].span + tree[i].span,

@@ -137,10 +137,12 @@ def _advance(
 
 @helper
 def _terms(rules: Rules, state: Records) -> Terms:
+    price = (state.errors + 1) / state.budget
     heat = _FIRST_HEAT + (_LAST_HEAT - _FIRST_HEAT) * state.cycle
     if rules.is_sample and state.errors:
         heat = _SAMPLE_HEAT
-    return Terms((state.errors + 1) / state.budget, heat, state.hard_weight)
+        price = min(price, math.sqrt(state.errors))  # a gain that stands out from the noise pays
+    return Terms(price, heat, state.hard_weight)
 
 
 @helper
