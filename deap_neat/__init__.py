@@ -8,6 +8,7 @@ from deap_neat.evaluation.numeric import NumericEvaluator
 from deap_neat.evaluation.words import WordEvaluator
 from deap_neat.export.circuits import to_blif, to_verilog
 from deap_neat.export.simplify import simplify
+from deap_neat.export.specification import Specification
 from deap_neat.export.symbolic import to_latex, to_sympy
 from deap_neat.export.text import to_infix, to_numpy
 from deap_neat.json_files.trees import load_tree, save_tree
@@ -26,6 +27,7 @@ from deap_neat.truth_tables.truth_table import TruthTable
 __all__ = [
     "BitSlicedEvaluator",
     "NumericEvaluator",
+    "Specification",
     "TruthTable",
     "WordEvaluator",
     "batch_map",

@@ -21,12 +21,12 @@ from deap_neat.truth_tables.truth_table import TruthTable
 
 _ZERO = Gate("1'b0", ())
 _ONE = Gate("1'b1", ("",))
-_WIRE = Gate("{0}", ("1",))
+WIRE = Gate("{0}", ("1",))
 #: Names of this form are no keywords of Verilog, and so need no escape.
 _PLAIN_IDENTIFIER = re.compile(r"[a-z]\d*|[A-Z]\w*|circuit")
 
 
-class _Cell(NamedTuple):
+class Cell(NamedTuple):
     """A gate in its place."""
 
     gate: Gate
@@ -34,10 +34,12 @@ class _Cell(NamedTuple):
     inputs: list[str]
 
 
-class _Netlist(NamedTuple):
+class Netlist(NamedTuple):
+    """A circuit, with its nets by name."""
+
     inputs: list[str]
     outputs: list[str]
-    cells: list[_Cell]
+    cells: list[Cell]
 
 
 def _safe(name: str) -> str:
@@ -59,7 +61,7 @@ def _distinct(names: Sequence[str]) -> list[str]:
     return list(result)
 
 
-def _netlist(individual: Individual, pset: Pset, table: TruthTable | None) -> _Netlist:
+def _netlist(individual: Individual, pset: Pset, table: TruthTable | None) -> Netlist:
     inputs = names_of(pset, table.input_names if table else None)
     if table:
         outputs = list(table.output_names)
@@ -74,11 +76,11 @@ def _netlist(individual: Individual, pset: Pset, table: TruthTable | None) -> _N
         scorer = BitScorer(pset, one_case, [[0] * len(outputs)])
 
     ports = _distinct([_safe(name) for name in inputs + outputs])
-    netlist = _Netlist(inputs=ports[: len(inputs)], outputs=ports[len(inputs) :], cells=[])
+    netlist = Netlist(inputs=ports[: len(inputs)], outputs=ports[len(inputs) :], cells=[])
     new_nets = itertools.filterfalse(set(ports).__contains__, map("n{}".format, itertools.count()))
 
     def place(gate: Gate, sources: list[str]) -> str:
-        cell = _Cell(gate, next(new_nets), sources)
+        cell = Cell(gate, next(new_nets), sources)
         netlist.cells.append(cell)
         return cell.output
 
@@ -93,7 +95,7 @@ def _netlist(individual: Individual, pset: Pset, table: TruthTable | None) -> _N
         in_lane = functools.partial(constant, lane)
         results += interpret(scorer, individual, netlist.inputs, in_lane, apply)
     for port, net in zip(netlist.outputs, results, strict=True):
-        netlist.cells.append(_Cell(_WIRE, port, [net]))
+        netlist.cells.append(Cell(WIRE, port, [net]))
     return netlist
 
 
@@ -122,7 +124,11 @@ def to_blif(
     1 1
     .end
     """
-    netlist = _netlist(individual, pset, table)
+    return blif_of(_netlist(individual, pset, table), name)
+
+
+def blif_of(netlist: Netlist, name: str) -> str:
+    """The text of a .blif file for a netlist, whose nets have safe names."""
     lines = [
         f".model {_safe(name)}",
         " ".join([".inputs", *netlist.inputs]),
@@ -159,7 +165,7 @@ def to_verilog(
     endmodule
     """
     netlist = _netlist(individual, pset, table)
-    wires = [cell.output for cell in netlist.cells if cell.gate is not _WIRE]
+    wires = [cell.output for cell in netlist.cells if cell.gate is not WIRE]
     lines = [f"module {_identifier(_safe(name))}({_listed(netlist.inputs + netlist.outputs)});"]
     for keyword, nets in ("input", netlist.inputs), ("output", netlist.outputs), ("wire", wires):
         if nets:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from deap_neat.evaluation.machine.word_operations import WORD_OPERATIONS
-from deap_neat.export.circuits import to_blif
+from deap_neat.export.circuits import WIRE, Cell, Netlist, blif_of, to_blif
 from deap_neat.export.graph import exported, shape_of
 from deap_neat.kernels.hashing import new_generator
 from deap_neat.kernels.jit import Array
@@ -102,15 +102,13 @@ class Specification:
         inputs = [f"x{k}" for k in range(self.n_inputs)]
         nets = inputs + [f"n{k}" for k in range(len(self._gates))]
         outputs = [f"y{k}" for k in range(self.n_outputs)]
-        lines = [".model specification", f".inputs {' '.join(inputs)}"]
-        lines.append(f".outputs {' '.join(outputs)}")
+        cells = []
         for net, (operation, sources) in zip(nets[self.n_inputs :], self._gates, strict=True):
-            lines.append(f".names {' '.join(nets[source] for source in sources)} {net}")
             gate = exported(WORD_OPERATIONS[operation].circuit, operation)
-            lines += [f"{row} 1" for row in gate.cover]
+            cells.append(Cell(gate, net, [nets[source] for source in sources]))
         for port, output in zip(outputs, self._outputs, strict=True):
-            lines += [f".names {nets[output]} {port}", "1 1"]
-        return "\n".join([*lines, ".end\n"])
+            cells.append(Cell(WIRE, port, [nets[output]]))
+        return blif_of(Netlist(inputs, outputs, cells), "specification")
 
     def counterexample(
         self, individual: Individual, pset: Pset, time_limit: float | None = 60

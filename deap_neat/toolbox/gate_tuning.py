@@ -40,10 +40,9 @@ def tuneGates(
 
     >>> import deap_neat as dn
     >>> from deap import gp
-    >>> from deap_neat.toolbox.gate_tuning import tuneGates
     >>> pset = dn.lanes.word_set(6, width=1)
-    >>> evaluator = dn.BitSlicedEvaluator(pset, dn.problems.even_parity(6))
-    >>> [tuned] = tuneGates([gp.PrimitiveTree.from_string("x0", pset)], evaluator)
+    >>> evaluator = dn.BitSlicedEvaluator(pset, dn.problems.multiplexer(2))
+    >>> [tuned] = dn.tuneGates([gp.PrimitiveTree.from_string("x0", pset)], evaluator)
     >>> evaluator(tuned)
     (0.0,)
     """
