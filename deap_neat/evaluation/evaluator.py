@@ -6,7 +6,7 @@ import dataclasses
 import functools
 import numbers
 import random
-from collections.abc import Callable, Iterable, Sequence, Sized
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Generic, Self, TypeVar
 
 from deap_neat.evaluation.objectives import Objectives
@@ -124,7 +124,7 @@ class Evaluator(Generic[ScorerT]):
         weights = known_weights(individuals[0]) if individuals else ()
         forest = self._scorer.pack(individuals)
         columns = fitness_columns(self, forest, weights, score_map.get())
-        return list(zip(*(column.tolist() for column in columns), strict=True))
+        return list(zip(*[column.tolist() for column in columns], strict=True))
 
     def predict(self, individual: Individual, inputs: Any = None) -> Array:
         """Run one individual.
@@ -214,7 +214,7 @@ def scorer_of(evaluator: Evaluator[ScorerT]) -> ScorerT:
 def known_weights(individual: Individual) -> Sequence[float]:
     """The weights of an individual's fitness; none if it has no fitness, or they have no length."""
     weights: Any = getattr(getattr(individual, "fitness", None), "weights", None)
-    return weights if isinstance(weights, Sized) else ()  # type: ignore[return-value]
+    return weights if hasattr(weights, "__len__") else ()  # type: ignore[no-any-return]
 
 
 def fitness_columns(

@@ -45,9 +45,9 @@ class Objectives:
 
         `weights` are those of the individuals' fitness, and empty if they have none.
         """
+        maximised = scorer.maximised
         if self.check_direction and len(weights) == len(self.names):
             self._check_directions(scorer, weights)
-        maximised = scorer.maximised
         if maximised is None:  # a user's metric goes the way of its weight
             position = self.names.index("metric")
             maximised = position < len(weights) and weights[position] > 0

@@ -74,7 +74,7 @@ class Run(abc.ABC):
 
     def speciate(self, population: Population) -> None:
         """Algorithm 1."""
-        if (population.species == NO_SPECIES).any():
+        if population.species.min(initial=0) == NO_SPECIES:
             first_unused = max(population.next_species, int(population.species.max()) + 1)
             scheme = SPECIATIONS[self.settings.speciation]
             population.species = scheme(self, population, first_unused)
@@ -142,7 +142,12 @@ class Run(abc.ABC):
     def limitDepth(self, population: Population, offspring: Population) -> None:
         """The dynamic depth limit, if the settings have one."""
         if self.settings.dynamic_depth:
-            rejected, offspring.depth_limit = too_deep(population, offspring)
+            rejected, offspring.depth_limit = survival.dynamic_depth(
+                np.concatenate((population.forest.depths, offspring.forest.depths)),
+                np.concatenate((population.costs, offspring.costs)),
+                len(population),
+                population.depth_limit,
+            )
             offspring.revert(rejected, population)
 
     def survivors(self, everyone: Population, n: int) -> Array:
@@ -154,10 +159,3 @@ class Run(abc.ABC):
 
     def survive(self, population: Population, offspring: Population) -> Population:
         return generation.survive(population, offspring, self)
-
-
-def too_deep(population: Population, offspring: Population) -> tuple[Array, int]:
-    """The evaluated offspring that the dynamic depth limit rejects, and the new limit."""
-    depths = np.concatenate((population.forest.depths, offspring.forest.depths))
-    costs = np.concatenate((population.costs, offspring.costs))
-    return survival.dynamic_depth(depths, costs, len(population), population.depth_limit)

@@ -6,6 +6,7 @@ import numpy as np
 
 from deap_neat.kernels.hashing import Rng, below, new_generator, new_stream, uniform
 from deap_neat.kernels.jit import Array, helper, kernel
+from deap_neat.neat.sharing import with_table
 
 NO_MATE = -1
 _P_BEST = 0.5  # that the first parent is the pool's best, and not a random one
@@ -22,7 +23,9 @@ class Matings(NamedTuple):
 
     def among(self, members: Array) -> "Matings":
         """With each parent's number replaced by that item of `members`."""
-        return Matings(members[self.first], np.append(members, NO_MATE)[self.second])
+        second = members[self.second]
+        second[self.second == NO_MATE] = NO_MATE
+        return Matings(members[self.first], second)
 
 
 def mutation_rate(cxpb: float, mutpb: float) -> float:
@@ -59,21 +62,32 @@ class _Pool(NamedTuple):
 
 def plan_matings(species: Array, budgets: Array, n: int, p_mutation: float, rng: Rng) -> Matings:
     """Algorithm 3's choices for n children, from parents that are listed best first."""
-    grouped = np.argsort(species, kind="stable")
-    continues = species[grouped[1:]] == species[grouped[:-1]]
-    next_of_species = np.full(len(species), NO_MATE)
-    next_of_species[grouped[:-1][continues]] = grouped[1:][continues]
+    n_parents = len(species)
     pool = _Pool(
         budgets=budgets.astype(float),
-        best_of_species=grouped[np.searchsorted(species[grouped], species)],
-        next_of_species=next_of_species,
-        members=np.empty(len(species), np.int32),
-        budgets_left=np.empty(len(species)),
-        is_member=np.empty(len(species), bool),
+        best_of_species=np.empty(n_parents, np.int64),
+        next_of_species=np.empty(n_parents, np.int64),
+        members=np.empty(n_parents, np.int32),
+        budgets_left=np.empty(n_parents),
+        is_member=np.empty(n_parents, bool),
     )
+    species, heads = with_table(species)
+    _link_species(species, heads, pool.best_of_species, pool.next_of_species)
     matings = Matings(np.empty(n, np.int64), np.empty(n, np.int64))
     _plan(new_stream(rng), pool, p_mutation, matings)
     return matings
+
+
+@kernel
+def _link_species(species: Array, heads: Array, best: Array, following: Array) -> None:
+    """Chain each species' parents from its best on. `heads` is room for an entry for each id."""
+    for id_ in species:
+        heads[id_] = NO_MATE
+    for parent in range(len(species) - 1, -1, -1):
+        following[parent] = heads[species[parent]]
+        heads[species[parent]] = parent
+    for parent in range(len(species)):
+        best[parent] = heads[species[parent]]
 
 
 @helper

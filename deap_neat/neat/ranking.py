@@ -1,5 +1,7 @@
 """From DEAP fitnesses to the paper's error, and the orders in which individuals are preferred."""
 
+import math
+
 import numpy as np
 
 from deap_neat.kernels.jit import Array
@@ -30,8 +32,8 @@ def errors_of(costs: Array) -> Array:
 def mean(values: Array) -> float:
     """A mean that does not overflow."""
     with np.errstate(over="ignore"):
-        total = values.sum()
-    return float(total / len(values) if np.isfinite(total) else (values / len(values)).sum())
+        total = float(np.add.reduce(values))
+    return total / len(values) if math.isfinite(total) else float((values / len(values)).sum())
 
 
 class Ranking:

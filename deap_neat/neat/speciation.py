@@ -29,17 +29,24 @@ class _Summaries(NamedTuple):
     depths: Array  # without the roots
 
 
-def _stand_ins(first_copies: Array, species: Array) -> Array:
-    """For each individual, the first that is like it, and like it in having a species or not.
+@kernel
+def _find_leaders(
+    shapes: Array, species: Array, firsts: Array, stand_ins: Array, leaders: Array
+) -> int:
+    """For each individual, find the first with its shape that, like it, has a species or has none.
 
-    Only such *leaders* need comparing. Of equal individuals, only the first with a species can be a
-    first match, and the first without one stands for the others without one.
+    Only such *leaders* need comparing. Of equal shapes, only the first with a species can be a
+    first match, and the first without one stands in for the others without one. `shapes` numbers
+    the shapes, and `firsts` has two entries of -1 for each. Returns the number of leaders.
     """
-    keys = 2 * first_copies + (species == NO_SPECIES)
-    firsts = np.empty(2 * len(keys), np.int64)
-    firsts[keys[::-1]] = np.arange(len(keys))[::-1]  # the last assignment wins
-    stand_ins: Array = firsts[keys]
-    return stand_ins
+    n_leaders = 0
+    for i in range(len(species)):
+        key = 2 * shapes[i] + (species[i] == NO_SPECIES)
+        if firsts[key] < 0:
+            firsts[key] = leaders[n_leaders] = i
+            n_leaders += 1
+        stand_ins[i] = firsts[key]
+    return n_leaders
 
 
 def speciate(
@@ -47,12 +54,18 @@ def speciate(
 ) -> Array:
     """`species`, with every NO_SPECIES replaced. New species are numbered from `next_species`."""
     species = species.copy()
-    stand_ins = _stand_ins(forest.first_copies(shape_only=True), species)
-    leaders = np.flatnonzero(stand_ins == np.arange(len(forest)))
+    stand_ins = np.empty(len(forest), np.int64)
+    leaders = np.empty(len(forest), np.int64)
+    shape_numbers = forest.first_copies(shape_only=True)
+    firsts = np.full(2 * len(forest), -1)
+    leaders = leaders[: _find_leaders(shape_numbers, species, firsts, stand_ins, leaders)]
     shapes = Shapes.of(forest)
     n_padded = -(-len(leaders) // _BATCH) * _BATCH
-    sizes, depths = np.ones((2, n_padded), np.float32)
-    summaries = _Summaries(np.zeros((_SKETCH_WORDS, n_padded), np.int64), sizes, depths)
+    summaries = _Summaries(
+        sketches=np.zeros((_SKETCH_WORDS, n_padded), np.int64),
+        sizes=np.zeros(n_padded, np.float32),
+        depths=np.zeros(n_padded, np.float32),
+    )
     _summarise(shapes, leaders, np.zeros(forest.depths.max() + 2, np.int64), summaries)
     _join_or_found(shapes, leaders, summaries, float(threshold), float(beta), next_species, species)
     return np.where(species == NO_SPECIES, species[stand_ins], species)

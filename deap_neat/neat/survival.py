@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from deap_neat.kernels.jit import Array
+from deap_neat.kernels.jit import Array, kernel
 from deap_neat.neat.ranking import Ranking, ranks_of
 
 
@@ -27,10 +27,26 @@ def survivors(ranking: Ranking, shared: Array, n_parents: int, p_worst: float) -
     The worst parents by shared fitness give way to the best children. The fittest of all stays.
     """
     best = ranking.order[0]
-    order = ranking.order_by(shared)
-    order = np.append(best, order[order != best])
-    parents = order[order < n_parents]
-    children = order[order >= n_parents]
-    n_new = min(int(p_worst * n_parents), len(children))
+    n_new = min(int(p_worst * n_parents), len(shared) - n_parents)
     n_new = max(n_new, 1) if best >= n_parents else min(n_new, n_parents - 1)
-    return np.sort(np.concatenate((parents[: n_parents - n_new], children[:n_new])))
+    stays = np.zeros(len(shared), bool)
+    _mark_survivors(ranking.order_by(shared), best, n_parents, n_new, stays)
+    [indices] = stays.nonzero()
+    return indices
+
+
+@kernel
+def _mark_survivors(order: Array, best: int, n_parents: int, n_new: int, stays: Array) -> None:
+    """The best, and those first in `order`, until there are n_new children among n_parents."""
+    stays[best] = True
+    places_for_parents = n_parents - n_new - (best < n_parents)
+    places_for_children = n_new - (best >= n_parents)
+    for i in order:
+        if i == best:
+            continue
+        if i < n_parents:
+            stays[i] = places_for_parents > 0
+            places_for_parents -= 1
+        else:
+            stays[i] = places_for_children > 0
+            places_for_children -= 1

@@ -101,7 +101,7 @@ class Evolution:
         self._evaluate_all(toolbox)
         generation.prepare(self.members, toolbox)
         run = self.run_of(toolbox)
-        n_finalists = self._judge_finalists(run, ListedPopulation(self.members, run.vocabulary))
+        n_finalists = self._judge_finalists(run, ListedPopulation(self.members, run))
         return len(self.members) + n_finalists
 
     def settle(self) -> int:
@@ -156,7 +156,7 @@ class Evolution:
 
     def _as_population(self, run: ToolboxRun) -> Population:
         if self._packed is None:
-            return ListedPopulation(self.members, run.vocabulary)
+            return ListedPopulation(self.members, run)
         # Read anew, the forest lets go of the nodes of the dead, and follows an edited pset.
         self._packed.forest = packing.read(run.vocabulary, self.members)
         return self._packed
@@ -167,8 +167,8 @@ class Evolution:
         """A generation by the toolbox's operators on lists, for when the user has replaced one."""
 
         def evaluate(parents: list[Individual], children: list[Individual]) -> None:
-            population = ListedPopulation(parents, run.vocabulary)
-            offspring = populations.listed_offspring(children, run.vocabulary, len(run.weights))
+            population = ListedPopulation(parents, run)
+            offspring = populations.listed_offspring(children, run)
             links = [vars(child).get("_parent") for child in children]
             run.evaluate(population, offspring)
             children[:] = populations.all_individuals(offspring, run.toolbox.clone)
@@ -178,9 +178,7 @@ class Evolution:
         survivors, offspring = generation.next_generation(
             self.members, run.toolbox, cxpb, mutpb, evaluate
         )
-        return ListedPopulation(survivors, run.vocabulary), ListedPopulation(
-            offspring, run.vocabulary
-        )
+        return ListedPopulation(survivors, run), ListedPopulation(offspring, run)
 
     def _judge_finalists(self, run: ToolboxRun, population: Population) -> int:
         """Score the best on a batch on all the cases, for the archive and the target."""

@@ -9,14 +9,14 @@ import numpy as np
 
 from deap_neat.evolution import generation
 from deap_neat.evolution.population import Pool, is_first_occurrence
-from deap_neat.evolution.run import too_deep
 from deap_neat.kernels.jit import Array
-from deap_neat.neat import selection
+from deap_neat.neat import selection, survival
 from deap_neat.neat.speciation import NO_SPECIES
 from deap_neat.toolbox import fitness, individuals, populations
 from deap_neat.toolbox.individuals import Clone
 from deap_neat.toolbox.populations import ListedPopulation
 from deap_neat.toolbox.run import ToolboxRun
+from deap_neat.trees import packing
 from deap_neat.trees.vocabulary import Individual, Pset, vocabulary_of
 
 
@@ -31,7 +31,7 @@ class Parents(list[Individual]):
 def _listed(members: Sequence[Individual], toolbox: Any) -> tuple[ToolboxRun, ListedPopulation]:
     """The toolbox's run as it is now, and some individuals as its population."""
     run = toolbox.neat.refreshed(toolbox, members[0] if len(members) else None)
-    return run, ListedPopulation(members, run.vocabulary)
+    return run, ListedPopulation(members, run)
 
 
 def _check_order_of_steps(population: ListedPopulation) -> None:
@@ -200,9 +200,12 @@ def limitDepth(
                 "the dynamic depth limit needs `parents`, for offspring not from `vary`"
             )
         parents = [link.individual for link in links]
-    vocabulary = vocabulary_of(pset)
-    rejected, limit = too_deep(
-        ListedPopulation(population, vocabulary), ListedPopulation(offspring, vocabulary)
+    everyone = [*population, *offspring]
+    rejected, limit = survival.dynamic_depth(
+        packing.read(vocabulary_of(pset), everyone).depths,
+        fitness.costs_of(everyone),
+        len(population),
+        individuals.greatest(population, "depth_limit"),
     )
     for i in rejected.tolist():
         [offspring[i]] = individuals.fresh_clones([parents[i]], clone)

@@ -6,24 +6,25 @@ from collections.abc import Sequence
 import numpy as np
 
 from deap_neat.evolution.population import Population
+from deap_neat.evolution.run import Run
 from deap_neat.kernels.jit import Array
 from deap_neat.kernels.lazy import lazy
 from deap_neat.toolbox import fitness, individuals
 from deap_neat.toolbox.individuals import Clone
 from deap_neat.trees import packing
 from deap_neat.trees.forest import Forest
-from deap_neat.trees.vocabulary import Individual, Vocabulary
+from deap_neat.trees.vocabulary import Individual
 
 
 class ListedPopulation(Population):
     """A list of individuals, seen as a population. Each array is read when it is first needed.
 
-    Without a vocabulary, the forest has shapes and addresses, but no codes.
+    Without a run, the forest has shapes and addresses, but no codes.
     """
 
-    def __init__(self, members: Sequence[Individual], vocabulary: Vocabulary | None = None) -> None:
+    def __init__(self, members: Sequence[Individual], run: Run | None = None) -> None:
         self.members = list(members)
-        self._vocabulary = vocabulary
+        self._run = run
 
     def __len__(self) -> int:
         return len(self.members)
@@ -34,9 +35,9 @@ class ListedPopulation(Population):
 
     @lazy
     def forest(self) -> Forest:
-        if self._vocabulary is None:
+        if self._run is None:
             return packing.read_labelled(self.members, None)
-        return packing.read(self._vocabulary, self.members)
+        return packing.read(self._run.vocabulary, self.members)
 
     @lazy
     def costs(self) -> Array:
@@ -75,13 +76,11 @@ class ListedPopulation(Population):
         return individuals.greatest(self.members, "next_species")
 
 
-def listed_offspring(
-    offspring: Sequence[Individual], vocabulary: Vocabulary, n_objectives: int
-) -> Population:
+def listed_offspring(offspring: Sequence[Individual], run: Run) -> Population:
     """Offspring as a population, though some have no fitness yet."""
-    population = ListedPopulation(offspring, vocabulary)
+    population = ListedPopulation(offspring, run)
     population.is_evaluated = np.array([child.fitness.valid for child in offspring], bool)
-    population.costs = np.full((len(offspring), n_objectives), np.nan)
+    population.costs = np.full((len(offspring), len(run.weights)), np.nan)
     if evaluated := list(itertools.compress(offspring, population.is_evaluated)):
         population.costs[population.is_evaluated] = fitness.costs_of(evaluated)
     return population

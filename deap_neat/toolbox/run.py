@@ -177,8 +177,10 @@ class ToolboxRun(Run):
         return self.breeder.breed(parents, matings)
 
     def breaks_limits(self, children: Population, matings: Matings) -> Array:
-        too_deep = super().breaks_limits(children, matings)
-        return np.asarray(too_deep | self.breeder.breaks_limits(children, matings))
+        broken = super().breaks_limits(children, matings)
+        if self.breeder.limits:
+            broken |= self.breeder.breaks_limits(children, matings)
+        return broken
 
     def _shares_codes_with(self, scorer: Scorer) -> bool:
         """Asked at each use, since a user's operator may have edited the pset in the meantime."""

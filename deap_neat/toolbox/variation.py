@@ -18,6 +18,7 @@ from deap_neat.toolbox import individuals, populations
 from deap_neat.toolbox.genetic import MATES, cxNeat, mutSubtree
 from deap_neat.toolbox.limits import Limit, Limited, is_deaps, peel
 from deap_neat.trees import packing
+from deap_neat.trees.forest import Forest
 from deap_neat.trees.vocabulary import Individual, Node, Pset, Vocabulary
 
 
@@ -46,13 +47,17 @@ class Breeder:
 
     def breed(self, parents: Population, matings: Matings) -> Population:
         """A child for each mating."""
+        crossover = variation.CROSSOVERS[self.crossover or "subtree"]  # unused if it is not ours
+
+        def breed_packed(some: Matings) -> Forest:
+            return variation.breed(self._vocabulary, parents.forest, some, crossover, None, random)
+
+        if self.crossover and self.mutates_packed:
+            return parents.children(breed_packed(matings), matings.first)
         is_mutant = matings.second == NO_MATE
         is_packed = np.where(is_mutant, self.mutates_packed, self.crossover is not None)
         packed = np.flatnonzero(is_packed)
-        crossover = variation.CROSSOVERS[self.crossover or "subtree"]  # unused if it is not ours
-        forest = variation.breed(
-            self._vocabulary, parents.forest, matings.take(packed), crossover, None, random
-        )
+        forest = breed_packed(matings.take(packed))
         if is_packed.all():
             return parents.children(forest, matings.first)
         called = np.flatnonzero(~is_packed)

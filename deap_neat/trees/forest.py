@@ -18,7 +18,7 @@ _WELL_FORMED = -1
 Owners = tuple[object, ...] | None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Forest:
     """Individuals of `n_trees` well-formed trees each.
 
@@ -111,8 +111,9 @@ class Forest:
 
     def first_copies(self, *, shape_only: bool = False) -> Array:
         """For each individual, the index of the first one equal to it."""
-        table = np.full(table_size(len(self)), -1)
-        hashes, firsts = np.empty((2, len(self)), np.int64)
+        table = np.empty(table_size(len(self)), np.int64)
+        hashes = np.empty(len(self), np.int64)
+        firsts = np.empty(len(self), np.int64)
         _first_copies(self.nodes.view(np.int64), self.offsets, shape_only, table, hashes, firsts)
         return firsts
 
@@ -230,6 +231,8 @@ def _first_copies(
     words: Array, offsets: Array, shape_only: bool, table: Array, hashes: Array, firsts: Array
 ) -> None:
     """`table` is a hash table of individuals, with linear probing, and -1 for an empty place."""
+    for place in range(len(table)):
+        table[place] = -1
     for i in range(len(firsts)):
         size = offsets[i + 1] - offsets[i]
         start = offsets[i] * _WORDS

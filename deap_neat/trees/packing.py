@@ -17,7 +17,7 @@ from deap import gp
 from deap_neat.kernels.hashing import table_size
 from deap_neat.kernels.jit import Array
 from deap_neat.trees import lists
-from deap_neat.trees.forest import NODE, Forest, Owners, offsets_of
+from deap_neat.trees.forest import NODE, Forest, Owners
 from deap_neat.trees.vocabulary import Individual, Kind, Node, Vocabulary, labels
 
 #: Puts constants in 64 bits each.
@@ -61,8 +61,8 @@ class _Trees(NamedTuple):
                 )
             trees = [tree for individual in trees for tree in individual]
         _check_lists(trees)
-        sizes = np.fromiter(map(list.__len__, trees), np.int64, len(trees))
-        return cls(trees, offsets_of(sizes), n_trees)
+        ends = itertools.accumulate(map(list.__len__, trees), initial=0)
+        return cls(trees, np.fromiter(ends, np.int64, len(trees) + 1), n_trees)
 
     def forest(self, nodes: Array, owners: Owners) -> Forest:
         by_tree = Forest.measured(nodes, self.offsets, 1, owners)  # so that each one is checked

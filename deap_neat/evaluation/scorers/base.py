@@ -3,6 +3,7 @@
 import abc
 import copy
 import hashlib
+import operator
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -171,7 +172,7 @@ class Scorer(abc.ABC):
         if (
             compiled is None
             or compiled.vocabulary is not vocabulary
-            or not all(is_current() for is_current in compiled.checks)
+            or not all(map(operator.call, compiled.checks))
         ):
             compiled = self._compiled = self._compile(vocabulary)
         return compiled
