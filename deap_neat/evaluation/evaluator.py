@@ -214,7 +214,7 @@ def scorer_of(evaluator: Evaluator[ScorerT]) -> ScorerT:
 def known_weights(individual: Individual) -> Sequence[float]:
     """The weights of an individual's fitness; none if it has no fitness, or they have no length."""
     weights: Any = getattr(getattr(individual, "fitness", None), "weights", None)
-    return weights if hasattr(weights, "__len__") else ()  # type: ignore[no-any-return]
+    return weights if hasattr(weights, "__len__") else ()
 
 
 def fitness_columns(
