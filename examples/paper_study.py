@@ -129,7 +129,9 @@ def main():
             writer.writerow(result)
             bar.update()
 
-        dn.scoop_runs(lambda k: study.run(*todo[k], folder=folder), range(len(todo)), keep)
+        dn.scoop_runs(
+            lambda k: study.run(*todo[k], folder=folder), range(len(todo)), keep, progress=False
+        )
 
     text = study.tables(done[key] for key in wanted)
     (args.out / "tables.md").write_text(text, encoding="utf-8")

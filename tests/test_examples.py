@@ -15,8 +15,13 @@ RUNS = {
     "circuit_from_file.py": ("and.truth --population 50", "assign y0"),
     "symbolic_regression.py": (SMALL, "Test RMSE"),
     "classification.py": (SMALL, "Test accuracy"),
-    "multiplexer.py": ("--address-bits 2 --population 500", "Solved"),
+    "multiplexer.py": ("--address-bits 2 --population 50", "Solved"),
     "parity.py": ("--inputs 7 --population 500 --staged", "Solved"),
+    "job_shop.py": ("--jobs 20 --population 30 --generations 3", "Test tardiness"),
+    "factors.py": ("--dates 60 --assets 20 --population 30 --generations 3", "Test correlation"),
+    "feature_construction.py": ("--rows 300 --population 20 --generations 2", "Test R2"),
+    "error_size_front.py": ("--population 500 --generations 60 --plot front.png", "error: "),
+    "down_sampled_lexicase.py": ("--address-bits 3", "Solved at generation"),
     "existing_toolbox.py": (SMALL, "of 32 cases right"),
 }
 

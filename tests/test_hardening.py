@@ -143,3 +143,11 @@ def test_an_install_with_nowhere_to_cache(tmp_path):
     }
     assert "Solved" in python(ROOT / "examples/parity.py", "--inputs", 3, env=env).stdout
     assert not list(tmp_path.rglob("*.nbi"))
+
+
+@pytest.mark.processes
+def test_importing_needs_no_jit_and_allocates_no_large_block():
+    script = "import numba, tracemalloc; tracemalloc.start(); import deap_neat, numpy; "
+    script += "now, peak = tracemalloc.get_traced_memory(); print(peak - now)"
+    done = python("-c", script, env=os.environ | {"NUMBA_DISABLE_JIT": "1"})
+    assert int(done.stdout) < 10 * 2**20

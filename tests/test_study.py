@@ -231,6 +231,11 @@ def test_plots(tmp_path):
     boxes = plots.box_plots({"a": [1, 2, math.inf], "b": [3]})
     assert [label.get_text() for label in boxes.get_xticklabels()] == ["a (1 not finite)", "b"]
 
+    points = plots.front(population).lines[0].get_xydata().tolist()
+    pairs = {(len(tree), tree.fitness.values[0]) for tree in population}
+    best = [p for p in pairs if not any(q != p and q[0] <= p[0] and q[1] <= p[1] for q in pairs)]
+    assert sorted(set(map(tuple, points))) == sorted(best)
+
     pset.addTerminal(0, name=r"$\frac$")
     a, b = parse("and_(not_(ARG0), ARG1)", pset), parse(r"or_(ARG2, $\frac$)", pset, Min)
     left, right = plots.shared_structure(a, b)

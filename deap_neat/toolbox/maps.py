@@ -43,9 +43,9 @@ def batch_map(function: Callable[..., Any], *iterables: Iterable[Any]) -> list[A
 def scoop_map(function: Callable[..., Any], *iterables: Iterable[Any]) -> list[Any]:
     """`batch_map`, on SCOOP's workers where that pays. It also works without a launcher.
 
-    :param function: An evaluator, or any other function. One that draws from `random` or
-        `numpy.random` finds them seeded for each item, so the results do not depend on the workers.
-        It must not rely on changing its arguments or globals.
+    :param function: An evaluator, or any other function. The random generators that it can reach
+        are seeded for each item, so the results do not depend on the workers. It must not rely on
+        changing its arguments or globals.
     :param iterables: The arguments, as for `map`.
     :return: The results, as a list.
 
