@@ -5,6 +5,7 @@ import gc
 import itertools
 import math
 import operator
+import pickle
 import random
 import warnings
 import weakref
@@ -162,6 +163,8 @@ def test_views_of_any_length_and_layout(text, n, fused):
     unaligned = np.frombuffer(b"." + X[:, 0].tobytes(), offset=1)
     pairs = [(X[:, 0], X[::-1, 1]), (X.T[2], X.T.copy()[1]), (unaligned, np.broadcast_to(2.0, n))]
     pairs += [(X[:, :2], X[:, 2:]), (X.T, X.T), (X.T, X.T.copy()), (X, X[0]), (X, X[:, :1])]
+    pairs += [pickle.loads(pickle.dumps((X, X > 0)))]
+    assert_same_call(ours, theirs, (X.astype(X.dtype.newbyteorder()),) * 2, rtol=0)
     for pair in pairs:
         assert_same_call(ours, theirs, pair, rtol=0)
         assert ours(*pair).flags.f_contiguous == theirs(*pair).flags.f_contiguous

@@ -3,6 +3,7 @@
 import gc
 import math
 import operator
+import os
 import random
 
 import numba
@@ -159,3 +160,9 @@ print(total(dn.compile("div(x0, x0)", dn.primitives.koza_set(1))), len(total.sta
     )
     runs = [python("simulator.py", cwd=tmp_path).stdout for _ in range(2)]
     assert runs == ["999.0 0\n", "999.0 1\n"]
+
+
+@pytest.mark.processes
+def test_with_numba_turned_off():
+    script = "import deap_neat as dn; print(dn.compile('add(x0, 1)', dn.primitives.koza_set(1))(2))"
+    assert python("-c", script, env=os.environ | {"NUMBA_DISABLE_JIT": "1"}).stdout == "3\n"

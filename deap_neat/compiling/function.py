@@ -4,6 +4,7 @@ import numbers
 from collections.abc import Sequence
 from typing import Any
 
+import numba
 from deap import gp
 
 from deap_neat.compiling.scope import NotATree
@@ -46,8 +47,11 @@ def compile(expr: Individual, pset: Pset | Sequence[Pset], *, cache: int = 0) ->
             f"expected a tree for each of {len(psets)} primitive sets, not {len(exprs)}"
         )
     try:
-        program = compile_program(exprs, psets, cache)
+        # Users turn numba off to debug a simulator, which then takes a plain function.
+        program = None if numba.config.DISABLE_JIT else compile_program(exprs, psets, cache)
     except NotATree:
+        program = None
+    if program is None:
         return gp.compileADF(exprs, psets) if has_adfs else gp.compile(expr, pset)
     return function_or_value(program)
 

@@ -21,8 +21,6 @@ _OBJECTS = {
     "numpy_int": np.int64,
     "numpy_bool": np.bool_,
     "ndarray": np.ndarray,
-    "float_dtype": np.dtype(np.float64),
-    "bool_dtype": np.dtype(np.bool_),
     "new_array": np.array,
     **{name: sys.intern(name) for name in _METHODS},
 }

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from deap_neat.compiling import cpython, memory
-from deap_neat.compiling.arrays.layout import ARRAY, is_fusable, lines_up, size_of
+from deap_neat.compiling.arrays.layout import ARRAY, element_class, is_fusable, lines_up, size_of
 from deap_neat.compiling.cpython import NULL, Object, item
 from deap_neat.compiling.known_objects import KNOWN, KNOWN_ADDRESS
 from deap_neat.compiling.memory import WORD, Address, record_at, table_at
@@ -91,9 +91,9 @@ def _stream(streams: Address, slot: int) -> Any:
 @helper
 def _describe(array: Object, stream: Any, known: Any) -> None:
     fields = record_at(array, ARRAY)
-    is_bool = fields.dtype == known.bool_dtype
+    is_bool = element_class(array) == known.numpy_bool
     stream.data = fields.data
-    stream.kind = FLOAT if fields.dtype == known.float_dtype else BOOL if is_bool else INT
+    stream.kind = FLOAT if element_class(array) == known.numpy_float else BOOL if is_bool else INT
     stream.stride = item(fields.strides, 0) if fields.ndim == 1 else 1 if is_bool else WORD
 
 

@@ -9,10 +9,11 @@ from deap_neat.compiling.cpython import Object, item
 from deap_neat.compiling.memory import record_at
 from deap_neat.kernels.jit import helper
 
+_HEAD = "head", f"S{object.__basicsize__}"
 # numpy's PyArrayObject, which is part of its stable C interface.
 ARRAY = np.dtype(
     [
-        ("head", f"S{object.__basicsize__}"),
+        _HEAD,
         ("data", np.int64),
         ("ndim", np.int32),
         ("shape", np.int64),
@@ -24,6 +25,15 @@ ARRAY = np.dtype(
     align=True,
 )
 CONTIGUOUS = 1 | 2  # the flags for C's order and for Fortran's
+# The start of its PyArray_Descr. Equal dtypes need not be one object: an unpickled one is new.
+_DTYPE = np.dtype([_HEAD, ("element_class", np.int64), ("codes", "S2"), ("byte_order", np.uint8)])
+_SWAPPED = ord(np.dtype(float).newbyteorder().byteorder)
+
+
+@helper
+def element_class(array: Object) -> Object:
+    """Borrowed: `array.dtype.type`."""
+    return record_at(record_at(array, ARRAY).dtype, _DTYPE).element_class  # type: ignore[no-any-return]
 
 
 @helper
@@ -32,7 +42,9 @@ def is_fusable(thing: Object, known: Any) -> bool:
     if cpython.type_of(thing) != known.ndarray:
         return False
     array = record_at(thing, ARRAY)
-    return array.ndim > 0 and array.dtype in (known.float_dtype, known.bool_dtype)
+    is_swapped = record_at(array.dtype, _DTYPE).byte_order == _SWAPPED
+    is_readable = element_class(thing) in (known.numpy_float, known.numpy_bool)
+    return array.ndim > 0 and is_readable and not is_swapped
 
 
 @helper

@@ -34,11 +34,16 @@ def translate(primitive: Primitive, code: int, calls: Calls, n_cases: int) -> Tr
     way, trace, rows_agree, is_assumed = choose(primitive, calls, n_cases)
     if not isinstance(trace, str):
         kind = _CompiledFromRows if way == "rows" or rows_agree else Translation
-        return kind(trace.recipe, f"fast, compiled to {trace.recipe}", trace.sandbox.checker())
+        return kind(trace.recipe, _explanation(trace.recipe), trace.sandbox.checker())
     call = RowCall(primitive) if way == "rows" else ColumnCall(primitive, is_assumed)
     how = "row by row" if way == "rows" else "on whole columns"
     explanation = f"slow, calls Python {how}, because {trace}. {_ADVICE}"
     return Translation(call_recipe(len(primitive.types), code, True), explanation, call=call)
+
+
+@functools.lru_cache(maxsize=512)
+def _explanation(recipe: Recipe) -> str:
+    return f"fast, compiled to {recipe}"
 
 
 class ExactPrimitives:

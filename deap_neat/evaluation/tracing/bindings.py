@@ -58,9 +58,10 @@ def kept_until_changed(make: Maker) -> Maker:
 
     @functools.wraps(make)
     def kept(*arguments: Any) -> Dependent:
-        if not all(isinstance(argument, Hashable) for argument in arguments):
-            return make(*arguments)
-        latest = place_for(*arguments)
+        try:
+            latest = place_for(*arguments)
+        except TypeError:  # a callable object that cannot be hashed
+            latest = []
         if not latest or not all(map(Binding.holds, latest[0].bindings)):
             latest[:] = [make(*arguments)]
         return latest[0]
