@@ -83,6 +83,7 @@ def sameness(ours, theirs):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scripts", nargs="+", choices=RUNS, default=list(RUNS))
+    parser.add_argument("--one-stock-run", action="store_true", help="on lists, for numba too")
     args, options = parser.parse_known_args()  # the others, such as --seed, go to the scripts
     heading(
         "Run",
@@ -97,6 +98,8 @@ if __name__ == "__main__":
         run(script, COMPILE, ["--population", "20", "--generations", "0"])  # imports and kernels
         theirs = run(script, stock, options)
         for name, compiler, own_options in RUNS[script]:
+            if own_options and not args.one_stock_run:
+                theirs = run(script, stock, options + own_options)
             ours = run(script, compiler, options + own_options)
             row(
                 f"{script} {name}",

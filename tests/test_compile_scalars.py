@@ -42,8 +42,14 @@ def outcome(function, *args, **keywords):
     return type(value), text, [str(warning.message) for warning in caught]
 
 
+def able_to_warn(pset):
+    """From Python 3.14, a warning under `gp.compile` fails for want of `__import__`."""
+    pset.context["__builtins__"] = {"__import__": __import__}
+    return pset
+
+
 def single_call(function, arity):
-    pset = make_pset(arity, (function, arity))
+    pset = able_to_warn(make_pset(arity, (function, arity)))
     return gp.PrimitiveTree([*pset.primitives[object], *pset.terminals[object]]), pset
 
 
@@ -85,6 +91,7 @@ def test_random_trees_of_random_sets(seed):
     pset.addEphemeralConstant("constant", lambda: random.choice([0, 1, -2, 0.0, 2.5, True]))
     pset.addTerminal(math.pi, name="pi")
     pset.addTerminal(np.float64(0), name="zero")
+    able_to_warn(pset)
     pools = FLOATS, INTS + LONG_INTS, NUMBERS, [random.uniform(-3, 3) for _ in range(9)]
     for tree in trees(pset, 12, 0, 4):
         ours, theirs = compile(tree, pset), gp.compile(tree, pset)
