@@ -35,7 +35,7 @@ class Crossover(NamedTuple):
 
 
 #: The numbers of "mixed" were chosen with benchmarks/defaults.py.
-CROSSOVERS = {"neat": Crossover(1.0), "subtree": Crossover(0.0), "mixed": Crossover(0.25, 2)}
+CROSSOVERS = {"neat": Crossover(1.0), "subtree": Crossover(0.0), "mixed": Crossover(0.5, 2)}
 
 
 def _finish_new_nodes(vocabulary: Vocabulary, nodes: Array, encode: Encode | None) -> Owners:

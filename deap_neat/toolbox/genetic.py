@@ -81,7 +81,7 @@ def cxSubtree(
 def cxMixed(
     ind1: Individual, ind2: Individual, pset: Pset | None = None
 ) -> tuple[Individual, Individual]:
-    """`cxNeat` one time in four, and otherwise `cxSubtree`.
+    """`cxNeat` or `cxSubtree`, at even odds.
 
     Where this is a toolbox's `mate`, `vary` and `eaNeat` also cross a pair again, up to twice, if
     its child equals a parent or an earlier child.
