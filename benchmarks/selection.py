@@ -86,7 +86,7 @@ def hypervolume(name, is_ours, seed):
     return moocore.hypervolume(np.minimum(front_run(problem, is_ours) / reference, 1), ref=[1, 1])
 
 
-def hypervolumes(seeds=range(11)):
+def hypervolumes(seeds=range(5)):
     heading("Median hypervolume", "eaMuPlusLambda", "eaNeat")
     for name in FRONT_PROBLEMS:
         medians = [statistics.median(hypervolume(name, k, s) for s in seeds) for k in (False, True)]

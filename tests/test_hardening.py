@@ -8,6 +8,7 @@ import shutil
 import signal
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -119,10 +120,12 @@ def test_ctrl_c_stops_an_evaluation_that_would_take_minutes(threads):
     population, before = trees(pset, 1000, 8, 8), threading.active_count()
     evaluator(population[0])
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    started = time.process_time()
     (timer := threading.Timer(0.5, os.kill, [os.getpid(), signal.SIGINT])).start()
     with pytest.raises(KeyboardInterrupt):
         evaluator.evaluate_many(population)
     timer.join()
+    assert time.process_time() - started < 20  # far from a target: the whole takes minutes
     signal.signal(signal.SIGINT, previous)
     assert threading.active_count() <= before
 

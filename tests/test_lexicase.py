@@ -129,6 +129,11 @@ def test_bad_calls():
         dn.selLexicase(trees(PSET, 2), 1, len)
 
 
+def test_a_run_without_cases_is_refused():
+    with pytest.raises(ValueError, match="needs cases"):
+        evolve(neat_toolbox(PSET, lambda tree: (len(tree),), selection="lexicase"), trees(PSET, 5))
+
+
 def test_down_sampled_lexicase_under_eaSimple():
     evaluator, toolbox = dn.BitSlicedEvaluator(PSET, TABLE, batch_size=32), base.Toolbox()
     toolbox.register("evaluate", evaluator)

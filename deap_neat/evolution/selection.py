@@ -62,6 +62,11 @@ def lexicase_winners(run: "Run", population: Population) -> Pool:
     """Of trees that the cases cannot tell apart, the fittest wins, and then the smallest."""
     order = run.rank(population).order
     n = len(population)
+    if run.scorer is None and population.costs.shape[1] == 1:
+        raise ValueError(
+            "selection='lexicase' needs cases: toolbox.evaluate must be one of deap_neat's "
+            "evaluators, undecorated, or give a fitness value for each case"
+        )
     if run.scorer is None:
         winners = cases.lexicase_on_costs(population.costs, run.weights, n, order, run.rng)
     else:
