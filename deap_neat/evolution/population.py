@@ -6,6 +6,7 @@ import numpy as np
 
 from deap_neat.kernels.jit import Array
 from deap_neat.kernels.lazy import lazy
+from deap_neat.neat.pareto import pareto_errors
 from deap_neat.neat.ranking import Ranking
 from deap_neat.neat.speciation import NO_SPECIES
 from deap_neat.trees.forest import Forest
@@ -59,6 +60,12 @@ class Population:
         """The individuals as DEAP compares them."""
         return Ranking(self.costs, self.sizes)
 
+    @lazy
+    def pareto_ranking(self) -> Ranking:
+        """The individuals by their Pareto fronts, and within those by crowding."""
+        sizes = self.sizes
+        return Ranking(pareto_errors(self.costs, sizes)[:, None], sizes)
+
     def __add__(self, other: "Population") -> "Population":
         """Two evaluated populations, one after the other."""
         both = Population(
@@ -100,7 +107,8 @@ class Population:
     def set_costs(self, indices: Array, costs: Array) -> None:
         self.costs[indices] = costs
         self.is_evaluated[indices] = True
-        vars(self).pop("ranking", None)
+        for name in "ranking", "pareto_ranking":
+            vars(self).pop(name, None)
 
     def replace(self, indices: Array, forest: Forest, costs: Array) -> None:
         """Put other trees, with their costs, in the place of some. They have no species yet."""

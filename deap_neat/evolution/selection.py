@@ -7,7 +7,7 @@ import numpy as np
 
 from deap_neat.evolution import cases
 from deap_neat.evolution.population import Pool, Population
-from deap_neat.neat import pareto, selection
+from deap_neat.neat import selection
 from deap_neat.neat.ranking import Ranking, ranks_of
 
 if TYPE_CHECKING:
@@ -21,8 +21,7 @@ def as_deap_compares(run: "Run", population: Population) -> Ranking:
 
 def by_fronts(run: "Run", population: Population) -> Ranking:
     """The error is the number of the Pareto front, and a little more for crowding."""
-    errors = pareto.pareto_errors(population.costs, population.sizes)
-    return Ranking(errors[:, None], population.sizes)
+    return population.pareto_ranking
 
 
 def by_mean_over_cases(run: "Run", population: Population) -> Ranking:

@@ -28,7 +28,7 @@ def offspring_replace_parents(run: "Run", everyone: Population, n: int) -> Array
 
 def front_then_shared_fitness(run: "Run", everyone: Population, n: int) -> Array:
     """The Pareto front, its least crowded points first; and then the best by shared fitness."""
-    errors = pareto.pareto_errors(everyone.costs, everyone.sizes)
+    errors = everyone.pareto_ranking.errors
     is_on_front = errors < 2
     order = np.lexsort(
         (everyone.sizes, np.where(is_on_front, errors, everyone.shared), ~is_on_front)

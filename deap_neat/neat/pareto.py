@@ -3,7 +3,9 @@
 import moocore
 import numpy as np
 
-from deap_neat.kernels.jit import Array
+from deap_neat.kernels.jit import Array, kernel
+
+_LARGEST = np.finfo(float).max  # moocore is given this in the place of infinity
 
 
 def fronts_of(costs: Array) -> Array:
@@ -14,7 +16,7 @@ def fronts_of(costs: Array) -> Array:
     is_sound = ~np.isnan(costs).any(axis=1)
     fronts = np.zeros(len(costs), np.int64)
     if is_sound.any():
-        sound = np.nan_to_num(costs[is_sound])  # infinities become the largest floats
+        sound = costs[is_sound].clip(-_LARGEST, _LARGEST)
         if costs.shape[1] == 1:
             fronts[is_sound] = np.unique(sound[:, 0], return_inverse=True)[1]
         else:
@@ -30,17 +32,26 @@ def crowding_distances(costs: Array, fronts: Array) -> Array:
     front's extent.
     """
     distances: Array = np.zeros(len(costs))
-    for values in costs.T:
-        order = np.lexsort((values, fronts))
-        ordered = values[order]
-        is_first = np.diff(fronts[order], prepend=-1) != 0
-        is_last = np.roll(is_first, -1)
-        with np.errstate(all="ignore"):
-            extents = (ordered[is_last] - ordered[is_first])[np.cumsum(is_first) - 1]
-            gaps = (np.roll(ordered, -1) - np.roll(ordered, 1)) / extents
-        distances[order] += np.where(is_first | is_last, np.inf, np.fmax(gaps, 0))
+    for values in np.ascontiguousarray(costs.T):
+        _add_gaps(values, fronts, np.lexsort((values, fronts)), distances)
     distances /= costs.shape[1]
     return distances
+
+
+@kernel
+def _add_gaps(values: Array, fronts: Array, order: Array, distances: Array) -> None:
+    """Add one objective's part. `order` sorts the rows by their fronts, and then by `values`."""
+    first = 0
+    while first < len(order):
+        last = first
+        while last + 1 < len(order) and fronts[order[last + 1]] == fronts[order[first]]:
+            last += 1
+        extent = values[order[last]] - values[order[first]]
+        for k in range(first + 1, last):
+            gap = (values[order[k + 1]] - values[order[k - 1]]) / extent
+            distances[order[k]] += gap if gap > 0 else 0.0  # it may be NaN
+        distances[order[first]] = distances[order[last]] = np.inf
+        first = last + 1
 
 
 def is_repeat(costs: Array, sizes: Array) -> Array:
