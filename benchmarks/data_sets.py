@@ -1,4 +1,4 @@
-"""Regression sets for the estimators' benchmark. Defaults were chosen on DEVELOPMENT alone."""
+"""Data for the estimators' benchmark. What a formula's parts cost was chosen on DEVELOPMENT."""
 
 from pathlib import Path
 
@@ -55,4 +55,24 @@ HELD_OUT = {
     "relativistic momentum (exact)": generated(
         lambda m, v, c: m * v / np.sqrt(1 - (v / (c + 2.2)) ** 2), 1, 3, 3, 0, 5000
     ),
+}
+
+
+def logistic(n_rows, intercept, slopes):
+    """Classes whose log-odds are linear. The function gives X, X_test, y and y_test for a seed."""
+
+    def draw(seed):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(n_rows + 100_000, len(slopes)))
+        y = rng.logistic(size=len(X)) < intercept + X @ slopes
+        return X[:n_rows], X[n_rows:], y[:n_rows], y[n_rows:]
+
+    return draw
+
+
+LOGISTIC = {
+    "500 rows, 3 columns, 5% positive": logistic(500, -3.8, [1, -1, 0.5]),
+    "1,000 rows, 5 columns, 5% positive": logistic(1000, -4.3, [1.5, -1, 0.5, 0, 0]),
+    "2,000 rows, 10 columns, 5% positive": logistic(2000, -4.5, np.linspace(-1, 1, 10)),
+    "300 rows, 4 columns, 50% positive": logistic(300, 0, [1, -0.5, 0.3, 0.2]),
 }

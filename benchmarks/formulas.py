@@ -1,16 +1,18 @@
 """The estimators' accuracy and size beside pyoperon and gplearn, at equal time on one thread."""
 
 import argparse
+import re
 import time
 import warnings
 
 import numpy as np
 from common import heading, row
-from data_sets import DEVELOPMENT, HELD_OUT
+from data_sets import DEVELOPMENT, HELD_OUT, LOGISTIC
 from gplearn.functions import make_function
 from gplearn.genetic import SymbolicRegressor as GPlearn
 from pyoperon.sklearn import SymbolicRegressor as Operon
-from sklearn.metrics import r2_score
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss, r2_score
 from sklearn.model_selection import train_test_split
 
 import deap_neat as dn
@@ -18,6 +20,7 @@ from deap_neat import study
 from deap_neat.estimators import NeatGPClassifier, NeatGPRegressor
 
 SECONDS = 5
+LEVEL = 0.005  # in R²
 
 
 def ours(X, y, seed, **options):
@@ -25,17 +28,21 @@ def ours(X, y, seed, **options):
     return model, len(model.program_)
 
 
-def operon(X, y, seed):
+def new_operon(seconds, seed):
     """Its defaults, with our functions and 5 iterations of Levenberg-Marquardt. Its complexity
     counts a weighted variable as three nodes."""
-    model = Operon(
+    return Operon(
         allowed_symbols="add,sub,mul,div,sin,cos,exp,log,sqrt,square,tanh,constant,variable",
         optimizer_iterations=5,
         generations=10**6,
         max_evaluations=10**12,
-        max_time=SECONDS,
+        max_time=int(seconds),
         random_state=seed,
-    ).fit(X, y)
+    )
+
+
+def operon(X, y, seed):
+    model = new_operon(SECONDS, seed).fit(X, y)
     return model, model.stats_["model_complexity"]
 
 
@@ -66,25 +73,27 @@ def medians(fit, X, y, n_seeds, **options):
     return np.median(results, axis=0)
 
 
-def regression(sets, args):
-    heading("Data", "Test R²: ours", "pyoperon", "gplearn", "Nodes: ours", "pyoperon", "gplearn")
+METHODS = {"ours": ours, "pyoperon": operon, "gplearn": gplearn}
+
+
+def regression(args):
+    methods = args.methods
+    heading("Data", *(f"Test R²: {m}" for m in methods), *(f"Nodes: {m}" for m in methods))
     table = []
-    for name, load in sets.items():
-        X, y = load(args.uci)
-        scores, sizes = np.transpose(
-            [medians(fit, X, y, args.seeds) for fit in (ours, operon, gplearn)]
+    for name, load in (DEVELOPMENT | HELD_OUT).items():
+        if re.search(args.only, name):
+            X, y = load(args.uci)
+            table.append([medians(METHODS[method], X, y, args.seeds) for method in methods])
+            scores, sizes = np.transpose(table[-1])
+            row(name, *(f"{score:.4f}" for score in scores), *map(int, sizes))
+    scores, sizes = np.transpose(table)
+    for k, method in enumerate(methods[1:], start=1):
+        is_level = scores[0] >= scores[k] - LEVEL
+        is_small = sizes[0] < sizes[k] / 2
+        print(
+            f"\nOf {len(table)} sets, level with {method} or better on {is_level.sum()}, "
+            f"under half its size on {is_small.sum()}, and both on {(is_level & is_small).sum()}."
         )
-        row(name, *(f"{score:.4f}" for score in scores), *map(int, sizes))
-        table.append(
-            (scores[0] >= scores[1] - 0.005, sizes[0] <= sizes[1] / 2, scores[0] > scores[2])
-        )
-    is_level, is_small, beats_gplearn = np.transpose(table)
-    print(
-        f"\nOf {len(table)} sets: level with pyoperon or better on {is_level.sum()}, "
-        f"at most half its size "
-        f"on {is_small.sum()}, both on {(is_level & is_small).sum()}; "
-        f"ahead of gplearn on {beats_gplearn.sum()}."
-    )
 
 
 def policies(args):
@@ -99,27 +108,43 @@ def policies(args):
 
 def classification(args):
     heading("Data", "Test error", "The paper's neat-GP", "Nodes", "The paper's")
-    for name in dn.problems.CLASSIFICATION:
+    for name in filter(re.compile(args.only).search, dn.problems.CLASSIFICATION):
         results = []
         for seed in range(args.seeds):
             problem = dn.problems.load(name, seed, args.uci)
             model = NeatGPClassifier(random_state=seed).fit(problem.X, problem.y)
             results.append((1 - model.score(problem.X_test, problem.y_test), len(model.program_)))
-        (error, size), published = np.median(results, axis=0), study.PUBLISHED[name]["neat-GP"]
+        error, size = np.median(results, axis=0)
+        published = study.PUBLISHED[name]["neat-GP"]
         row(name, error, published[0], size, published[3])
 
 
+def calibration(args):
+    heading("Linear log-odds", "Test log loss over logistic regression's: median", "Worst")
+    for name, draw in LOGISTIC.items():
+        ratios = []
+        for seed in range(args.seeds):
+            X, X_test, y, y_test = draw(seed)
+            own, logistic = (
+                log_loss(y_test, model.fit(X, y).predict_proba(X_test))
+                for model in (NeatGPClassifier(random_state=seed), LogisticRegression())
+            )
+            ratios.append(own / logistic)
+        row(name, f"{np.median(ratios):.3f}", f"{max(ratios):.3f}")
+
+
+PARTS = {part.__name__: part for part in (regression, policies, classification, calibration)}
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["regression", "development", "policies", "classification"])
+    parser.add_argument("part", choices=PARTS)
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
+    parser.add_argument("--only", default="", help="a pattern for the names of data sets")
     parser.add_argument(
         "--uci", help="a folder with the UCI files; by default they come from OpenML"
     )
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
-    NeatGPRegressor(generations=2).fit(*DEVELOPMENT["diabetes (real)"](None))  # load the kernels
-    if arguments.part in ("regression", "development"):
-        regression(DEVELOPMENT | (HELD_OUT if arguments.part == "regression" else {}), arguments)
-    else:
-        {"policies": policies, "classification": classification}[arguments.part](arguments)
+    NeatGPRegressor(generations=7).fit(*DEVELOPMENT["diabetes (real)"](None))  # load the kernels
+    PARTS[arguments.part](arguments)

@@ -25,9 +25,8 @@ else:  # the range of a thrown ball, measured with an error; the temperature has
     rng = np.random.default_rng(args.seed)
     columns = {"speed (m/s)": (5, 30), "angle": (0.1, 1.5), "temperature": (270, 310)}
     table = pd.DataFrame({name: rng.uniform(*span, args.rows) for name, span in columns.items()})
-    table["range"] = table["speed (m/s)"] ** 2 * np.sin(2 * table["angle"]) / 9.81 + rng.normal(
-        0, 0.5, args.rows
-    )
+    distance = table["speed (m/s)"] ** 2 * np.sin(2 * table["angle"]) / 9.81
+    table["range"] = distance + rng.normal(0, 0.5, args.rows)
 
 X, X_test, y, y_test = train_test_split(
     table.iloc[:, :-1], table.iloc[:, -1], random_state=args.seed
@@ -42,7 +41,8 @@ model = NeatGPRegressor(
 front = pd.DataFrame(model.pareto_front_)
 for size, rmse, formula in front[["size", "rmse", "formula"]].to_numpy():
     print(f"{size:3} nodes, RMSE {rmse:<9.4g} {formula}")
-print(f"\n{y.name} = {model.to_infix(digits=4)}\nTest R2 {model.score(X_test, y_test):.4f}")
+print(f"\n{y.name} = {model.to_infix()}")
+print(f"Test R2 {model.score(X_test, y_test):.4f}")
 
 figure, ax = pyplot.subplots(layout="constrained")
 ax.step(front["size"], front["rmse"], "o-", where="post", label="best of its size")

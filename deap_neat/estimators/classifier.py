@@ -110,7 +110,7 @@ class NeatGPClassifier(ClassifierMixin, FormulaEstimator):  # type: ignore[misc]
         results = []
         for k, indicator in enumerate(indicators.T):
             others = special.logsumexp(np.delete(scores, k, axis=1), axis=1)
-            results.append(fit.search(LogLoss(indicator, data.weights, -others)))
+            results.append(fit.search(LogLoss(indicator, data.weights, -others), scores[:, k]))
             scores[:, k] = results[-1].outputs
         return results
 

@@ -10,8 +10,9 @@ from deap_neat.estimators.algebra.normal_form import NormalForm, UndefinedError
 from deap_neat.estimators.algebra.prefix import Tokens, UnwritableError, Writer
 from deap_neat.estimators.algebra.program import can_encode
 from deap_neat.estimators.algebra.terms import Sum, Term
+from deap_neat.estimators.description import is_linear
 from deap_neat.estimators.finishing import Finisher, line
-from deap_neat.estimators.front import Candidate, Front, is_linear
+from deap_neat.estimators.front import Candidate, Front
 from deap_neat.estimators.options import Options
 from deap_neat.kernels.jit import Array
 
@@ -155,7 +156,7 @@ class Collector:
             else:
                 sums.append(formula)
         self.add_sums(sums)
-        if others and (self._options.linear_scaling or not self.front.loss.has_units):
+        if others and (self._options.linear_scaling or not self.front.loss.is_regression):
             others = self._with_best_lines(others)
         self.add_unfitted(others, self.front)
 

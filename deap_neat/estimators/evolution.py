@@ -7,7 +7,7 @@ import numpy as np
 
 from deap_neat.estimators import poles, rows
 from deap_neat.estimators.algebra.prefix import Tokens
-from deap_neat.estimators.front import MOST_COUNTED_ROWS
+from deap_neat.estimators.description import MOST_COUNTED_ROWS
 from deap_neat.estimators.functions import (
     Primitive,
     counts_as_nesting,
@@ -113,7 +113,7 @@ class Evolution(ScorerRun):
         target = target / self.target_unit
         shares = weights / weights.mean() if np.ptp(weights) else None
         settings = FloatOptions(
-            "rmse", options.dtype, options.linear_scaling, threads=options.threads
+            "rmse", options.dtype, options.linear_scaling, threads=options.threads, calls="rows"
         )
 
         def scorer_on(some: slice) -> FloatScorer:

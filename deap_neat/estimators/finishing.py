@@ -17,7 +17,10 @@ from deap_neat.estimators.losses import Loss
 from deap_neat.kernels.jit import Array
 
 _FIT = Effort(iterations=30, tolerance=1e-6)
+_REWEIGHTED_FIT = _FIT._replace(iterations=4)
 _MOST_REWEIGHTINGS = 30
+_MOST_HALVINGS = 4  # of a step that overshoots
+_ROUGH_REWEIGHTINGS = 6  # where the simplex method follows
 _NEGLIGIBLE_NATS = 0.02
 _SIMPLEX_CALLS = 40  # for each number
 _LARGEST_DENOMINATOR = 4
@@ -96,11 +99,17 @@ class Finisher:
             self._fitter.fit(program, _FIT)
             return self._error(program)
         error = self._error(program)
-        for _ in range(_MOST_REWEIGHTINGS if error < math.inf else 0):
+        most = _MOST_REWEIGHTINGS if self._loss.is_solved_by_reweighting else _ROUGH_REWEIGHTINGS
+        for _ in range(most if error < math.inf else 0):
             before = program.numbers.copy()
             self._aim(program)
-            self._fitter.fit(program, _FIT._replace(iterations=4))
+            self._fitter.fit(program, _REWEIGHTED_FIT)
             new_error = self._error(program)
+            for _ in range(_MOST_HALVINGS):
+                if new_error <= error:
+                    break
+                program.numbers[:] = (program.numbers + before) / 2
+                new_error = self._error(program)
             if not new_error < error:
                 program.numbers[:] = before
                 break

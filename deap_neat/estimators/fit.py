@@ -116,11 +116,13 @@ class Fit:
         if self._interrupted.is_set() and error_type is None:
             _LOGGER.warning("Interrupted: the model has the best formulas found so far.")
 
-    def search(self, loss: Loss) -> Result:
-        """For the next target, within its share of the time."""
+    def search(self, loss: Loss, guess: Array | None = None) -> Result:
+        """For the next target, within its share of the time. A guess is of the predictions."""
         target = len(self.state.memories)
         seed = int(self._seeds[target]) + self.state.n_fits - 1
         search = FormulaSearch(self._X, loss, self._options, seed, self._memories[target])
+        if guess is not None:
+            search.add_linear_guess(guess)
         for text, tokens in self._initial_formulas:
             search.add_initial_formula(text, tokens)
         try:

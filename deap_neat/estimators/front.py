@@ -10,30 +10,14 @@ from deap import gp
 
 from deap_neat.estimators import poles
 from deap_neat.estimators.algebra.prefix import Tokens
-from deap_neat.estimators.algebra.terms import BRACKET, COLUMN, Sum, Term
+from deap_neat.estimators.algebra.terms import Sum
+from deap_neat.estimators.description import DescriptionCosts
 from deap_neat.estimators.functions import primitive_set, tree_of, unprotected
 from deap_neat.estimators.losses import Loss
 from deap_neat.estimators.options import Options
 from deap_neat.evaluation.machine.interpreter import Programs
 from deap_neat.evaluation.scorers.floats import FloatOptions, FloatScorer
 from deap_neat.kernels.jit import Array
-
-MOST_COUNTED_ROWS = 2000  # more rows than this buy no more nodes
-
-# What the parts of a formula cost to describe. A plain linear term is cheap: there are few to
-# choose from, so one seldom fits by chance.
-_LINEAR_TERM_NATS = 1.0
-_LINEAR_NATS_PER_LOG_COLUMNS = 0.45
-_OFFSET_NATS = 0.5
-_ANY_COLUMN_NATS = 1.5  # once, for not being a constant
-_COEFFICIENT_NATS = 2.5
-_COLUMN_NATS = 1.5
-_NATS_PER_LOG_COLUMNS = 0.7
-_ROUND_EXPONENT_NATS = 1.5
-_FITTED_EXPONENT_NATS = 5.0
-_BRACKET_NATS = 2.0
-_CALL_NATS = 4.0
-_NODE_NATS = 0.01  # breaks ties
 
 _NEGLIGIBLE_ERROR = 0.045  # of a constant's error: 0.002 in R2
 _NODE_GAIN = 1.01  # by which each node must divide an error that is negligible already
@@ -70,38 +54,6 @@ class Judged(NamedTuple):
         return len(self.tokens)
 
 
-def is_linear(term: Term) -> bool:
-    return [(base.name, exponent) for base, exponent in term.factors] == [(COLUMN, 1)]
-
-
-def linear_term_nats(n_columns: int) -> float:
-    return _LINEAR_TERM_NATS + _LINEAR_NATS_PER_LOG_COLUMNS * math.log(n_columns)
-
-
-def formula_nats(formula: Sum, n_columns: int) -> float:
-    nats = _ANY_COLUMN_NATS * any(term.factors for term in formula)
-    for term in formula:
-        if is_linear(term):
-            nats += linear_term_nats(n_columns)
-        else:
-            nats += _term_nats(term, n_columns) if term.factors else _OFFSET_NATS
-    return nats
-
-
-def _term_nats(term: Term, n_columns: int) -> float:
-    nats = _COEFFICIENT_NATS * (0.5 if abs(term.coefficient) == 1 else 1)
-    for base, exponent in term.factors:
-        if base.name == COLUMN:
-            nats += _COLUMN_NATS + _NATS_PER_LOG_COLUMNS * math.log(n_columns)
-        else:
-            nats += _BRACKET_NATS if base.name == BRACKET else _CALL_NATS
-            nats += sum(_term_nats(inner, n_columns) for each in base.arguments for inner in each)
-        if exponent != 1:
-            is_round = (2 * exponent).is_integer()
-            nats += _ROUND_EXPONENT_NATS if is_round else _FITTED_EXPONENT_NATS
-    return nats
-
-
 class Front:
     """Judges formulas on all rows, as plain mathematics. One that needs a protection is refused.
 
@@ -113,9 +65,9 @@ class Front:
         self, X: Array, loss: Loss, n_rows: float, probes: Array, options: Options
     ) -> None:
         self.loss = loss
-        self._n_rows = min(n_rows, MOST_COUNTED_ROWS)
+        self.costs = DescriptionCosts(n_rows, X.shape[1], loss.is_regression)
         self._pset = primitive_set(X.shape[1], unprotected(options.functions.all))
-        settings = FloatOptions(threads=options.threads)
+        settings = FloatOptions(threads=options.threads, calls="rows")
         self._scorer = FloatScorer(self._pset, X, np.zeros(len(X)), options=settings)
         self._probes = self._scorer.columns_of(probes)
         self._constant_error = max(loss.error(np.full(len(X), loss.first_guess())), loss.floor)
@@ -144,8 +96,8 @@ class Front:
         has_pole = poles.has_unseen_pole(on_probes, outputs.shape[1], errors / self._constant_error)
         lengths = np.log(errors) + math.log(poles.POLE_PENALTY) * has_pole
         for (formula, tokens), error, length in zip(candidates, errors, lengths, strict=True):
-            nats = formula_nats(formula, self._scorer.n_inputs) + _NODE_NATS * len(tokens)
-            judged = Judged(formula, tokens, float(error), float(length + nats / self._n_rows))
+            length += self.costs.of(formula, len(tokens))
+            judged = Judged(formula, tokens, float(error), float(length))
             known = self._by_size.get(judged.size)
             if judged.description_length < (known.description_length if known else math.inf):
                 self._by_size[judged.size] = judged
@@ -173,7 +125,7 @@ class Front:
         nearly as much, a further node must then cut the error noticeably."""
         best = min(self._by_size.values(), key=lambda judged: judged.description_length)
         good_enough = math.hypot(best.error, _NEGLIGIBLE_ERROR * self._constant_error)
-        if not self.loss.has_units:
+        if not self.loss.is_regression:
             return best
         close = [
             judged

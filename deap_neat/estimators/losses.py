@@ -27,6 +27,8 @@ _OUTLIER_QUANTILE = 0.85
 _OUTLIER_FACTOR = 5.0  # times that quantile of the errors
 _OUTLIER_SHARE = 0.02  # of an outlier's excess, that counts when formulas are compared
 _LONGEST_NEWTON_STEP = 20.0  # in log-odds
+_DOUBTED_ROWS = 0.7  # how many labels, in all, are taken to be wrong
+_CONFIDENCE = 0.4  # the share of the best formula's log-odds, around which searches work
 _GROUPS = 32  # of rows, each of which costs a call of a loss that gives one number
 _NUDGE = 1e-4
 
@@ -49,8 +51,8 @@ class Loss(abc.ABC):
     is_quadratic = False
     #: Whether solving `least_squares` again and again is sure to lead to a minimum.
     is_solved_by_reweighting = True
-    #: Whether `error` is a distance from y, so that shares of it mean something.
-    has_units = True
+    #: Whether `error` is a distance from y, and predictions are of y itself.
+    is_regression = True
 
     def __init__(self, y: Array, weights: Array) -> None:
         self.y = y
@@ -161,12 +163,12 @@ class LogLoss(Loss):
     """y is 0 or 1, and predictions are log-odds once `offsets` are added to them. The labels are
     moved a little towards each other, which keeps the log-odds of separable classes finite."""
 
-    has_units = False
+    is_regression = False
 
     def __init__(self, y: Array, weights: Array, offsets: Array) -> None:
         super().__init__(y, weights)
         self._offsets = offsets
-        self._doubt = 0.25 / max(len(y), float(weights.sum()))
+        self._doubt = _DOUBTED_ROWS / max(len(y), float(weights.sum()))
 
     def on_rows(self, rows: Array | slice) -> Self:
         some = super().on_rows(rows)
@@ -196,7 +198,10 @@ class LogLoss(Loss):
         return math.exp(min(self._cross_entropy(self._labels, predictions), 100))
 
     def least_squares(self, predictions: Array, is_final: bool) -> LeastSquares:
-        """Newton's method."""
+        """Newton's method. A search gets it at less confident log-odds: else only the few rows at
+        the present boundary would count."""
+        if not is_final:
+            predictions = _CONFIDENCE * predictions + (1 - _CONFIDENCE) * self.first_guess()
         chances = special.expit(predictions + self._offsets)
         gaps = self._labels - chances
         curvatures = np.maximum(chances * (1 - chances), np.abs(gaps) / _LONGEST_NEWTON_STEP)

@@ -29,11 +29,17 @@ class PlainPrinter:
             name: Primitive(operator.pow if function is math.pow else function, arity)
             for name, (function, arity) in self._functions.items()
         }
+        with_operators["neg"] = Primitive(operator.neg, 1)
         self._text_pset = primitive_set(self._n_inputs, with_operators)
 
     def to_infix(self, tree: gp.PrimitiveTree, digits: int | None = None) -> str:
-        tree = gp.PrimitiveTree(map(_without_decimal_point, tree))
-        return text.to_infix(tree, self._text_pset, self._names, digits)
+        nodes: list[gp.Primitive | gp.Terminal] = []
+        for node in map(_without_decimal_point, tree):
+            if nodes and nodes[-1].name == "mul" and getattr(node, "value", None) == -1:
+                nodes[-1] = self._text_pset.mapping["neg"]  # -x, for -1 * x
+            else:
+                nodes.append(node)
+        return text.to_infix(gp.PrimitiveTree(nodes), self._text_pset, self._names, digits)
 
     def to_sympy(self, tree: gp.PrimitiveTree) -> Expression:
         """Exponents that are simple fractions, and thirds anywhere, become rational."""

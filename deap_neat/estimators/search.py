@@ -14,7 +14,7 @@ from deap_neat.estimators.algebra.term_search import TermSearch
 from deap_neat.estimators.algebra.terms import Sum, Term
 from deap_neat.estimators.collector import Collector
 from deap_neat.estimators.evolution import Evolution, bred_functions
-from deap_neat.estimators.front import MOST_COUNTED_ROWS, Front, linear_term_nats
+from deap_neat.estimators.front import Front
 from deap_neat.estimators.losses import LeastSquares, Loss
 from deap_neat.estimators.options import Options
 from deap_neat.kernels.hashing import new_generator
@@ -25,7 +25,9 @@ _TRADING_PERIOD = 10  # generations
 _TRADED_TREES = 3
 _PATIENCE = 5  # generations that look for a smaller formula, once one fits exactly
 _EVOLUTION_ALONE = 5  # generations; it finds the simplest formulas sooner
-_TERM_STEPS_PER_TREE = 0.2  # in a generation
+# Steps among terms for each tree of a generation. The first takes about as long as the evolution.
+_TERM_STEPS = 0.05
+_TERM_STEPS_AGAINST_THE_CLOCK = 0.3  # for regression, where most laws come from those steps
 _START_ROWS = 4096
 _MOST_POWER_LAW_COLUMNS = 20
 _REWEIGHTED_STARTS = 2
@@ -81,11 +83,11 @@ class FormulaSearch:
             return
         X = self._X[:_START_ROWS]
         positive = np.flatnonzero((X.min(axis=0) > 0) & (np.ptp(X, axis=0) > 0)).tolist()
-        if self._loss.has_units and 0 < len(positive) <= _MOST_POWER_LAW_COLUMNS:
+        if self._loss.is_regression and 0 < len(positive) <= _MOST_POWER_LAW_COLUMNS:
             self._collector.add_sums([starts.power_law(X, self._loss.y[:_START_ROWS], positive)])
-        least_gain = linear_term_nats(X.shape[1]) / min(self._n_rows, MOST_COUNTED_ROWS)
+        least_gain = self.front.costs.of_linear_term
         for _ in range(1 if self._loss.is_quadratic else _REWEIGHTED_STARTS):
-            target, weights = self._problem()
+            target, weights = self._problem(is_final=not self._loss.is_regression)
             most = self._options.max_linear_terms
             linear = starts.linear_formula(X, target[: len(X)], weights[: len(X)], least_gain, most)
             self._collector.add_sums([linear])
@@ -94,6 +96,13 @@ class FormulaSearch:
         """Both as they are and fitted again, so that the result is never worse than they were."""
         self._collector.add_unfitted(trees, self.front)
         self._collector.add_trees(trees)
+
+    def add_linear_guess(self, predictions: Array) -> None:
+        """Start also from the linear formula that is nearest to some predictions."""
+        if self._options.searches_terms:
+            most = self._options.max_linear_terms
+            linear = starts.linear_formula(self._X, predictions, self._loss.weights, 0, most)
+            self._collector.add_sums([linear])
 
     def add_initial_formula(self, text: str, tokens: Tokens) -> None:
         try:
@@ -118,12 +127,12 @@ class FormulaSearch:
             return []
         return [["add", line[0].coefficient, "mul", line[1].coefficient, *tokens]]
 
-    def _problem(self) -> LeastSquares:
+    def _problem(self, is_final: bool = False) -> LeastSquares:
         """The loss around the chosen formula."""
         if self._loss.is_quadratic:
-            return self._loss.least_squares(self._loss.y, is_final=False)
+            return self._loss.least_squares(self._loss.y, is_final)
         [predictions] = self.front.outputs([self.front.chosen().tokens])
-        return self._loss.least_squares(predictions, is_final=False)
+        return self._loss.least_squares(predictions, is_final)
 
     def _start(self) -> Evolution:
         options = self._options
@@ -156,12 +165,18 @@ class FormulaSearch:
         self._n_generations += 1
         self._evolution.advance()
         if self._term_search and self._n_generations > _EVOLUTION_ALONE:
-            n_steps = 1 + int(_TERM_STEPS_PER_TREE * self._options.population_size)
-            self._collector.add_sums(self._term_search.advance(n_steps))
-        if self._n_generations % _TRADING_PERIOD == 0:
+            self._collector.add_sums(self._term_search.advance(self._n_term_steps))
+        has_partner = self._term_search is not None or not self._loss.is_quadratic
+        if has_partner and self._n_generations % _TRADING_PERIOD == 0:
             self._collector.add_trees(self._records()[-_TRADED_TREES:])
             self._share(self._evolution)
         self._n_exact_generations += self._evolution.is_exact or self.front.is_exact
+
+    @property
+    def _n_term_steps(self) -> int:
+        is_open_ended = self._options.generations is None and self._loss.is_regression
+        rate = _TERM_STEPS_AGAINST_THE_CLOCK if is_open_ended else _TERM_STEPS
+        return 1 + int(rate * self._options.population_size)
 
     @property
     def is_over(self) -> bool:
@@ -190,7 +205,8 @@ class FormulaSearch:
         functions = frozenset(bred_functions(self._options))
         evolution.admit(self._collector.for_evolution(seeds, functions))
         if self._term_search:
-            self._term_search.seeds = seeds
+            self._term_search.seeds = [] if self.front.is_exact else seeds
+            self._term_search.error = chosen.error if self._n_generations else 0.0
 
     # Results
 

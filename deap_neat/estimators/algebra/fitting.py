@@ -28,6 +28,8 @@ _FIRST_DAMPING = 0.1
 _DAMPING_FALL = 5.0
 _DAMPING_RISE = 6.0
 _MOST_DAMPING = 1e5
+_MOST_UPHILL_STEPS = 2
+_HIGHEST_UPHILL = 1e4  # times the loss
 _MARQUARDT_SHARE = 1e-5  # of the damping, in proportion to each number's own curvature
 _RIDGE = 1e-14  # keeps Cholesky's method going where two numbers do the same
 _TRIAL_PERIOD = 6  # iterations, before a fit must be on its way to its goal
@@ -108,8 +110,13 @@ class Fitter:
         its base is negative somewhere. Returns the loss, which is inf for a formula that is
         undefined on some row, and the lower triangle of its curvature by the free numbers."""
         size = np.count_nonzero(program.is_free) + 1
-        systems = np.zeros((3, size, size))
-        work = _Work(np.empty((size, BLOCK)), *systems, program.numbers.copy())  # type: ignore[call-arg]
+        work = _Work(
+            jacobian=np.empty((size, BLOCK)),
+            system=np.zeros((size, size)),
+            trial_system=np.empty((size, size)),
+            lower=np.zeros((size, size)),
+            trial=program.numbers.copy(),
+        )
         floor = _EXACT_SHARE * self.floor
         loss = _minimise(program, self._blocks, _slots_for(program), work, effort, floor)
         n_free = np.count_nonzero(program.is_free)
@@ -184,23 +191,21 @@ def _try(program: Program, blocks: Blocks, slots: Slots, work: _Work, bar: float
 
 
 @kernel
-def move(program: Program, step: Array, out: Array) -> None:
-    """The numbers after a step, which has an entry for each free one. See `backward`."""
+def move(program: Program, step: Array, numbers: Array) -> None:
+    """Change numbers by a step, which has an entry for each free one. See `backward`."""
     row = 0
     coefficient = 0  # of the term in hand
-    for k in range(len(out)):
-        out[k] = program.numbers[k]
+    for k in range(len(numbers)):
         is_coefficient = program.steps[k, KIND] == COEFFICIENT
         if is_coefficient:
             coefficient = k
         if not program.is_free[k]:
             continue
         if is_coefficient:
-            out[k] *= 1 + step[row]
+            numbers[k] *= 1 + step[row]
         else:
-            out[k] += step[row]
-            if program.is_free[coefficient]:
-                out[coefficient] *= np.exp(-step[row] * program.centres[k])
+            numbers[k] += step[row]
+            numbers[coefficient] *= np.exp(-step[row] * program.centres[k])
         row += 1
 
 
@@ -215,46 +220,66 @@ def _uncentre_under_fixed_coefficients(program: Program) -> None:
 
 
 @helper
-def _solve_damped(work: _Work, n_free: int, loss: float, damping: float) -> None:
-    """Steps have no units, so the damping can be Levenberg's: the same for all. That keeps the
-    exponents of a small term from flying off."""
+def _copy_system(system: Array, out: Array, n_free: int) -> None:
     for j in range(n_free + 1):
         for k in range(j + 1):
-            work.trial_system[j, k] = work.system[j, k]
+            out[j, k] = system[j, k]
+
+
+@kernel
+def _step_on(program: Program, work: _Work, loss: float, damping: float) -> float:
+    """Move the trial by a damped step of its own system. Returns the gain that this promises.
+
+    Steps have no units, so the damping can be Levenberg's: the same for all. That keeps the
+    exponents of a small term from flying off.
+    """
+    n_free = program.is_free.sum()
+    for j in range(n_free):
         work.trial_system[j, j] += damping * loss
     share = _RIDGE + _MARQUARDT_SHARE * damping * min(loss, 1.0)
     solve(work.trial_system, 0, n_free, share, work.lower)
+    move(program, work.lower[n_free], work.trial)
+    return dot(work.lower[n_free], work.trial_system[n_free], n_free)
 
 
 @kernel
 def _minimise(
     program: Program, blocks: Blocks, slots: Slots, work: _Work, effort: Effort, floor: float
 ) -> float:
+    """Levenberg-Marquardt, in which a step that goes uphill gets further steps to come down again.
+    The valleys of these losses are narrow and curved, and that follows them far faster."""
     _centre_exponents(program, blocks, slots)
     _uncentre_under_fixed_coefficients(program)
     n_free = program.is_free.sum()
     loss = np.inf
+    bar = np.inf
     damping = _FIRST_DAMPING
+    n_uphill = 0
     for iteration in range(effort.iterations + 1):
-        trial_loss = _try(program, blocks, slots, work, loss)
+        trial_loss = _try(program, blocks, slots, work, bar)
+        if loss <= trial_loss < bar and n_uphill < _MOST_UPHILL_STEPS:
+            n_uphill += 1
+            bar = trial_loss if n_uphill < _MOST_UPHILL_STEPS else loss
+            _step_on(program, work, trial_loss, damping)
+            continue
         if trial_loss < loss:
             pace = trial_loss / loss
             loss = trial_loss
-            damping /= _DAMPING_FALL
+            damping /= 1 if n_uphill else _DAMPING_FALL
             for k in range(len(work.trial)):
                 program.numbers[k] = work.trial[k]
-            for j in range(n_free + 1):
-                for k in range(j + 1):
-                    work.system[j, k] = work.trial_system[j, k]
+            _copy_system(work.trial_system, work.system, n_free)
             if iteration >= _TRIAL_PERIOD and loss * pace**_HORIZON > effort.goal:
                 break
         else:
             damping *= _DAMPING_RISE
+            for k in range(len(work.trial)):
+                work.trial[k] = program.numbers[k]
+            _copy_system(work.system, work.trial_system, n_free)
         if not n_free or not floor < loss < np.inf or damping > _MOST_DAMPING:
             break
-        _solve_damped(work, n_free, loss, damping)
-        step = work.lower[n_free]
-        if not dot(step, work.system[n_free], n_free) > effort.tolerance * loss:
+        n_uphill = 0
+        bar = _HIGHEST_UPHILL * loss
+        if not _step_on(program, work, loss, damping) > effort.tolerance * loss:
             break
-        move(program, step, work.trial)
     return loss

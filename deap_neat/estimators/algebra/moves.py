@@ -1,5 +1,9 @@
 """Random changes to a sum of terms. Each is a starting point for a fit with free exponents, which
-then decides the columns of every term. So a move needs to guess only a formula's outline."""
+then decides the columns of every term. So a move needs to guess only a formula's outline.
+
+The chances and ranges in the moves only spread those guesses; the fit corrects them. The weights in
+`Moves.__init__` say how often each move, and each kind of new factor, is tried.
+"""
 
 import functools
 import random
@@ -25,11 +29,16 @@ from deap_neat.estimators.algebra.terms import (
 )
 from deap_neat.kernels.jit import Array
 
+FEATURE_MODES = "multiply", "bracket", "add product", "add"
 _ONE = Term(1.0)
 _COLUMN_EXPONENTS = 1.0, 1.0, 1.0, -1.0, -1.0, -1.0, 2.0, -2.0
 _BRACKET_EXPONENTS = 1.0, 1.0, -1.0, -1.0, -1.0, 0.5, -0.5, 2.0, -2.0
+_CALL_EXPONENTS = 1.0, 1.0, 2.0, 2.0, -1.0, -2.0, -4.0
+_NATURAL_COEFFICIENTS = 0.5, 1.0, 1.0, 2.0  # of an argument, in laws whose units are consistent
 _NUDGE = 1e-6  # of a term, to find how the formula depends on it
 _LONGEST_EXPANSION = 6  # terms
+_MEMORY = 30  # groups, and parts
+_LEAST_SHARE = 0.35  # of a group's largest exponent, for a column to belong to it
 
 
 class Place(NamedTuple):
@@ -68,6 +77,8 @@ class Moves:
         self._calls = [name for name in KNOWN_FUNCTIONS if name in functions]
         self._columns = np.flatnonzero(np.ptp(X, axis=0)).tolist() or [0]
         self._is_positive = (X.min(axis=0) > 0).tolist()
+        self._groups: list[tuple[Factor, ...]] = []
+        self._parts: list[Factor] = []
         self._moves: dict[Callable[[Place], Sum | None], float] = {
             self._add_factor: 30,
             self._add_term: 14,
@@ -78,12 +89,14 @@ class Moves:
             self._change_factor: 6,
             self._expand: 3,
             self._shift_column: 5,
-            self._enclose: 6,
+            self._enclose: 8,
         }
+        if not all(self._is_positive):
+            self._moves[self._change_signed_exponent] = 12
         self._factors: dict[Callable[[Sum], Factor], float] = {
             self._binomial: 10,
             self._difference: 3,
-            self._reused_factor: 1.5,
+            self._reused_factor: 4,
         }
         if self._calls:
             self._factors[self._call] = 7
@@ -94,13 +107,41 @@ class Moves:
     def _features(self) -> Features:
         return Features(self._X, self._functions, self._rng)
 
-    def child(self, parent: Sum) -> Sum | None:
+    def learn_from(self, formula: Sum) -> None:
+        """Note the parts of a good formula. Even a wrong outline tends to find the right groups of
+        columns, such as v / c, and a right outline needs them to start from."""
+        for path, inner in terms.inner_sums(formula):
+            for term in inner:
+                self._parts += [factor for factor in term.factors if factor.base.arguments]
+                other = self._rng.choice(inner)
+                if other is not term:
+                    self._note_group([*term.factors, *(Factor(b, -e) for b, e in other.factors)])
+                elif path:
+                    self._note_group(list(term.factors))
+        del self._groups[:-_MEMORY]
+        del self._parts[:-_MEMORY]
+
+    def _note_group(self, factors: list[Factor]) -> None:
+        """As small whole exponents, in about the same proportions."""
+        exponents: dict[Base, float] = {}
+        for base, exponent in factors:
+            exponents[base] = exponents.get(base, 0.0) + exponent
+        sizes = list(map(abs, exponents.values()))
+        if any(sizes):
+            unit = min(size for size in sizes if size >= _LEAST_SHARE * max(sizes))
+            whole = (Factor(base, float(round(own / unit))) for base, own in exponents.items())
+            self._groups.append(tuple(factor for factor in whole if factor.exponent))
+
+    def child(self, parent: Sum, should_shrink: bool = False) -> Sum | None:
         """None if the move that was drawn does not suit the parent."""
         sums = list(terms.inner_sums(parent))
         path, siblings = sums[0] if self._rng.random() < 0.3 else self._rng.choice(sums)
         if not siblings:
             return None
         [move] = self._rng.choices(list(self._moves), list(self._moves.values()))
+        if should_shrink:
+            removals = self._drop_term, self._drop_factor, self._replace_factor
+            move = self._rng.choice((*removals, self._expand, self._change_factor))
         try:
             return move(Place(parent, path, siblings, self._rng.randrange(len(siblings))))
         except (ZeroDivisionError, OverflowError):  # a part of it is 0 or huge on every row
@@ -121,11 +162,15 @@ class Moves:
         return float(np.partition(sizes, 2 * len(sizes) // 3)[2 * len(sizes) // 3])
 
     def _monomial(self, formula: Sum) -> Term:
-        """A product of a few columns, or of some factors in the formula, whose largest absolute
-        value is 1."""
+        """A product whose largest absolute value is 1: a power of a group that has proved useful,
+        some factors of the formula, or a few columns."""
         rng = self._rng
+        draw = rng.random()
         factors: list[Factor] = []
-        if rng.random() < 0.3:
+        if draw < 0.4 and self._groups:
+            power = rng.choice(_COLUMN_EXPONENTS)
+            factors = [Factor(base, power * own) for base, own in rng.choice(self._groups)]
+        elif draw < 0.55:
             _, inner = rng.choice(list(terms.inner_sums(formula)))
             share = rng.choice((0.5, 1.0))
             sign = self._sign()
@@ -154,7 +199,7 @@ class Moves:
 
     def _gap(self, index: int) -> Sum:
         """A column less another, or less a number within its range."""
-        other = self._rng.choice(self._columns)
+        other = self._rng.choice([index, *self._columns])
         if other == index:
             subtrahend = Term(-float(self._rng.choice(self._X[:, index])) * (1 + _NUDGE))
         else:
@@ -170,8 +215,12 @@ class Moves:
         return bracket(gap, exponent)
 
     def _reused_factor(self, formula: Sum) -> Factor:
-        sums = [inner for _, inner in terms.inner_sums(formula)]
-        inner = self._rng.choice(sums[1:] or sums)
+        if not self._parts:
+            return self._binomial(formula)
+        part = self._rng.choice(self._parts)
+        if self._rng.random() < 0.4:
+            return part
+        [inner] = part.base.arguments
         if self._calls and self._rng.random() < 0.5:
             return call(self._rng.choice(self._calls), inner)
         return bracket(inner, self._rng.choice(_BRACKET_EXPONENTS))
@@ -179,6 +228,9 @@ class Moves:
     def _call(self, formula: Sum) -> Factor:
         name = self._rng.choice(self._calls)
         monomial = self._monomial(formula)
+        if name != "exp" and self._rng.random() < 0.35:
+            argument = Term(self._rng.choice(_NATURAL_COEFFICIENTS), monomial.factors)
+            return Factor(Base(name, ((argument,),)), self._rng.choice(_CALL_EXPONENTS))
         if name == "exp":
             return call(name, (monomial.times(self._sign() * self._between(0.5, 8)),))
         if name == "log" and self._rng.random() < 0.3:
@@ -189,6 +241,8 @@ class Moves:
 
     def _exponential_binomial(self, formula: Sum) -> Factor:
         rate = self._monomial(formula).times(self._sign() * self._between(1, 12))
+        if self._rng.random() < 0.25:
+            rate = Term(self._sign() * self._rng.choice(_NATURAL_COEFFICIENTS), rate.factors)
         exponential = Term(-1.0, (call("exp", (rate,)),))
         if self._rng.random() < 0.5:
             exponential = exponential.times(-self._between(0.2, 3) / self._magnitude(exponential))
@@ -206,7 +260,7 @@ class Moves:
 
     def _add_factor(self, place: Place) -> Sum:
         term = self._times_new_factor(place.term, place.formula)
-        if self._rng.random() < 0.1:
+        if self._rng.random() < 0.15:
             term = self._times_new_factor(term, place.formula)
         return place.replaced(term)
 
@@ -221,9 +275,11 @@ class Moves:
         return place.extended(new.times(self._sign() * size))
 
     def _add_feature(self, place: Place) -> Sum | None:
-        """Multiply a term by the feature that the residuals ask for; or add that product, or the
-        feature alone."""
-        mode = self._rng.choice(("multiply", "bracket", "add product", "add"))
+        return self.with_feature(place, self._rng.choice(FEATURE_MODES))
+
+    def with_feature(self, place: Place, mode: str) -> Sum | None:
+        """Multiply a term by the feature that the residuals ask for, or by 1 plus that feature; or
+        add that product, or the feature alone."""
         term = Term(self._magnitude(*place.siblings)) if mode == "add" else place.term
         values = self._fitter.values(place.formula)
         nudged = self._fitter.values(place.extended(term.times(_NUDGE)))
@@ -286,6 +342,16 @@ class Moves:
             )
         return place.replaced(self._rescaled(rest.times(1.0, factor), place.term))
 
+    def _change_signed_exponent(self, place: Place) -> Sum | None:
+        """A fit cannot change the exponent of a column that is not positive."""
+        signed = [index for index in self._columns if not self._is_positive[index]]
+        own = [base.column for base, _ in place.term.factors if base.column in signed]
+        if not signed:
+            return None
+        index = self._rng.choice(own if own and self._rng.random() < 0.6 else signed)
+        new = place.term.times(1.0, column(index, self._rng.choice((1.0, -1.0, 2.0, -2.0))))
+        return place.replaced(new.times(self._magnitude(place.term) / self._magnitude(new)))
+
     def _expand(self, place: Place) -> Sum | None:
         """Multiply out a bracket, so that its terms can go their own ways."""
         parts = self._inner_factor(place.term)
@@ -313,12 +379,16 @@ class Moves:
         return place.replaced(self._rescaled(new, place.term))
 
     def _enclose(self, place: Place) -> Sum:
-        """Write a sum s as (s**(1 / p) + t)**p, for a new term t; or put it into a function."""
+        """Write a sum s as (s**(1 / p) + t)**p, for a new term t; give it an exponent to fit, or a
+        factor; or put it into a function."""
         whole = Term(1.0, (bracket(place.siblings),))
         if self._calls and self._rng.random() < 0.3:
             size = self._between(0.3, 1.5) / self._magnitude(whole)
             inner = terms.scaled(place.siblings, size)
             new = Term(1.0, (call(self._rng.choice(self._calls), inner),))
+        elif len(place.siblings) > 1 and self._rng.random() < 0.5:
+            sign = np.copysign(1.0, self._fitter.values(place.siblings).sum())
+            new = Term(1.0, (bracket(terms.scaled(place.siblings, sign), 1 - _NUDGE),))
         elif len(place.siblings) > 1:
             new = self._times_new_factor(whole, place.formula)
         else:

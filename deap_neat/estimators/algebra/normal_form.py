@@ -32,7 +32,9 @@ KNOWN_FUNCTIONS = {
 _ROUNDING = 1e-13  # a relative difference that only rounding errors make
 _LARGEST_FOLDED_EXPONENT = 7  # exp(x + 3) becomes 20.1 exp(x), but exp(x - 88) reads better as is
 _PHASE_TOLERANCE = 0.1  # radians from a quarter turn, within which a sine becomes a cosine
-_DIVISION_SIZE = 0.1  # breaks ties: x / (k + x) reads better than 1 / (k / x + 1)
+# These break ties: x / (x + k) reads better than 1 / (k / x + 1), and x (y + 1) than x y + x.
+_DIVISION_SIZE = 0.1
+_INNER_SIZE = 0.01
 
 Powers = dict[Base, float]
 
@@ -52,20 +54,21 @@ def _term(coefficient: float, powers: Powers) -> Term:
 
 
 def _collected(terms: list[Term]) -> Sum:
-    """Like terms as one, in a fixed order with the constant first."""
+    """Like terms as one, in a fixed order with the constant last."""
     totals: dict[tuple[Factor, ...], float] = {}
     for coefficient, factors in terms:
         total = totals.get(factors, 0.0) + coefficient
         if not math.isfinite(total):
             raise UndefinedError
         totals[factors] = total if abs(total) > _ROUNDING * abs(coefficient) else 0.0
-    return tuple(Term(total, factors) for factors, total in sorted(totals.items()) if total)
+    order = sorted(totals, key=lambda factors: (not factors, factors))
+    return tuple(Term(totals[factors], factors) for factors in order if totals[factors])
 
 
 def _split_constant(formula: Sum) -> tuple[float, Sum]:
     """The constant of a collected sum, and its other terms."""
-    if formula and not formula[0].factors:
-        return formula[0].coefficient, formula[1:]
+    if formula and not formula[-1].factors:
+        return formula[-1].coefficient, formula[:-1]
     return 0.0, formula
 
 
@@ -245,13 +248,15 @@ class NormalForm:
         """The power of a column to take out of each term of a bracket, given the column's power
         outside the bracket, and the bracket's own."""
         exponents = [row.get(base, 0.0) for row in rows]
-        is_alone = [len(row) == (base in row) for row in rows]
+        has_numerator = [any(e > 0 for b, e in row.items() if b != base) for row in rows]
 
         def size(shift: float) -> float:
             total: float = power_size(_cleaned(outer + shift * exponent))
-            for own, alone in zip(exponents, is_alone, strict=True):
+            for own, has_other in zip(exponents, has_numerator, strict=True):
                 left = _cleaned(own - shift)
-                total += (power_size(left) or 2 * alone) + _DIVISION_SIZE * (left < 0)
+                needs_a_one = left <= 0 and not has_other
+                total += power_size(left) + 2 * needs_a_one
+                total += _DIVISION_SIZE * (left < 0) + _INNER_SIZE * (left != 0)
             return total
 
         may_divide = self._least[base.column] > 0

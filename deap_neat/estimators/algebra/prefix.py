@@ -78,7 +78,8 @@ class Writer:
         if not formula:
             return [0.0]
         ordered = sorted(
-            _factored(formula), key=lambda term: (self._is_subtracted(term), not term.factors)
+            map(_turned, _factored(formula)),
+            key=lambda term: (self._is_subtracted(term), not term.factors),
         )
         tokens = self._term(ordered[0])
         for term in ordered[1:]:
@@ -150,6 +151,17 @@ class Writer:
 
 def _product(factors: list[Tokens]) -> Tokens:
     return functools.reduce(lambda left, right: ["mul", *left, *right], factors)
+
+
+def _turned(term: Term) -> Term:
+    """-2 * (x - y) as 2 * (y - x)."""
+    if term.coefficient < 0:
+        for k, (base, exponent) in enumerate(term.factors):
+            is_odd_bracket = base.name == BRACKET and exponent % 2 == 1
+            if is_odd_bracket and any(inner.coefficient < 0 for inner in base.arguments[0]):
+                turned = terms.bracket(terms.scaled(base.arguments[0], -1), exponent)
+                return Term(-term.coefficient, (*term.factors[:k], turned, *term.factors[k + 1 :]))
+    return term
 
 
 def _factored(formula: Sum) -> Sum:

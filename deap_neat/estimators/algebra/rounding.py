@@ -18,10 +18,12 @@ _WHOLE_NUMBER = 2.5
 _FRACTION = 3.0  # over the denominator
 
 _LARGEST_WHOLE_NUMBER = 1e6
+_NEAR_A_HALF = 0.12
 _MOST_FAILURES = 2  # roundings that the curvature allowed, and that a fit then did not bear out
 _LARGEST_STEP = 30.0  # a number that the data does not determine is taken to be this uncertain
 _RIDGE = 1e-14
 _REFIT = Effort(iterations=12, tolerance=1e-4)
+_ROUNDING_ERROR = 2e-14
 _UNSEEN_DEVIATIONS = 0.2  # standard errors by which dropping digits may change a number
 
 
@@ -97,6 +99,20 @@ def round_numbers(fitter: Fitter, program: Program, prices: Prices) -> tuple[Pro
             is_candidate[free[chosen]] = False
             n_failures += 1
     return program, loss
+
+
+def round_exponents(program: Program) -> Program:
+    """A copy of a fitted program with every exponent fixed at a whole number, or at a half if it is
+    near one, whatever that costs. Each term keeps its size."""
+    rounded = program.copy()
+    halves = np.rint(2 * program.numbers) / 2
+    is_near = abs(halves - program.numbers) < _NEAR_A_HALF
+    goals = np.where(is_near, halves, np.rint(program.numbers))
+    is_exponent = program.is_exponent
+    move(program, ((goals - program.numbers) * is_exponent)[program.is_free], rounded.numbers)
+    rounded.numbers[is_exponent] = goals[is_exponent]
+    rounded.is_free[is_exponent] = False
+    return rounded
 
 
 def _covariance(lower: Array, prices: Prices) -> Array:
@@ -184,6 +200,7 @@ def shorten_numbers(fitter: Fitter, program: Program, n_rows: float, is_chosen: 
     loss, curvature = fitter.fit(program, _REFIT._replace(tolerance=0.01 / n_rows))
     free = np.flatnonzero(program.is_free)
     slack = _UNSEEN_DEVIATIONS * np.sqrt(loss / n_rows / np.diag(curvature))
+    slack = np.maximum(slack, _ROUNDING_ERROR)
     slack *= np.where(program.is_exponent[free], 1, abs(program.numbers[free]))
     for k, allowed in zip(free.tolist(), slack.tolist(), strict=True):
         if is_chosen[k] and math.isfinite(allowed):

@@ -5,7 +5,6 @@ them. Formulas are kept in normal form, the best of each shape. The search start
 rows, whenever it stops gaining.
 """
 
-import contextlib
 import math
 import random
 from dataclasses import dataclass
@@ -14,10 +13,10 @@ import numpy as np
 
 from deap_neat.estimators.algebra import terms
 from deap_neat.estimators.algebra.fitting import Effort, Fitter
-from deap_neat.estimators.algebra.moves import Moves
+from deap_neat.estimators.algebra.moves import FEATURE_MODES, Moves, Place
 from deap_neat.estimators.algebra.normal_form import NormalForm, UndefinedError
-from deap_neat.estimators.algebra.program import BLOCK, can_encode, decode, encode
-from deap_neat.estimators.algebra.rounding import Prices, round_numbers
+from deap_neat.estimators.algebra.program import BLOCK, Program, can_encode, decode, encode
+from deap_neat.estimators.algebra.rounding import Prices, round_exponents, round_numbers
 from deap_neat.estimators.algebra.starts import power_law
 from deap_neat.estimators.algebra.terms import Sum, Term
 from deap_neat.estimators.functions import FunctionSet
@@ -29,14 +28,37 @@ _MOST_OPEN_COLUMNS = 10
 _MOST_FREE_NUMBERS = 64
 _LARGEST_EXPONENT = 12.0  # beyond it, a power is only standing in for an exponential
 _FIT = Effort(iterations=40, tolerance=1e-3)
-# Costs are in the logarithm of the error.
+_REFIT_ITERATIONS = 15
+_SAMPLE_BLOCKS = 1, 1, 2  # an episode draws one of these
+_POOL = 100  # members
+_CONTENDERS = 12
+# Steps without progress, after which an episode ends.
+_PATIENCE = 250
+_PATIENCE_WHEN_EXACT = 50
+
+# These are in the logarithm of the error.
 _NODE_COST = 0.012
-_PARENT_NODE_COSTS = 0.01, 0.3  # each step draws one between these, to choose its parent by
-_TRIAL_COST = 0.35  # times the logarithm of the children that a parent has had
+_PARENT_NODE_COST = 0.03
+_TRIAL_COST = 0.3  # times the logarithm of the number of children that a parent has had
 _LEAST_GAIN = 0.04  # over its parent, for a larger child to be worth rounding
+_MOST_LOSS = 0.1  # likewise, for a child that is no larger
 _PROGRESS = 0.3
-_PATIENCE = 250  # steps without progress
-_POOL = 200
+_SAMPLING_ERROR = 0.12  # by which a sample may put two formulas in the wrong order
+
+# Chances, for a step.
+_P_POWER_LAW = 0.05  # that its parent is the power law of the start
+_P_SHRINK = 0.7  # that it tries to shrink an exact formula, if there is one
+_P_OPEN_COLUMNS = 0.7  # that the fit may bring any column into any term
+_P_FIXED_BRACKETS = 0.7  # that the fit leaves the brackets' round exponents alone
+_SMALL_PARENT_BIAS = 1.5  # the power of a uniform number, which is the parent's place in the front
+_EXTRA_NODES = 4  # a parent may have so many more than the front's formula at that place
+
+# Chances, for an episode.
+_P_SEEDED = 0.4
+_P_RELATIVE_ERRORS = 0.75  # a law that spans magnitudes shows its outline better in those
+_LEAST_TYPICAL_SHARE = 0.05  # of the mean; the median of a narrow peak is next to nothing
+_KNEE_MEDIANS = 0.3, 1, 3  # errors are relative where the target is larger than this
+_KNEE_ERRORS = 0, 30, 30  # and larger than this many times what may be the noise
 
 
 @dataclass
@@ -63,35 +85,48 @@ class Episode:
         positive = np.flatnonzero((X.min(axis=0) > 0) & (np.ptp(X, axis=0) > 0)).tolist()
         self._open_columns = sorted(rng.sample(positive, min(len(positive), _MOST_OPEN_COLUMNS)))
         self._members: dict[object, Member] = {}
+        self._front: list[Member] = []
         self._best_cost = math.inf
         self.n_stale = 0
         self.is_exact = False
         # Where y changes sign, least squares spoils this formula, so it stays a parent as it is.
         self._power_law = power_law(X, fitter.target, self._open_columns)
-        self.add((Term(float(np.abs(fitter.target).mean())),), opens_columns=False)
+        constant = (Term(float(np.abs(fitter.target).mean())),)
+        self.add(constant, opens_columns=False)
         self.add(self._power_law)
+        for mode in FEATURE_MODES if not self.is_exact else ():
+            if child := self._moves.with_feature(Place(constant, (), constant, 0), mode):
+                self.add(child, opens_columns=False)
+
+    @property
+    def is_over(self) -> bool:
+        return self.n_stale > (_PATIENCE_WHEN_EXACT if self.is_exact else _PATIENCE)
 
     def step(self) -> None:
         self.n_stale += 1
-        if not self._members or self._rng.random() < 0.05:
+        if not self._members or self._rng.random() < _P_POWER_LAW:
             if child := self._moves.child(self._power_law):
                 self.add(child)
             return
-        parent = self._parent()
+        should_shrink = self.is_exact and self._rng.random() < _P_SHRINK
+        parent = self._front[-1] if should_shrink else self._parent()
         parent.n_children += 1
-        if child := self._moves.child(parent.formula):
-            is_larger = terms.size_of(child) > parent.size
-            goal = parent.log_error - _LEAST_GAIN if is_larger else parent.log_error + 0.1
-            self.add(child, goal, opens_columns=self._rng.random() < 0.8)
+        if child := self._moves.child(parent.formula, should_shrink):
+            is_larger = terms.size_of(child) > parent.size and not should_shrink
+            goal = parent.log_error - _LEAST_GAIN if is_larger else parent.log_error + _MOST_LOSS
+            self.add(child, goal, opens_columns=self._rng.random() < _P_OPEN_COLUMNS)
 
     def _parent(self) -> Member:
-        low, high = _PARENT_NODE_COSTS
-        node_cost = low * (high / low) ** self._rng.random()
+        """The best within a size, which is more often small than large. A parent gives way to
+        others as its children fail."""
+        sizes = [member.size for member in self.front()]
+        limit = sizes[int(len(sizes) * self._rng.random() ** _SMALL_PARENT_BIAS)]
+        limit += self._rng.randrange(0, _EXTRA_NODES + 1, 2)
         return min(
-            self._members.values(),
+            (member for member in self._members.values() if member.size <= limit),
             key=lambda member: (
                 member.log_error
-                + node_cost * member.size
+                + _PARENT_NODE_COST * member.size
                 + _TRIAL_COST * math.log1p(member.n_children)
             ),
         )
@@ -102,31 +137,47 @@ class Episode:
         if np.count_nonzero(program.is_free) > _MOST_FREE_NUMBERS:
             program = encode(formula)
         effort = _FIT._replace(goal=math.exp(2 * goal))
-        if self._rng.random() < 0.5:
+        if self._rng.random() < _P_FIXED_BRACKETS:
             program.is_free[program.is_bracket_exponent & ~program.is_fitted_exponent] = False
         loss, _ = self._fitter.fit(program, effort)
         if not loss < effort.goal:
             return
-        program.is_free[program.is_bracket_exponent] = True
-        program, loss = round_numbers(self._fitter, program, self._prices)
-        if np.abs(program.numbers[program.is_exponent]).max(initial=0) <= _LARGEST_EXPONENT:
-            with contextlib.suppress(UndefinedError):
-                self._keep(self._normal_form(decode(program)), loss)
+        rounded = round_exponents(program)
+        rounded_loss, _ = self._fitter.fit(rounded, effort._replace(iterations=_REFIT_ITERATIONS))
+        bar = self._least_error(terms.size_of(formula) + _EXTRA_NODES)
+        if 0.5 * math.log(loss) < bar - _LEAST_GAIN or loss <= self._fitter.floor:
+            self._keep(*round_numbers(self._fitter, program, self._prices))
+        if rounded_loss < effort.goal:
+            if 0.5 * math.log(rounded_loss) < bar:
+                rounded, rounded_loss = round_numbers(self._fitter, rounded, self._prices)
+            self._keep(rounded, rounded_loss)
 
-    def _keep(self, formula: Sum, loss: float) -> None:
+    def _least_error(self, size: int) -> float:
+        return min((m.log_error for m in self.front() if m.size <= size), default=math.inf)
+
+    def _keep(self, program: Program, loss: float) -> None:
+        largest = np.abs(program.numbers[program.is_exponent]).max(initial=0)
+        if largest > _LARGEST_EXPONENT or not math.isfinite(loss):
+            return
+        try:
+            formula = self._normal_form(decode(program))
+        except UndefinedError:
+            return
         member = Member(formula, terms.size_of(formula), 0.5 * math.log(loss))
-        is_exact = loss <= self._fitter.floor
-        if member.size > self._max_size or not formula or not math.isfinite(loss):
+        if member.size > self._max_size or not formula:
             return
         shape = terms.shape_of(formula)
         known = self._members.get(shape)
         if known is not None:
-            if known.log_error <= member.log_error:
+            if known.log_error <= member.log_error + _FIT.tolerance:
                 return
             if known.log_error < member.log_error + _LEAST_GAIN:
                 member.n_children = known.n_children
         self._members[shape] = member
-        self.is_exact |= is_exact
+        if member.log_error < self._least_error(member.size) - _NODE_COST:
+            self._front = _front_of([*self._front, member])
+            self._moves.learn_from(formula)
+        self.is_exact |= loss <= self._fitter.floor
         cost = member.log_error + 2 * _NODE_COST * member.size
         if cost < self._best_cost - _PROGRESS:
             self._best_cost = cost
@@ -136,22 +187,36 @@ class Episode:
 
     def _thin(self) -> None:
         """Keep the half that is nearest to the best of its size or less."""
-        front = self.front()
 
         def lag(shape: object) -> float:
             member = self._members[shape]
-            return member.log_error - min(m.log_error for m in front if m.size <= member.size)
+            return member.log_error - self._least_error(member.size)
 
         kept = sorted(self._members, key=lag)[: _POOL // 2]
         self._members = {shape: self._members[shape] for shape in kept}
 
     def front(self) -> list[Member]:
         """The members that beat all smaller ones, from the smallest."""
-        front: list[Member] = []
-        for member in sorted(self._members.values(), key=lambda m: (m.size, m.log_error)):
-            if not front or member.log_error < front[-1].log_error - _NODE_COST:
-                front.append(member)
-        return front
+        return self._front
+
+    def contenders(self) -> list[Member]:
+        """The front, and the members so near to its best that only more rows can tell."""
+
+        def cost(member: Member) -> float:
+            return member.log_error + _NODE_COST * member.size
+
+        ranked = sorted(self._members.values(), key=cost)[:_CONTENDERS]
+        close = [member for member in ranked if cost(member) < cost(ranked[0]) + _SAMPLING_ERROR]
+        others = [member for member in self._front if member not in close]
+        return sorted(close + others, key=lambda member: member.size)
+
+
+def _front_of(members: list[Member]) -> list[Member]:
+    front: list[Member] = []
+    for member in sorted(members, key=lambda member: (member.size, member.log_error)):
+        if not front or member.log_error < front[-1].log_error - _NODE_COST:
+            front.append(member)
+    return front
 
 
 class TermSearch:
@@ -174,6 +239,8 @@ class TermSearch:
         self.problem = problem
         #: Good formulas from elsewhere, the best last. Some starts go on from them.
         self.seeds: list[Sum] = []
+        #: The least error so far, which may be the noise.
+        self.error = 0.0
         self.n_steps = 0
         self._X = X
         self._precision = precision
@@ -187,30 +254,31 @@ class TermSearch:
         with np.errstate(all="ignore"):
             episode = self._episode = self._episode or self._new_episode()
             for _ in range(n_steps):
-                if episode.is_exact or episode.n_stale > _PATIENCE:
+                if episode.is_over:
                     return self.end_episode()
                 self.n_steps += 1
                 episode.step()
         return []
 
     def end_episode(self) -> list[Sum]:
-        front = self._episode.front() if self._episode else []
+        front = self._episode.contenders() if self._episode else []
         self._episode = None
         return [member.formula for member in front]
 
     def _new_episode(self) -> Episode:
         rng = self._rng
         target, weights = self.problem
-        n_rows = min(BLOCK * rng.choice((1, 1, 1, 2)), len(target))
+        n_rows = min(BLOCK * rng.choice(_SAMPLE_BLOCKS), len(target))
         rows = new_generator(rng).choice(len(target), n_rows, replace=False)
         target = target[rows]
         weights = weights[rows]
-        typical = np.median(np.abs(target))
-        if typical and rng.random() < 0.7:  # relative errors, where a law spans many magnitudes
-            weights = weights / (1 + np.abs(target) / (typical * rng.choice((0.3, 1, 3)))) ** 2
+        typical = max(np.median(np.abs(target)), _LEAST_TYPICAL_SHARE * np.abs(target).mean())
+        if typical and rng.random() < _P_RELATIVE_ERRORS:
+            knee = typical * rng.choice(_KNEE_MEDIANS) + self.error * rng.choice(_KNEE_ERRORS)
+            weights = weights / (1 + np.abs(target) / knee) ** 2
         fitter = Fitter(self._X[rows], target, weights, self._precision)
         episode = Episode(self._X[rows], fitter, self._functions, rng, self._max_size)
-        if rng.random() < 0.4:
+        if rng.random() < _P_SEEDED:
             for seed in filter(can_encode, self.seeds):
                 episode.add(seed)
         return episode

@@ -110,7 +110,7 @@ def size_of(formula: Sum) -> int:
     """About how many nodes the formula has as a tree."""
     size = -1
     for coefficient, factors in formula:
-        if not factors or abs(coefficient) != 1:
+        if abs(coefficient) != 1 or all(exponent < 0 for _, exponent in factors):
             size += 2
         for base, exponent in factors:
             size += power_size(exponent)
