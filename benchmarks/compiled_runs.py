@@ -2,8 +2,7 @@
 
 Targets: the job shop 3x with its Python simulator and 30x under numba, and the panel 3x.
 Each run is the example's own script. The time that numba takes to compile the user's simulator is
-also shown apart: only the first run pays it. With --numba, the stock run too keeps its data in
-arrays, which Python reads more slowly than lists.
+also shown apart: only the first run pays it.
 """
 
 import argparse
@@ -17,7 +16,6 @@ from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
-import numba
 import numpy as np
 from common import heading, ratio, row
 from deap import gp
@@ -27,10 +25,6 @@ import deap_neat as dn
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 COMPILE = dn.compile
-
-
-def unjitted(function, **options):
-    return function
 
 
 def stock(expr, pset, cache=0):
@@ -59,7 +53,6 @@ class Run(NamedTuple):
 def run(script, compiler, options):
     timer = event.TimingListener()
     with (
-        mock.patch.object(numba, "njit", unjitted if compiler is stock else numba.njit),
         mock.patch.object(dn, "compile", compiler),
         mock.patch.object(sys, "argv", [script, *options]),
         contextlib.redirect_stdout(io.StringIO()),
@@ -83,7 +76,6 @@ def sameness(ours, theirs):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scripts", nargs="+", choices=RUNS, default=list(RUNS))
-    parser.add_argument("--one-stock-run", action="store_true", help="on lists, for numba too")
     args, options = parser.parse_known_args()  # the others, such as --seed, go to the scripts
     heading(
         "Run",
@@ -98,8 +90,6 @@ if __name__ == "__main__":
         run(script, COMPILE, ["--population", "20", "--generations", "0"])  # imports and kernels
         theirs = run(script, stock, options)
         for name, compiler, own_options in RUNS[script]:
-            if own_options and not args.one_stock_run:
-                theirs = run(script, stock, options + own_options)
             ours = run(script, compiler, options + own_options)
             row(
                 f"{script} {name}",

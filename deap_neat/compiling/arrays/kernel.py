@@ -5,7 +5,7 @@ The end of an array, and arrays with gaps or of other types, go through buffers.
 """
 
 import struct
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from deap_neat.evaluation.machine.inner_loop import END, LABEL, STEP_WORDS
 from deap_neat.evaluation.machine.instructions import CONSTANT, INSTRUCTION, UNUSED, opcodes
 from deap_neat.evaluation.machine.interpreter import START, STOP, Programs
 from deap_neat.evaluation.machine.vector import BLOCK_BYTES
-from deap_neat.kernels.jit import gil_kernel, helper
+from deap_neat.kernels.jit import Array, gil_kernel, helper
 
 # A plan is a _HEADER, an _OPERAND for each of the program's inputs, and its instructions.
 _FIELDS = "known", "variants", "n_opcodes", "n_columns", "n_operands", "n_instructions", "n_slots"
@@ -38,10 +38,20 @@ _INSTRUCTION_BYTES = INSTRUCTION.itemsize
 
 _LANES = BLOCK_BYTES // WORD
 _TILE = 1024  # elements: the buffers of several operands fit in the L2 cache
+_FEW_ELEMENTS = 4 * _LANES  # copying these takes less time than decoding the program twice
 _WORTH_RELEASING = 2**14  # elements: fewer take less time than passing the GIL around
 _ORIGIN = 2  # slot 0 is this row of the layout, after the spare one and the result's
 _RESULT = -1
 _STORE = opcodes(True)["store"]
+
+
+class _Space(NamedTuple):
+    """The working memory of one call."""
+
+    streams: Address
+    layout: Array
+    blocks: Address  # one for each row of the layout, and then a buffer for each stream
+    tile: int  # how many elements a buffer holds
 
 
 def pack_plan(programs: Programs, operands: list[tuple[int, int]]) -> bytes:
@@ -76,7 +86,24 @@ def run_plan(plan: Object, arguments: Object, out: Object) -> bool:
     if fits:
         thread = cpython.release_gil() if size >= _WORTH_RELEASING else NULL
         blocks = (streams + stream_bytes + table_bytes + 63) & -64
-        _run_tiles(plan, size, tile, streams, streams + stream_bytes, blocks)
+        layout = table_at(streams + stream_bytes, n_rows, 3, np.int64)
+        after_layout = streams + stream_bytes + 3 * WORD * n_rows
+        steps = table_at(after_layout, header.n_instructions + 1, STEP_WORDS, np.int64)
+        space = _Space(streams, layout, blocks, tile)
+        doubles = table_at(blocks, n_rows, _LANES, np.float64)
+        longest = tile if _lay_out(header, space, doubles) else size
+        start = 0
+        while start < size:
+            count = size - start
+            if count > min(tile, _FEW_ELEMENTS):  # leave a last, partial block for another turn
+                count = min(count, longest) // _LANES * _LANES
+            _point_at_tile(header, space, start, count)
+            n_steps = _decode_all(plan, layout, steps, doubles)
+            # This stays in the outermost kernel: older LLVMs break its labels when they link it.
+            inner_loop.execute(doubles, steps.ctypes.data, n_steps, count * WORD)
+            if not _is_direct(_stream(streams, _RESULT), count):
+                _scatter(_buffer(header, space, _RESULT), _stream(streams, _RESULT), start, count)
+            start += count
         if thread != NULL:
             cpython.acquire_gil(thread)
     memory.release(streams, on_stack)
@@ -155,45 +182,41 @@ def _scatter(buffer: Address, stream: Any, start: int, count: int) -> None:
 
 
 @helper
-def _run_tiles(
-    plan: Object, size: int, tile: int, streams: Address, tables: Address, blocks: Address
-) -> None:
-    header = record_at(cpython.data_of(plan), _HEADER)
-    n_rows = _ORIGIN + header.n_slots
-    layout = table_at(tables, n_rows, 3, np.int64)
-    steps = table_at(tables + 3 * WORD * n_rows, header.n_instructions + 1, STEP_WORDS, np.int64)
-    doubles = table_at(blocks, n_rows, _LANES, np.float64)
-    buffers = blocks + n_rows * BLOCK_BYTES
-    for row in range(n_rows):
-        point(layout, row, blocks + row * BLOCK_BYTES, 0, row)
+def _buffer(header: Any, space: _Space, slot: int) -> Any:
+    first = space.blocks + (_ORIGIN + header.n_slots) * BLOCK_BYTES
+    return first + (slot - _RESULT) * space.tile * WORD
+
+
+@helper
+def _lay_out(header: Any, space: _Space, doubles: Any) -> bool:
+    """Give each slot a block, and fill those of numbers. Returns whether an array needs a buffer
+    even for whole blocks."""
+    layout = space.layout
+    for row in range(len(layout)):
+        point(layout, row, space.blocks + row * BLOCK_BYTES, 0, row)
     needs_buffers = False
     for slot in range(_RESULT, header.n_operands):
-        stream = _stream(streams, slot)
+        stream = _stream(space.streams, slot)
         if stream.data == NULL:
             bits = np.float64(stream.number).view(np.int64)
             inner_loop.fill(doubles, layout[_ORIGIN + slot, 0], bits)
         elif not _is_direct(stream, 0):
             needs_buffers = True
-    start = 0
-    while start < size:
-        count = size - start
-        if count > tile or count > 4 * _LANES:  # leave any last, partial block for another turn
-            count = min(count, tile) if needs_buffers else count
-            count -= count % _LANES
-        for slot in range(_RESULT, header.n_operands):
-            stream = _stream(streams, slot)
-            if stream.data != NULL:
-                base = stream.data + start * WORD
-                if not _is_direct(stream, count):
-                    base = buffers + (slot - _RESULT) * tile * WORD
-                    if slot != _RESULT:
-                        _gather(stream, start, count, base)
-                point(layout, _ORIGIN + slot, base, -1, _ORIGIN + slot)
-        n_steps = _decode_all(plan, layout, steps, doubles)
-        inner_loop.execute(doubles, steps.ctypes.data, n_steps, count * WORD)
-        if not _is_direct(_stream(streams, _RESULT), count):
-            _scatter(buffers, _stream(streams, _RESULT), start, count)
-        start += count
+    return needs_buffers
+
+
+@helper
+def _point_at_tile(header: Any, space: _Space, start: int, count: int) -> None:
+    """Make the arrays' slots stand for some of their elements."""
+    for slot in range(_RESULT, header.n_operands):
+        stream = _stream(space.streams, slot)
+        if stream.data != NULL:
+            base = stream.data + start * WORD
+            if not _is_direct(stream, count):
+                base = _buffer(header, space, slot)
+                if slot != _RESULT:
+                    _gather(stream, start, count, base)
+            point(space.layout, _ORIGIN + slot, base, -1, _ORIGIN + slot)
 
 
 @helper

@@ -70,8 +70,11 @@ def execute(first: Address, frame: Address) -> None:
 
 
 class _Interpreter:
-    """The loop as LLVM code. Each operation jumps straight to the next, which a CPU predicts better
-    than the one jump of a `switch`, and loads only the operands that it has."""
+    """The loop as LLVM code, in which each operation loads only the operands that it has.
+
+    It is a `switch`, and no table of labels: older LLVMs break those when they link one kernel
+    into another.
+    """
 
     def __init__(self, context: Any, builder: Any, first: Any, frame: Any) -> None:
         self._context = context
@@ -82,33 +85,19 @@ class _Interpreter:
 
     def generate(self) -> None:
         builder = self._builder
-        following = builder.append_basic_block()
+        dispatch = builder.append_basic_block()
         done = builder.append_basic_block()
-        blocks = [builder.append_basic_block() for _ in OPERATIONS]
-        labels = [*blocks, done]
-        table_type = ir.ArrayType(cgutils.voidptr_t, len(labels))
-        table = cgutils.add_global_variable(builder.module, table_type, "scalar_labels")
-        table.initializer = table_type([ir.BlockAddress(builder.function, b) for b in labels])
-        table.linkage = "internal"
-        table.global_constant = True
-        result = cgutils.alloca_once(builder, self._context.get_value_type(_VALUE))
-
-        def jump() -> None:
-            label = builder.load(builder.gep(table, [_WORD(0), self._field(0)]))
-            branch = builder.branch_indirect(label)
-            for block in labels:
-                branch.add_destination(block)
-
-        jump()
-        for block, operation in zip(blocks, OPERATIONS.values(), strict=True):
+        builder.branch(dispatch)
+        builder.position_at_end(dispatch)
+        switch = builder.switch(self._field(0), done)
+        for code, operation in enumerate(OPERATIONS.values()):
+            block = builder.append_basic_block()
+            switch.add_case(_WORD(code), block)
             builder.position_at_end(block)
-            builder.store(self._apply(operation), result)
-            builder.branch(following)
-        builder.position_at_end(following)  # LLVM copies this block to the end of every operation
-        builder.store(builder.load(result), self._value_pointer(builder.load(self._target)))
-        self._advance(self._target, VALUE_BYTES)
-        self._advance(self._instruction, INSTRUCTION_BYTES)
-        jump()
+            builder.store(self._apply(operation), self._value_pointer(builder.load(self._target)))
+            self._advance(self._target, VALUE_BYTES)
+            self._advance(self._instruction, INSTRUCTION_BYTES)
+            builder.branch(dispatch)
         builder.position_at_end(done)
 
     def _field(self, index: int) -> Any:
