@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import logging
 import os
 import random
 import signal
@@ -241,6 +242,7 @@ def waiting():
 
 
 def main():
+    logging.getLogger("deap_neat").setLevel(logging.ERROR)  # each resumption would be announced
     random.seed(7)
     columns = []
     for sizes in (100, 15, 6), (100, 15, 6), (5000, 150, 16):  # the first loads the kernels
