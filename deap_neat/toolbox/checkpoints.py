@@ -230,6 +230,8 @@ class Checkpoint:
             self._check_data(stored, before, now)
         is_stale = not staleness.are_equal(before, now)
         if is_stale or first.has_batches:
+            for clones, members in zip(again, groups, strict=True):
+                staleness.take_over(clones, members)
             stored = stored._replace(populations=again[:-1], archive=again[-1])
         return stored, is_stale
 

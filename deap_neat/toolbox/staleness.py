@@ -42,14 +42,18 @@ def probe(members: Sequence[Individual], toolbox: Any) -> Array:
 
 
 def evaluated_again(members: Sequence[Individual], toolbox: Any) -> list[Individual]:
-    """Clones, with the members' species and a new fitness. No random number is used up."""
+    """Clones with a new fitness. No random number is used up."""
     clones = individuals.fresh_clones(members, copy.deepcopy)
     with generators.restored():
         fitness.evaluate(clones, toolbox.evaluate, toolbox.map)
+    return clones
+
+
+def take_over(clones: Sequence[Individual], members: Sequence[Individual]) -> None:
+    """Give clones the species of their originals, and all else that the run keeps on those."""
     for clone, member in zip(clones, members, strict=True):
         for name in vars(member).keys() & individuals.RUN_ATTRIBUTES:
             setattr(clone, name, getattr(member, name))
-    return clones
 
 
 def are_equal(stored: Array, now: Array) -> bool:

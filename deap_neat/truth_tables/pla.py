@@ -50,6 +50,11 @@ def _cubes(header: Header) -> Iterator[_Cube]:
     for line in header.rows():
         n_inputs, n_outputs = header.shape
         if not pieces:
+            text = line.replace(" ", "")
+            if len(text) == n_inputs + n_outputs and not text.strip("01-"):  # the usual row
+                header.n_rows += 1
+                yield _Cube(text[:n_inputs], text[n_inputs:])
+                continue
             first_line = source.number
         pieces.append(line.translate(_SEPARATORS))
         length += len(pieces[-1])
