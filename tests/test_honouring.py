@@ -269,7 +269,7 @@ def test_individuals_that_violate_constraints_lose():
     best, population = tools.HallOfFame(3), trees(PSET, 40, 1, 3, creator.Constrained)
     evolve(neat_toolbox(PSET, evaluate), population, halloffame=best)
     assert list(map(len, best)) == [9, 9, 9]
-    assert max(map(len, population)) == 9
+    assert all((tree.shared_fitness == math.inf) == (len(tree) > 9) for tree in population)
 
 
 @pytest.mark.parametrize(

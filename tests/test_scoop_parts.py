@@ -167,7 +167,7 @@ def test_a_package_that_pip_installed_from_a_folder_is_the_users_own(tmp_path):
 
 def test_islands_migrate():
     pset = gate_pset(3)
-    toolbox = neat_toolbox(pset, lambda tree: (float(len(tree)),), p_worst=0)
+    toolbox = neat_toolbox(pset, lambda tree: (float(len(tree)),), crossover="neat", p_worst=0)
     islands = [trees(pset, 5, depth, depth) for depth in (0, 6, 6)]
     _, logs = dn.eaIslands(islands, toolbox, 1, 0, 2, interval=1, migrants=2)
     assert [sum(len(tree) == 1 for tree in island) for island in islands] == [3, 2, 0]
