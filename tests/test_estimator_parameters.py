@@ -92,13 +92,16 @@ def test_bad_initial_formulas(text, reason):
 @pytest.mark.parametrize("is_set_at_first", [True, False])
 def test_a_warm_start_loses_nothing(is_set_at_first):
     model = NeatGPRegressor(**SMALL, warm_start=is_set_at_first).fit(X, HARD)
-    lengths = []
     for generations in 0, 0, 12:
-        lengths.append(min(entry["description_length"] for entry in model.pareto_front_))
+        best = min(model.pareto_front_, key=lambda entry: entry["description_length"])
         model = pickle.loads(pickle.dumps(model))
         model.set_params(warm_start=True, generations=generations).fit(X, HARD)
-    lengths.append(min(entry["description_length"] for entry in model.pareto_front_))
-    assert np.diff(lengths).max() < 1 / len(X)  # a nat, for another way to write a formula
+        as_short = best["description_length"] + 1 / len(X)  # a nat, for another way to write it
+        assert any(  # a front drops what a smaller and more accurate formula dominates
+            entry["description_length"] < as_short
+            or (entry["size"] <= best["size"] and entry["rmse"] <= best["rmse"])
+            for entry in model.pareto_front_
+        )
     with pytest.raises(ValueError, match="features"):
         model.fit(X[:, :2], HARD)
 
