@@ -164,8 +164,10 @@ def test_adfs(seed):
     columns = np.array([[0.5, 3.0], [2.0, 1.0]])
     for individual, ours, copy_ in zip(individuals, functions, loaded, strict=True):
         theirs = gp.compileADF(individual, psets)
-        for row in (0.5, 1.5), (0, 2), (1, -3.0), columns:
+        for row in (0.5, 1.5), (0, 2), (1, -3.0):
             assert outcome(ours, *row) == outcome(theirs, *row)
+        with np.errstate(all="ignore"):  # fused primitives print no RuntimeWarning
+            assert outcome(ours, *columns) == outcome(theirs, *columns)
         assert outcome(copy_, 2, 3) == outcome(theirs, 2, 3)
 
 
