@@ -19,6 +19,7 @@ from deap_neat.compiling.scalars.ufunc_loops import UFUNCS, loop_address
 from deap_neat.evaluation.machine.float_operations import FLOAT_OPERATIONS
 from deap_neat.evaluation.tracing.sandbox import has_symbols, original
 from deap_neat.evaluation.tracing.summation import compensated_sum, needs_compensation
+from deap_neat.evaluation.tracing.ufunc_operators import UFUNC_OPERATORS
 
 Function = Callable[..., Any]
 
@@ -107,29 +108,10 @@ def _nan_to_num(
 
 
 _OPERATORS: dict[np.ufunc, Function] = {
-    np.add: operator.add,
-    np.subtract: operator.sub,
-    np.multiply: operator.mul,
-    np.divide: operator.truediv,
-    np.floor_divide: operator.floordiv,
-    np.mod: operator.mod,
-    np.negative: operator.neg,
-    np.absolute: abs,
-    np.square: lambda x: x * x,
-    np.less: operator.lt,
-    np.less_equal: operator.le,
-    np.greater: operator.gt,
-    np.greater_equal: operator.ge,
-    np.equal: operator.eq,
-    np.not_equal: operator.ne,
-    np.bitwise_and: operator.and_,
-    np.bitwise_or: operator.or_,
-    np.bitwise_xor: operator.xor,
-    np.invert: operator.invert,
+    **UFUNC_OPERATORS,
     np.logical_and: lambda a, b: _truth(a) & _truth(b),
     np.logical_or: lambda a, b: _truth(a) | _truth(b),
     np.logical_xor: lambda a, b: _truth(a) ^ _truth(b),
-    np.logical_not: lambda x: x == 0,
     np.isnan: lambda x: x != x,
     np.isinf: lambda x: _numpy(abs(_float(x)) == math.inf),
     np.isfinite: lambda x: _numpy(abs(_float(x)) < math.inf),

@@ -12,6 +12,7 @@ from deap_neat.evaluation.machine.float_operations import FLOAT_OPERATIONS
 from deap_neat.evaluation.tracing.floats import FloatExplorer, Indices, Number, Shape, power
 from deap_neat.evaluation.tracing.math_library import COMMON, is_inf, operation, tan
 from deap_neat.evaluation.tracing.sandbox import has_symbols, original
+from deap_neat.evaluation.tracing.ufunc_operators import UFUNC_OPERATORS
 
 Function = Callable[..., Any]
 
@@ -35,32 +36,13 @@ _UFUNCS: dict[Any, Function] = {
         if row.numpy_function
     },
     np.tan: tan,
-    np.add: operator.add,
-    np.subtract: operator.sub,
-    np.multiply: operator.mul,
-    np.divide: operator.truediv,
-    np.floor_divide: operator.floordiv,
-    np.mod: operator.mod,
+    **UFUNC_OPERATORS,
     np.power: power,
     np.float_power: power,
-    np.negative: operator.neg,
     np.positive: operator.pos,
-    np.absolute: abs,
-    np.less: operator.lt,
-    np.less_equal: operator.le,
-    np.greater: operator.gt,
-    np.greater_equal: operator.ge,
-    np.equal: operator.eq,
-    np.not_equal: operator.ne,
-    np.bitwise_and: operator.and_,
-    np.bitwise_or: operator.or_,
-    np.bitwise_xor: operator.xor,
-    np.invert: operator.invert,
     np.logical_and: lambda a, b: a.apply("and", b, is_bool=True),
     np.logical_or: lambda a, b: a.apply("or", b, is_bool=True),
     np.logical_xor: lambda a, b: (a == 0) != (b == 0),
-    np.logical_not: lambda x: x == 0,
-    np.square: lambda x: x * x,
     np.reciprocal: lambda x: 1 / x,
     np.sign: lambda x: (x > 0).where(1, (x < 0).where(-1, abs(x))),
     np.maximum: _maximum,
