@@ -12,6 +12,15 @@ import numpy as np
 import pytest
 from deap import algorithms, gp, tools
 from support import Min, if_then_else, make_pset, neat_toolbox, parse, trees
+from written_primitives import (
+    bare_except,
+    horner,
+    numpy_in_a_try,
+    only_some_errors,
+    safe_power,
+    scaled_by,
+    try_div,
+)
 
 import deap_neat as dn
 from deap_neat import primitives
@@ -33,55 +42,6 @@ def reference(tree, pset, rows):
             assert "complex" in str(error)
             values.append(math.nan)
     return np.array(values)
-
-
-def try_div(left, right):
-    try:
-        return left / right
-    except ZeroDivisionError:
-        return 1
-
-
-def bare_except(a, b):
-    try:
-        return math.log(a) / math.sqrt(b)
-    except:  # noqa: E722
-        return -7.0
-
-
-def only_some_errors(a, b):
-    try:
-        return math.exp(a) / b
-    except OverflowError:
-        return 5.0
-
-
-def safe_power(a, b):
-    try:
-        result = a**b
-    except ZeroDivisionError:
-        return 1.0
-    except OverflowError:
-        return 2.0
-    return 3.0 if isinstance(result, complex) else result
-
-
-def horner(x, coefficients=(1, -2, 0.5)):
-    total = 0
-    for coefficient in coefficients:
-        total = total * x + coefficient
-    return total
-
-
-def numpy_in_a_try(a, b):
-    try:
-        return np.abs(a / b)
-    except ZeroDivisionError:
-        return 4.0
-
-
-def scaled_by(factor):
-    return lambda x: factor * try_div(1, x)
 
 
 UNARY = [
