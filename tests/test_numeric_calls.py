@@ -243,8 +243,13 @@ def test_remainders_of_long_products(dtype):
 
 
 def test_ints_that_no_double_holds_are_refused_where_it_matters():
-    with pytest.raises(ValueError, match=r"column 0 .* 'mod'"):
+    with pytest.raises(ValueError, match=r"column 0 .* 'add'"):
         dn.NumericEvaluator(INTEGER_SET, [[2**53 + 1, 7]], [0])
+    with pytest.raises(ValueError, match=r"column 1 .* 'f'"):
+        predict(operator.sub, [[0, 2**60]])
+    evaluator = dn.NumericEvaluator(INTEGER_SET, [[1, 7]], [0])
+    with pytest.raises(ValueError, match="a tree on integer data has an int"):
+        evaluator(parse(f"add(ARG0, {2**53 + 1})", INTEGER_SET))
     assert predict(operator.neg, [2**60]).tolist() == [-(2.0**60)]
 
 
@@ -263,12 +268,95 @@ def test_random_trees_give_pythons_remainders(seed):
     np.testing.assert_array_equal(evaluator.predict_many(population), expected)
 
 
+RING = (operator.add, 2), (operator.sub, 2), (operator.mul, 2)
+CUBE = "mul(ARG0, mul(ARG0, ARG0))"
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "sub(add(CUBE, 1), CUBE)",
+        "mul(sub(add(CUBE, ARG1), CUBE), 0.5)",
+        "lt(CUBE, add(CUBE, 1))",
+        "try_div(1, sub(add(CUBE, 2), CUBE))",
+        "if_then_else(sub(add(CUBE, 1), CUBE), 3, 4)",
+        "sin(mul(CUBE, CUBE))",
+        "pow(-1, CUBE)",
+        "sub(add(pow(ARG0, 3), 1), CUBE)",
+        "try_div(pow(ARG0, 200), pow(ARG0, 199))",
+        "sub(max(add(CUBE, 1), CUBE), CUBE)",
+        "cancels(ARG0)",
+    ],
+)
+def test_the_digits_of_long_sums_and_products_are_kept(text, dtype):
+    def cancels(a):
+        return a * a * a + 1 - a * a * a
+
+    binary = operator.lt, written.try_div, operator.pow, max
+    others = (math.sin, 1), (written.if_then_else, 3), (cancels, 1)
+    pset = make_pset(2, *RING, *((each, 2) for each in binary), *others)
+    tree = parse(text.replace("CUBE", CUBE), pset)
+    X = [[3, 5], [1000003, 7], [-999999, 2]]
+    expected = reference(tree, pset, X).astype(dtype)
+    for own_rows in X, X[:1], [[0.5, 1.5]]:
+        evaluator = dn.NumericEvaluator(pset, own_rows, [0] * len(own_rows), dtype=dtype)
+        values = evaluator.predict(tree, None if own_rows is X else X)
+        np.testing.assert_allclose(values, expected, rtol=4 * np.finfo(dtype).eps)
+
+
+def test_numpys_primitives_neither_round_nor_wrap_around():
+    ufuncs = (np.add, 2), (np.subtract, 2), (np.multiply, 2), (np.mod, 2), (np.log, 1)
+    pset = make_pset(2, *ufuncs, (written.deap_div, 2), (written.picked_div, 2))
+    evaluator = dn.NumericEvaluator(pset, [[10**7 + 1, 0]], [0])
+    cube = CUBE.replace("mul", "multiply")
+    five = f"subtract(add({cube}, 5), {cube})"
+    for text, expected in [
+        (five, 5),
+        (f"remainder({cube}, 10)", 1),
+        (f"multiply({five}, log({cube}))", 15 * math.log(10**7 + 1)),
+        (f"add(deap_div({five}, ARG1), picked_div({five}, 2))", 3.5),
+    ]:
+        assert evaluator.predict(parse(text, pset)) == pytest.approx([expected], rel=1e-14)
+
+
+def test_a_tower_of_powers_overflows_at_once():
+    pset = make_pset(1, (operator.pow, 2))
+    tower = parse("pow(ARG0, pow(ARG0, ARG0))", pset)
+    assert dn.NumericEvaluator(pset, [2, 99], [0, 0])(tower) == (math.inf,)
+
+
+@given(seeds)
+def test_random_trees_give_pythons_sums_and_products(seed):
+    """Ints that a float can hold are exact. Other results keep 12 digits."""
+    random.seed(seed)
+    binary = max, operator.le, written.try_div, operator.floordiv, dn.primitives.div
+    extras = [*((each, 2) for each in binary), (abs, 1), (written.if_then_else, 3)]
+    pset = make_pset(2, *RING, (operator.mul, 2), *random.sample(extras, seed % 3))
+    pset.addEphemeralConstant("c", lambda: random.randint(-2, 2))
+    X = 10 ** random.randint(2, 9) + np.random.default_rng(seed).integers(-2, 3, (6, 2))
+    population = trees(pset, 40, 2, 5)
+    values = dn.NumericEvaluator(pset, X, np.zeros(6)).predict_many(population)
+    for tree, ours in zip(population, values.tolist(), strict=True):
+        theirs = reference(tree, pset, X)
+        np.testing.assert_allclose(ours, theirs, rtol=1e-12, err_msg=str(tree))
+        if "div" not in str(tree):
+            assert (ours == theirs)[abs(theirs) < 2**53].all(), str(tree)
+
+
 def test_ordinary_arithmetic_and_small_ints_stay_on_the_machine():
-    pset = make_pset(2, (operator.mul, 2), (written.try_div, 2), (operator.mod, 2))
-    scorer = scorer_of(dn.NumericEvaluator(pset, [[10**6, 7]], [0]))
+    pset = make_pset(2, *RING, (written.try_div, 2), (operator.mod, 2), (math.log, 1), (max, 2))
+    scorer = scorer_of(dn.NumericEvaluator(pset, [[10**6, 7], [0, 0], [3, -8]], [0, 0, 0]))
     power = "mul(mul(ARG0, ARG0), mul(ARG0, ARG0))"
-    texts = [f"try_div({power}, ARG1)", "mod(mul(ARG0, ARG0), ARG1)", f"mod({power}, ARG1)"]
-    forests = [scorer.pack([parse(text, pset)]) for text in texts]
-    call = opcodes(True)["python_call"]
-    used = [graphs.rows["op"][: graphs.bounds[0, 1]] for graphs in map(scorer.expand, forests)]
-    assert [call in ops for ops in used] == [False, False, True]
+    needs_python = {
+        f"try_div({power}, ARG1)": False,
+        f"sub(add({power}, 1), mul({power}, ARG1))": False,
+        f"log(max({power}, 2))": False,
+        "mod(mul(ARG0, ARG0), ARG1)": False,
+        f"mod({power}, ARG1)": True,
+        f"sub(add({power}, 1), {power})": True,
+    }
+    for text, expected in needs_python.items():
+        graphs = scorer.expand(scorer.pack([parse(text, pset)]))
+        ops = graphs.rows["op"][: graphs.bounds[0, 1]]
+        assert (opcodes(True)["python_call"] in ops) == expected, text

@@ -63,10 +63,10 @@ def float_columns(
 
 
 def has_integers(table: Any) -> bool:
-    """Whether some column of a table holds ints."""
+    """Whether some column of the table X holds ints."""
     if hasattr(table, "iloc") and table.ndim == 2:
         return any(has_integers(table.iloc[:, k]) for k in range(table.shape[1]))
-    values = np.asarray(table)
+    values = as_matrix(table, "X")
     if values.dtype == object:
         return any(isinstance(value, numbers.Integral) for value in values.flat)
     return values.dtype.kind in "iu"

@@ -7,6 +7,7 @@ import numpy as np
 import numpy.typing as npt
 
 from deap_neat.evaluation.calling import Calls
+from deap_neat.evaluation.data import has_integers
 from deap_neat.evaluation.evaluator import Evaluator
 from deap_neat.evaluation.scorers.floats import FloatOptions, FloatScorer
 from deap_neat.kernels.jit import Array
@@ -90,9 +91,9 @@ class NumericEvaluator(Evaluator[FloatScorer]):
         return self._with_scorer(self._scorer.with_cases(inputs, targets, sample_weight))
 
     def predict_many(self, individuals: Iterable[Individual], inputs: Any = None) -> Array:
-        if inputs is None or not self._scorer.has_integers:
+        if inputs is None or not (self._scorer.has_integers or has_integers(inputs)):
             return super().predict_many(individuals, inputs)
-        cautious = self._with_scorer(self._scorer.for_any_inputs())
+        cautious = self._with_scorer(self._scorer.also_for(inputs))
         return super(NumericEvaluator, cautious).predict_many(individuals, inputs)
 
     predict_many.__doc__ = Evaluator.predict_many.__doc__

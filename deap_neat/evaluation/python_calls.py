@@ -1,6 +1,7 @@
 """Calling a numeric primitive that could not be compiled: row by row, or on whole columns."""
 
 import functools
+import itertools
 import math
 import numbers
 import warnings
@@ -52,7 +53,7 @@ class Primitive:
         if column.dtype == object:
             return values
         if (self.has_integers or is_int_type(type_)) and _are_whole(column):
-            return list(map(int, values))
+            return column.astype(np.int64).tolist()  # type: ignore[no-any-return]
         return values
 
     def number_for(self, column: Array, type_: type) -> Any:
@@ -66,20 +67,34 @@ class Primitive:
             return floats.astype(bool)
         return floats.astype(int) if is_int_type(type_) and _are_whole(floats) else floats
 
-    def on_rows(self, columns: Sequence[Array], skipped: Array) -> list[Any]:
+    def on_rows(self, columns: Sequence[Array], skipped: Array) -> Array:
         """The result for each row; None where it is skipped, or raises as arithmetic does."""
-        function = self.function
-        lists = list(map(self.numbers_for, columns, self.types))
-        results = []
+        rows = np.flatnonzero(~skipped)
+        lists = [
+            self.numbers_for(some_rows(column, rows), type_)
+            for column, type_ in zip(columns, self.types, strict=True)
+        ]
+        calls = itertools.starmap(
+            self.function, zip(*lists, strict=True) if lists else [()] * len(rows)
+        )
+        results: list[Any] = []
+        raised = []
         with np.errstate(**self.float_errors):
-            for is_skipped, *row in zip(skipped.tolist(), *lists, strict=True):
+            while True:
                 try:
-                    results.append(None if is_skipped else self._real(function(*row)))
+                    results.extend(calls)  # which goes on after the row that raised
+                    break
                 except LookupError:  # numpy's AxisError, a ValueError too, is a bug in the code
                     raise
                 except (ArithmeticError, ValueError):
-                    results.append(None)
-        return results
+                    raised.append(len(results))
+                    results.append(0)
+        if not set(map(type, results)) <= {float, int, bool}:
+            results = list(map(self._real, results))
+        values = np.full(len(skipped), None)
+        values[rows] = np.array(results, object).reshape(len(rows))
+        values[rows[raised]] = None
+        return values
 
     def _real(self, result: Any) -> Any:
         if type(result) in (float, int, bool):
@@ -151,12 +166,17 @@ def _are_whole(column: Array) -> bool:
 
 def some_rows(column: Array, rows: Any) -> Array:
     """A part of a column, which is a single number if the column is."""
-    return np.broadcast_to(column[0], len(rows)) if column.strides == (0,) else column[rows]
+    return np.broadcast_to(column[:1], len(rows)) if column.strides == (0,) else column[rows]
 
 
-def floats_of(results: list[Any]) -> Array:
+def floats_of(results: Array) -> Array:
     """The results of `Primitive.on_rows`, with NaN for None."""
-    return as_floats(np.array([math.nan if each is None else each for each in results], object))
+    return as_floats(np.where(_are_none(results), math.nan, results))
+
+
+def _are_none(results: Array) -> Array:
+    are_none: Array = np.equal(results, None)  # type: ignore[call-overload]
+    return are_none
 
 
 def first_difference(by_rows: Array, by_columns: Array) -> int | None:
@@ -175,10 +195,9 @@ class RowCall:
 
     def __call__(self, failed: Array, columns: list[Array]) -> tuple[Array, Array]:
         results = self._primitive.on_rows(columns, failed)
-        raised = np.array([each is None for each in results], bool)
-        if not self._primitive.has_integers:
-            return floats_of(results), raised
-        return np.array([0 if each is None else each for each in results], object), raised
+        raised = _are_none(results)
+        results[raised] = 0 if self._primitive.has_integers else math.nan
+        return results if self._primitive.has_integers else as_floats(results), raised
 
 
 class ColumnCall:

@@ -1,127 +1,208 @@
-"""Finding the trees for which doubles cannot stand in for the ints of the data.
+"""Finding the trees for which floats cannot stand in for the ints of the data.
 
-A product of ints may outgrow a double's digits. In a sum or a quotient, that is a rounding like any
-other. But a remainder, a bit or an equality depends on the last digit, and Python code may ask for
-an int. The trees in which that can happen are run on Python's own ints.
+Most trees cannot outgrow the ints that a float holds exactly, which `integer_bounds` shows. Each of
+the others gets a *check*: its graph, with the rules of `rounding_errors` for each value that may be
+rounded. The machine runs the checks on the data. Where one doubts a row, the tree needs Python.
 """
 
-import functools
-import math
-from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from deap_neat.evaluation.machine.graphs import END, FIRST, Graphs
-from deap_neat.evaluation.machine.instructions import opcodes
-from deap_neat.evaluation.machine.recipe import Recipe
-from deap_neat.kernels.jit import Array, helper, kernel
+from deap_neat.evaluation import integer_bounds
+from deap_neat.evaluation.integer_bounds import (
+    ALWAYS,
+    BOUND,
+    NEVER,
+    POWER,
+    PRODUCT,
+    PYTHON,
+    SUM,
+    bound_of,
+)
+from deap_neat.evaluation.machine import interpreter, lowering
+from deap_neat.evaluation.machine.columns import Columns
+from deap_neat.evaluation.machine.graphs import (
+    EMPTY,
+    END,
+    FIRST,
+    NO_NODE,
+    ROW,
+    Builder,
+    Graphs,
+    RecipeTable,
+    add_constant,
+    add_recipe,
+)
+from deap_neat.evaluation.machine.instructions import MAX_OPERANDS
+from deap_neat.evaluation.machine.tail import Tail
+from deap_neat.evaluation.rounding_errors import (
+    FINISH,
+    FIRST_ERROR,
+    FIRST_OPERAND,
+    MAY_ROUND,
+    N_CASES,
+    RESULT,
+)
+from deap_neat.kernels.hashing import table_size
+from deap_neat.kernels.jit import Array, Records, helper, kernel
 
-# What is known of a value: a bound on its size, and which of these it is.
-_FRACTION = 0  # Python would have a float
-_EXACT = 1  # it may have an int, and the machine has that very number
-_ROUNDED = 2  # it may have an int, of which the machine may have lost digits
-
-# How an operation's result is bounded. Those that are not listed give a fraction of any size.
-_ANY, _CONSTANT, _SUM, _PRODUCT, _SAME, _ROUNDING, _TRUTH, _CHOICE, _QUOTIENT = range(9)
-_PROTECTED, _REMAINDER, _BITS, _EQUALITY, _POWER, _PYTHON = range(9, 15)
-_RULES = {
-    _CONSTANT: "constant",
-    _SUM: "add sub",
-    _PRODUCT: "mul",
-    _SAME: "neg abs copysign poison",
-    _ROUNDING: "floor ceil trunc rint",
-    _TRUTH: "lt le and or is_inf overflowed",
-    _CHOICE: "select",
-    _QUOTIENT: "div",
-    _PROTECTED: "div_or div_or_keep",
-    _REMAINDER: "fmod",
-    _BITS: "bit_and bit_or bit_xor",
-    _EQUALITY: "eq ne",
-    _POWER: "pow",
-    _PYTHON: "python_pair",
-}
-_NEED_ALL_DIGITS = _REMAINDER, _BITS, _EQUALITY, _PYTHON
-
-
-@functools.cache
-def _rules() -> Array:
-    """By opcode."""
-    rules = np.full(len(opcodes(True)), _ANY)
-    for rule, names in _RULES.items():
-        rules[[opcodes(True)[name] for name in names.split()]] = rule
-    return rules
-
-
-def exact_limit(dtype: np.dtype[np.floating]) -> float:
-    """The dtype holds every int of a smaller size."""
-    return float(2 ** (np.finfo(dtype).nmant + 1))
-
-
-def need_all_digits(recipes: Iterable[Recipe]) -> bool:
-    """Whether some of the recipes depend on the last digit of an int."""
-    steps = (step for each in recipes for step in each.needed(each.result, each.failed).values())
-    return any(_rules()[opcodes(True)[step.op]] in _NEED_ALL_DIGITS for step in steps)
+# What the bounds say of a graph.
+_EXACT, _TO_CHECK, _NEEDS_PYTHON = range(3)
+_NO_ERROR = -1
+# How many rows the checks of one batch of graphs may have: some tens of megabytes.
+_BATCH_ROWS = 2**20
 
 
-def describe(columns: Sequence[Array]) -> Array:
-    """For each column, a row with the bound on its size, and whether it holds whole numbers."""
-    rows = [(abs(each).max(initial=0), (each == np.trunc(each)).all()) for each in columns]
-    return np.array(rows, float).reshape(-1, 2)
+class _Survey(NamedTuple):
+    """What the bounds say of each row, and of each graph."""
+
+    rounds: Array  # for each row, whether it may round an int
+    result_is_int: Array  # graphs x outputs
+    verdicts: Array
 
 
-def needs_python(graphs: Graphs, inputs: Array, limit: float) -> Array:
-    """For each graph, whether it has to run on Python's ints. `inputs` is what `describe` gives."""
-    values = np.empty((graphs.n_inputs + graphs.longest + 1, 2))
-    values[: graphs.n_inputs] = inputs
-    values[-1] = 0, _EXACT  # for the operands that an operation lacks
-    verdicts = np.zeros(len(graphs.bounds), bool)
-    _judge(graphs, _rules(), limit, values, verdicts)
+class _Scratch(NamedTuple):
+    errors: Array  # for each value, the value of its error, or _NO_ERROR; also at UNUSED
+    values: Array  # for `add_recipe`; the first is the doubt so far
+    seen: Array  # see `Builder`
+
+
+def _counting_tail() -> Tail:
+    tail = Tail(1, 0, True, np.array)
+    tail.total("sum", *tail.results)
+    return tail
+
+
+_COUNT_DOUBTS = _counting_tail()
+
+
+def needs_python(
+    graphs: Graphs, columns: Columns, inputs: Array, rules: RecipeTable, threads: int
+) -> Array:
+    """For each graph, whether it has to run on Python's ints to be right on these columns.
+
+    `inputs` has the columns' BOUNDs, and `rules` is a `rule_table` for the graphs' operations.
+    """
+    bounds = np.zeros(graphs.n_inputs + graphs.longest + 1, BOUND)  # the last is for UNUSED
+    bounds[: graphs.n_inputs] = inputs
+    survey = _Survey(
+        rounds=np.empty(len(graphs.rows), bool),
+        result_is_int=np.empty(graphs.results.shape, bool),
+        verdicts=np.empty(len(graphs.bounds), np.int64),
+    )
+    limit = integer_bounds.exact_limit(columns.dtype)
+    _survey(graphs, integer_bounds.families(), limit, bounds, survey)
+    verdicts: Array = survey.verdicts == _NEEDS_PYTHON
+    suspects = np.flatnonzero(survey.verdicts == _TO_CHECK)
+    longest = rules.width * (graphs.longest + graphs.results.shape[1])
+    batch_size = max(_BATCH_ROWS // longest, 1)
+    for start in range(0, len(suspects), batch_size):
+        batch = suspects[start : start + batch_size]
+        programs = lowering.allocate(_checks(graphs, batch, survey, rules, longest))
+        verdicts[batch] = interpreter.run(programs, _COUNT_DOUBTS, columns, threads).totals[:, 0]
     return verdicts
 
 
 @kernel
-def _judge(graphs: Graphs, rules: Array, limit: float, values: Array, verdicts: Array) -> None:
-    for graph in range(len(verdicts)):
-        rows = graphs.rows[graphs.bounds[graph, FIRST] : graphs.bounds[graph, END]]
-        for i in range(len(rows)):
-            row = rows[i]
-            rule = rules[row.op]
-            a = values[row.a]
-            b = values[row.b]
-            if rule == _PYTHON:
-                verdicts[graph] |= b[1] != _FRACTION
-            elif rule in _NEED_ALL_DIGITS and row.a != row.b:
-                verdicts[graph] |= min(a[1], b[1]) != _FRACTION and max(a[1], b[1]) == _ROUNDED
-            if rule == _CONSTANT:
-                bound = float(abs(np.int64(row.bits).view(np.float64)))
-                state = float(_EXACT if bound == np.floor(bound) < math.inf else _FRACTION)
-            else:
-                bound, state = _result(rule, a, b, values[row.c])
-            values[graphs.n_inputs + i, 0] = bound
-            values[graphs.n_inputs + i, 1] = _ROUNDED if state and not bound < limit else state
+def _survey(
+    graphs: Graphs, families: Array, limit: float, bounds: Records, survey: _Survey
+) -> None:
+    """Fill in the survey. A graph that calls Python cannot be checked, since a call may have
+    effects; and Python code that is handed a whole number may ask for an int."""
+    for graph in range(len(survey.verdicts)):
+        first = graphs.bounds[graph, FIRST]
+        may_round = False
+        calls_python = False
+        passes_ints = False
+        for i in range(first, graphs.bounds[graph, END]):
+            row = graphs.rows[i]
+            family = families[row.op]
+            own = bounds[graphs.n_inputs + i - first]
+            own.size, own.is_int = bound_of(family, row, bounds)
+            grows = family in (SUM, PRODUCT, POWER)
+            survey.rounds[i] = grows and own.is_int != NEVER and not own.size < limit
+            may_round |= survey.rounds[i]
+            calls_python |= family == PYTHON
+            passes_ints |= family == PYTHON and bounds[row.b].is_int != NEVER
+        for output, result in enumerate(graphs.results[graph]):
+            survey.result_is_int[graph, output] = bounds[result].is_int == ALWAYS
+        if passes_ints or (calls_python and may_round):
+            survey.verdicts[graph] = _NEEDS_PYTHON
+        else:
+            survey.verdicts[graph] = _TO_CHECK if may_round else _EXACT
+
+
+def _checks(
+    graphs: Graphs, chosen: Array, survey: _Survey, rules: RecipeTable, longest: int
+) -> Graphs:
+    """For each chosen graph, one of at most `longest` rows whose result is the doubt."""
+    checks = Graphs(
+        rows=np.empty(longest * len(chosen), ROW),
+        bounds=np.empty((len(chosen), 2), np.int64),
+        results=np.empty((len(chosen), 1), np.int64),
+        n_inputs=graphs.n_inputs,
+        longest=longest,
+    )
+    scratch = _Scratch(
+        errors=np.full(graphs.n_inputs + graphs.longest + 1, _NO_ERROR),
+        values=np.empty(rules.width, np.int64),
+        seen=np.full(table_size(longest), EMPTY),
+    )
+    _write_checks(graphs, chosen, survey, rules, scratch, checks)
+    return checks._replace(rows=checks.rows[: checks.bounds[-1, END]])
+
+
+@kernel
+def _write_checks(
+    graphs: Graphs,
+    chosen: Array,
+    survey: _Survey,
+    rules: RecipeTable,
+    scratch: _Scratch,
+    checks: Graphs,
+) -> None:
+    values = scratch.values
+    end = 0
+    for number, source in enumerate(chosen):
+        check = Builder(checks.rows, end, graphs.n_inputs, scratch.seen)
+        first = graphs.bounds[source, FIRST]
+        rows = graphs.rows[first : graphs.bounds[source, END]]
+        for row in rows:
+            checks.rows[end] = row
+            end += 1
+        values[0], end = add_constant(check, end, 0, NO_NODE)
+        for i, row in enumerate(rows):
+            case = MAY_ROUND * survey.rounds[first + i]
+            operands = row.a, row.b, row.c
+            for k in range(MAX_OPERANDS):
+                case |= _pass_operand(scratch, k, np.int64(operands[k]))
+            values[RESULT] = graphs.n_inputs + i
+            error, end = _add_rule(check, end, rules, N_CASES * row.op + case, values)
+            scratch.errors[graphs.n_inputs + i] = error
+        for output, result in enumerate(graphs.results[source]):
+            case = MAY_ROUND * survey.result_is_int[source, output]
+            case |= _pass_operand(scratch, 0, result)
+            _, end = _add_rule(check, end, rules, N_CASES * FINISH + case, values)
+        checks.results[number, 0] = values[0]
+        checks.bounds[number, FIRST] = check.first
+        checks.bounds[number, END] = end
 
 
 @helper
-def _result(rule: int, a: Array, b: Array, c: Array) -> tuple[float, float]:
-    """The bound and the state of a result, given those of its operands."""
-    joint = max(a[1], b[1]) if min(a[1], b[1]) != _FRACTION else _FRACTION
-    if rule in (_SUM, _BITS):
-        return (a[0] + b[0]) * (2 if rule == _BITS else 1), joint
-    if rule == _PRODUCT:
-        return a[0] * b[0], joint
-    if rule == _SAME:
-        return a[0], a[1]
-    if rule == _ROUNDING:
-        return a[0] + 1, max(a[1], _EXACT)
-    if rule in (_TRUTH, _EQUALITY):
-        return 1, _EXACT
-    if rule == _CHOICE:
-        return max(b[0], c[0]), max(b[1], c[1])
-    if rule in (_QUOTIENT, _PROTECTED):  # which may give the int a or c
-        bound = max(a[0], c[0]) if b[1] != _FRACTION else math.inf
-        return bound, max(a[1], c[1]) if rule == _PROTECTED else _FRACTION
-    if rule == _REMAINDER:
-        return min(a[0], b[0]), joint
-    if rule == _POWER:
-        return (max(a[0], 1) ** b[0] if joint else math.inf), joint
-    return math.inf, _FRACTION
+def _pass_operand(scratch: _Scratch, k: int, value: int | np.int64) -> int:
+    """Make a value operand k of the next rule. Returns its bit of the case."""
+    scratch.values[FIRST_OPERAND + k] = value
+    scratch.values[FIRST_ERROR + k] = scratch.errors[value]
+    return 0 if scratch.errors[value] == _NO_ERROR else 1 << k
+
+
+@helper
+def _add_rule(
+    check: Builder, end: int, rules: RecipeTable, index: int, values: Array
+) -> tuple[int, int]:
+    """The error that a rule gives, and the new end. A missing rule does nothing."""
+    rule = rules.entries[index]
+    end = add_recipe(check, end, rules.steps, rule, values)
+    values[0] = values[rule.failed]
+    return (values[rule.result] if rule.result else _NO_ERROR), end

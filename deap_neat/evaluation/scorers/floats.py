@@ -9,7 +9,6 @@ from typing import Any, Self
 import numpy as np
 import numpy.typing as npt
 
-from deap_neat.evaluation import whole_numbers
 from deap_neat.evaluation.calling import Calls, checked_calls
 from deap_neat.evaluation.data import column_order, float_columns, has_integers
 from deap_neat.evaluation.labels import indicators_of
@@ -22,7 +21,11 @@ from deap_neat.evaluation.metrics import METRICS, Metric
 from deap_neat.evaluation.python_calls import Primitive
 from deap_neat.evaluation.scaling import Lines, add_moments, fit_lines, scaled
 from deap_neat.evaluation.scorers.base import Scorer, Translation, check_metric
-from deap_neat.evaluation.scorers.float_primitives import ExactPrimitives, translate
+from deap_neat.evaluation.scorers.float_primitives import (
+    ExactPrimitives,
+    check_constants,
+    translate,
+)
 from deap_neat.kernels.jit import Array
 from deap_neat.kernels.threads import available_threads
 from deap_neat.trees.forest import Forest
@@ -59,6 +62,7 @@ class FloatScorer(Scorer):
 
     is_float = True
     _exact: ExactPrimitives | None = None  # as a class attribute, it is left out of pickles
+    _other_columns: tuple[Columns, ...] = ()  # see `also_for`
 
     def __init__(
         self,
@@ -99,13 +103,18 @@ class FloatScorer(Scorer):
         if exact and has_integers(X):
             exact.check_data([column.memory for column in columns])
 
-    def for_any_inputs(self) -> Self:
-        """The same scorer, whose programs are right also on larger ints than its own."""
+    def also_for(self, X: Any) -> Self:
+        """The same scorer, whose programs are right also on the ints of these other rows."""
         sibling = self._sibling()
         sibling._exact = self._exact
-        sibling._inputs = self._inputs.copy()
-        sibling._inputs[:, 0] = whole_numbers.exact_limit(self.columns.dtype) - 1
+        sibling._notice_integers(X)
+        sibling._other_columns = (sibling.columns_of(X),)
         return sibling
+
+    def _notice_integers(self, X: Any) -> None:
+        if not self.has_integers and has_integers(X):
+            self.has_integers = True
+            self._compiled = None
 
     def _set_cases(self, X: Any, y: Any, sample_weight: Any) -> None:
         dtype = self.options.dtype
@@ -125,11 +134,7 @@ class FloatScorer(Scorer):
         self._whole_variances = self.variances  # a subset's R2 goes by these: its own may be 0
         if self.metric == "r2" and not self.variances.all():
             raise ValueError("r2 is undefined for a constant y")
-        if not self.has_integers and has_integers(X):
-            self.has_integers = True
-            self._compiled = None
-        if self.has_integers:
-            self._inputs = whole_numbers.describe([column.memory for column in inputs])
+        self._notice_integers(X)
         self.compiled()
         self._check_ints(X, inputs)
 
@@ -193,6 +198,8 @@ class FloatScorer(Scorer):
             if not issubclass(type_, numbers.Real | np.bool_):
                 odd = next(constant for constant in constants if type(constant) is type_)
                 raise ValueError(f"a numeric tree's constants must be real numbers, not {odd!r}")
+        if self.has_integers:
+            check_constants(constants, self.columns.dtype)
         return np.array(constants, float)
 
     def _translate(self, code: int, entry: Entry) -> Translation:
@@ -211,7 +218,10 @@ class FloatScorer(Scorer):
     def expand(self, forest: Forest, traceable: bool = False) -> lowering.Graphs:
         graphs = super().expand(forest, traceable)
         exact = self._exact_primitives()
-        return exact.expand(graphs, forest, self._inputs, traceable) if exact else graphs
+        if exact is None:
+            return graphs
+        data = self.columns, *self._other_columns
+        return exact.expand(graphs, forest, data, self.threads or available_threads(), traceable)
 
     def run(self, programs: Programs, tail: Tail, columns: Columns, *parameters: Array) -> Outcome:
         exact = self._exact_primitives()
