@@ -2,7 +2,9 @@
 
 import copy
 import math
+import pickle
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import plain
@@ -216,3 +218,28 @@ def test_mixed_crossover_seldom_repeats_a_tree():
         return len(set(map(str, toolbox.vary(parents, 300, 1, 0))) - set(map(str, parents)))
 
     assert n_new("mixed") > 1.2 * max(n_new("neat"), n_new("subtree"))
+
+
+def test_operators_on_more_node_objects_than_their_tables_hold():
+    pset = dn.primitives.koza_set(1)
+    texts = (f"add({k}.5, mul(x0, {k}.25))" for k in range(3000))
+    individuals = [parse(text, pset) for text in texts]
+    for seed, (a, b) in enumerate(zip(individuals[::2], individuals[1::2], strict=True)):
+        random.seed(seed)
+        expected = plain.subtree_crossover(a, b, plain.Stream())
+        random.seed(seed)
+        assert list(map(ids, dn.cxSubtree(a, b))) == list(map(ids, expected))
+
+
+def test_operators_from_several_threads():
+    def vary(seed):
+        a, b = pickle.loads(pickle.dumps(pairs[seed]))  # with node objects of their own
+        size = len(a) + len(b)
+        for _ in range(50):
+            dn.cxNeat(a, b)
+            dn.cxSubtree(a, b, PSET)
+        return len(a) + len(b) == size and len(plain.flat(plain.nested(a))) == len(a)
+
+    pairs = [trees(PSET, 2, 3, 6) for _ in range(200)]
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(vary, range(200)))

@@ -8,6 +8,7 @@ from numba.extending import intrinsic
 from deap_neat.kernels.jit import Array, helper
 
 GOLDEN = 0x9E3779B97F4A7C15 - 2**64  # 2**64 over the golden ratio, as a signed word
+SEED_BITS = 63
 _DOUBLE_BITS = 53
 
 
@@ -19,7 +20,7 @@ class Rng(Protocol):
 
 def new_stream(rng: Rng) -> Array:
     """The state of a kernel's random stream, seeded by one draw from `rng`."""
-    return np.array([rng.getrandbits(63)], np.int64)
+    return np.array([rng.getrandbits(SEED_BITS)], np.int64)
 
 
 def new_generator(rng: Rng) -> np.random.Generator:

@@ -50,6 +50,13 @@ def grammar_of(vocabulary: Vocabulary, depth: int, full: bool = False) -> Gramma
     )
 
 
+def check_depth(vocabulary: Vocabulary, depth: int) -> None:
+    """Refuse a depth within which the first pset has no whole tree."""
+    roots = vocabulary.choices[vocabulary.root_type]
+    if vocabulary.min_depths[roots].min(initial=depth + 1) > depth:
+        raise ValueError(f"the primitive set cannot make a tree of {depth} levels or fewer")
+
+
 @functools.lru_cache(maxsize=64)
 def largest_tree(vocabulary: Vocabulary, depth: int) -> int:
     """An upper bound on the size of a grown tree."""
@@ -86,12 +93,18 @@ def grow(stream: Array, grammar: Grammar, type_: int, pending: Array, out: Recor
 
 
 @helper
+def mutation_point(stream: Array, start: int, stop: int) -> int:
+    """The node to replace, in an individual whose nodes lie between these positions."""
+    return start + below(stream, stop - start)
+
+
+@helper
 def subtree_mutation(
     stream: Array, trees: Trees, i: int, grammar: Grammar, pending: Array, out: Records, at: int
 ) -> int:
     """Append individual i, with a uniform node replaced by a grown tree."""
     nodes, offsets = trees
-    cut = offsets[i] + below(stream, offsets[i + 1] - offsets[i])
+    cut = mutation_point(stream, offsets[i], offsets[i + 1])
     at = copy_nodes(nodes, offsets[i], cut, out, at)
     end = grow(stream, grammar, grammar.returns[nodes[cut].code], pending, out, at)
     rest = cut + nodes[cut].span if end > at else cut  # if nothing grew, the old subtree stays

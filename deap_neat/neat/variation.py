@@ -14,6 +14,7 @@ from deap_neat.neat.mating import NO_MATE, Matings
 from deap_neat.neat.mutation import (
     MUTATION_DEPTH,
     Grammar,
+    check_depth,
     grammar_of,
     grow,
     largest_tree,
@@ -136,44 +137,11 @@ def _breed(
         offsets[child + 1] = at
 
 
-def cross_pair(pair: Forest, neat: bool, rng: Rng) -> Forest:
-    """Two complementary children of two individuals.
-
-    The pair's codes stand for the nodes' signatures, for NEAT-crossover; or for their return
-    types, for subtree crossover.
-    """
-    out = np.empty(2 * len(pair.nodes), NODE)
-    offsets = np.zeros(3, np.int64)
-    codes = np.arange(pair.nodes["code"].max() + 1)
-    _cross_pair(new_stream(rng), (pair.nodes, pair.offsets), neat, codes, out, offsets)
-    return Forest.measured(out[: offsets[-1]], offsets, pair.n_trees, pair.owners)
-
-
-@kernel
-def _cross_pair(
-    stream: Array, pair: Trees, neat: bool, codes: Array, out: Records, ends: Array
-) -> None:
-    if neat:
-        seed = stream[0]
-        for i in range(2):
-            stream[0] = seed  # the same draws with the parents exchanged give the complement
-            ends[i + 1] = neat_crossover(stream, pair, i, 1 - i, codes, out, ends[i])
-        return
-    cut, donor = subtree_points(stream, pair, 0, 1, codes)
-    ends[1] = graft(pair, 0, cut, donor, out, 0)
-    if cut == donor:  # the second parent has no node of that type, so it stays as it is too
-        _, offsets = pair
-        cut = donor = offsets[1]
-    ends[2] = graft(pair, 1, donor, cut, out, ends[1])
-
-
 def random_trees(
     vocabulary: Vocabulary, n: int, depth: int, full: bool, encode: Encode | None, rng: Rng
 ) -> Forest:
     """n full or grown trees of at most `depth` levels, from the first pset."""
-    roots = vocabulary.choices[vocabulary.root_type]
-    if vocabulary.min_depths[roots].min(initial=depth + 1) > depth:
-        raise ValueError(f"the primitive set cannot make a tree of {depth} levels or fewer")
+    check_depth(vocabulary, depth)
     largest = largest_tree(vocabulary, depth)
     out = np.empty(n * largest, NODE)
     offsets = np.zeros(n + 1, np.int64)

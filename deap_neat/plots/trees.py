@@ -28,7 +28,7 @@ def _label(node: Node) -> str:
 
 
 def _figure_size(individual: Individual) -> tuple[float, float]:
-    forest = packing.read_labelled([individual], None)
+    forest = packing.read_shapes([individual])
     n_leaves = np.count_nonzero(forest.nodes["arity"] == 0)
     inches = _INCHES_A_NODE * np.array([n_leaves, forest.depths[0]])
     width, height = inches.clip(_SMALLEST_INCHES, _LARGEST_INCHES)
@@ -57,7 +57,7 @@ def tree(individual: Individual, ax: Axes | None = None, marked: Collection[int]
     >>> [text.get_text() for text in ax.texts]
     ['sin', 'x0']
     """
-    nodes = packing.read_labelled([individual], None).nodes
+    nodes = packing.read_shapes([individual]).nodes
     xs = np.cumsum(nodes["arity"] == 0).astype(float)  # leaves stand one apart
     ys = -nodes["level"]
     edges = []
@@ -94,7 +94,7 @@ def shared_structure(
     >>> len(plots.shared_structure(dn.genNeat(pset), dn.genNeat(pset)))
     2
     """
-    pair = packing.read_labelled([ind1, ind2], None)
+    pair = packing.read_shapes([ind1, ind2])
     if axes is None:
         widths, heights = zip(_figure_size(ind1), _figure_size(ind2), strict=True)
         size = sum(widths), max(heights) + _TITLE_INCHES

@@ -1,32 +1,92 @@
 """Crossover and mutation in DEAP's style: they change their arguments, and return them."""
 
+import functools
 import random
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from typing import Any
 
 import numpy as np
 
 from deap_neat.evolution.settings import check_share
+from deap_neat.kernels.binding import bound
+from deap_neat.kernels.hashing import SEED_BITS
+from deap_neat.neat import single_variation
 from deap_neat.neat.distance import Shapes, tree_distance
-from deap_neat.neat.mating import NO_MATE, Matings
-from deap_neat.neat.variation import CROSSOVERS, breed, cross_pair, random_trees
+from deap_neat.neat.mutation import MUTATION_DEPTH, check_depth, grammar_of, largest_tree
+from deap_neat.neat.single_variation import Nursery, Place
+from deap_neat.neat.variation import CROSSOVERS
 from deap_neat.trees import packing
-from deap_neat.trees.forest import Forest
-from deap_neat.trees.vocabulary import Individual, Node, Pset, vocabulary_of
+from deap_neat.trees.forest import NODE
+from deap_neat.trees.vocabulary import Individual, Node, Pset, Vocabulary, vocabulary_of
+from deap_neat.trees.workbench import OUT_OF_MEMORY, Workbench
 
-_ONE_MUTANT = Matings(np.array([0]), np.array([NO_MATE]))
-
-
-def _refill(individuals: list[Individual], forest: Forest) -> None:
-    """Give the individuals the forest's trees in place of their own."""
-    trees = [tree for individual in individuals for tree in packing.trees_of(individual)]
-    contents: list[list[Node]] = [[] for _ in trees]
-    packing.write(forest, contents)
-    for tree, nodes in zip(trees, contents, strict=True):
-        packing.set_nodes(tree, nodes)
+_splice = list.__setitem__  # without a `PrimitiveTree`'s check, which is slow and refuses some
+_WHOLE = slice(None)
 
 
-def _signature(node: Node) -> Hashable:
-    return tuple(node.args) if node.arity else ()
+def _numbered(label: Callable[[Node, int], Hashable]) -> Callable[[Node, int], int]:
+    """A function that gives equal small numbers to nodes with equal labels."""
+    numbers: dict[Hashable, int] = {}
+    return lambda node, scope: numbers.setdefault(label(node, scope), len(numbers))
+
+
+@functools.cache
+def _neat_workbench() -> Workbench:
+    signature = _numbered(lambda node, _: tuple(node.args) if node.arity else ())
+    return Workbench(single_variation.neat_children, (), signature, [0])
+
+
+@functools.lru_cache(maxsize=32)
+def _subtree_workbench(vocabulary: Vocabulary | None, n_trees: int) -> Workbench:
+    """Its codes are equal for the nodes whose subtrees may be exchanged."""
+    if vocabulary is None:
+        type_and_position = _numbered(lambda node, position: (node.ret, position))
+        return Workbench(single_variation.crossover_places, (), type_and_position, range(n_trees))
+    packing.check_tree_count(n_trees, vocabulary)
+    type_of = _numbered(lambda node, scope: vocabulary.returns[vocabulary.code_of(node, scope)])
+    return Workbench(single_variation.crossover_places, (), type_of, vocabulary.scopes)
+
+
+@functools.lru_cache(maxsize=32)
+def _mutation_workbench(vocabulary: Vocabulary, n_trees: int) -> Workbench:
+    packing.check_tree_count(n_trees, vocabulary)
+    fixed = [_nursery(vocabulary, MUTATION_DEPTH, full=False)]
+    return Workbench(single_variation.mutation_place, fixed, vocabulary.code_of, vocabulary.scopes)
+
+
+@functools.lru_cache(maxsize=32)
+def _generator(vocabulary: Vocabulary, depth: int) -> Callable[[int, int], int]:
+    check_depth(vocabulary, depth)
+    nursery = _nursery(vocabulary, depth, full=True)
+    stream = np.zeros(1, np.int64)
+    return bound(single_variation.new_tree, nursery, stream, vocabulary.root_type, n_integers=2)
+
+
+def _nursery(vocabulary: Vocabulary, depth: int, full: bool) -> Nursery:
+    largest = largest_tree(vocabulary, depth)
+    return Nursery(
+        grammar=grammar_of(vocabulary, depth, full),
+        addresses=vocabulary.addresses,
+        pending=np.empty(largest, np.int64),
+        grown=np.empty(largest, NODE),
+    )
+
+
+def _with_ephemerals_drawn(grown: list[Any]) -> list[Node]:
+    return [node() if isinstance(node, type) else node for node in grown]
+
+
+def _trees_of_pair(ind1: Individual, ind2: Individual) -> list[Any]:
+    if not packing.has_several_trees(ind1):
+        return [ind1, ind2]
+    if len(ind2) != len(ind1):
+        raise ValueError(f"every individual must have as many trees as the first: {len(ind1)}")
+    return [*ind1, *ind2]
+
+
+def _located(trees: list[Any], place: Place) -> tuple[Any, slice]:
+    number, start, stop = place
+    return trees[number], slice(start, stop)
 
 
 def cxNeat(ind1: Individual, ind2: Individual) -> tuple[Individual, Individual]:
@@ -44,8 +104,11 @@ def cxNeat(ind1: Individual, ind2: Individual) -> tuple[Individual, Individual]:
     >>> [len(child) for child in dn.cxNeat(dn.genNeat(pset), dn.genNeat(pset))]
     [7, 7]
     """
-    pair = packing.read_labelled([ind1, ind2], _signature)
-    _refill([ind1, ind2], cross_pair(pair, True, random))
+    trees = _trees_of_pair(ind1, ind2)
+    children: list[list[Node]] = [[] for _ in trees]
+    _neat_workbench().run(trees, children, random.getrandbits(SEED_BITS))
+    for t, tree in enumerate(trees):
+        _splice(tree, _WHOLE, children[t])
     return ind1, ind2
 
 
@@ -65,16 +128,15 @@ def cxSubtree(
     >>> sum(map(len, dn.cxSubtree(dn.genNeat(pset), dn.genNeat(pset))))
     14
     """
-    pair = [ind1, ind2]
-    if pset is not None:
-        vocabulary = vocabulary_of(pset)
-        forest = packing.read(vocabulary, pair)
-        forest.nodes["code"] = vocabulary.returns[forest.nodes["code"]]
-    else:
-        forest = packing.read_labelled(pair, lambda node: node.ret)
-        positions = (np.cumsum(forest.nodes["level"] == 1) - 1) % forest.n_trees
-        forest.nodes["code"] = forest.nodes["code"] * forest.n_trees + positions
-    _refill(pair, cross_pair(forest, False, random))
+    trees = _trees_of_pair(ind1, ind2)
+    workbench = _subtree_workbench(None if pset is None else vocabulary_of(pset), len(trees) // 2)
+    _, cut, donor = workbench.run(trees, [], random.getrandbits(SEED_BITS))
+    tree1, slice1 = _located(trees, cut)
+    tree2, slice2 = _located(trees, donor)
+    if tree1 is not tree2:
+        subtree1 = tree1[slice1]
+        _splice(tree1, slice1, tree2[slice2])
+        _splice(tree2, slice2, subtree1)
     return ind1, ind2
 
 
@@ -121,11 +183,13 @@ def mutSubtree(individual: Individual, pset: Pset) -> tuple[Individual]:
     >>> mutant.height <= 2
     True
     """
-    vocabulary = vocabulary_of(pset)
-    parent = packing.read(vocabulary, [individual])
-    _refill(
-        [individual], breed(vocabulary, parent, _ONE_MUTANT, CROSSOVERS["subtree"], None, random)
-    )
+    trees = individual if packing.has_several_trees(individual) else [individual]
+    grown: list[Any] = []
+    workbench = _mutation_workbench(vocabulary_of(pset), len(trees))
+    _, cut = workbench.run(trees, grown, random.getrandbits(SEED_BITS))
+    if grown:
+        tree, old_subtree = _located(trees, cut)
+        _splice(tree, old_subtree, _with_ephemerals_drawn(grown))
     return (individual,)
 
 
@@ -143,9 +207,11 @@ def genNeat(pset: Pset, depth: int = 3) -> list[Node]:
     >>> gp.PrimitiveTree(dn.genNeat(dn.primitives.koza_set(1))).height
     2
     """
-    nodes: list[Node] = []
-    packing.write(random_trees(vocabulary_of(pset), 1, depth, True, None, random), [nodes])
-    return nodes
+    vocabulary = vocabulary_of(pset)  # it keeps alive the nodes that the generator refers to
+    grown: list[Any] = []
+    if _generator(vocabulary, depth)(id(grown), random.getrandbits(SEED_BITS)) == OUT_OF_MEMORY:
+        raise MemoryError
+    return _with_ephemerals_drawn(grown)
 
 
 def distance(ind1: Individual, ind2: Individual, beta: float = 0.5) -> float:
@@ -163,5 +229,5 @@ def distance(ind1: Individual, ind2: Individual, beta: float = 0.5) -> float:
     1.0
     """
     check_share("beta", beta)
-    pair = packing.read_labelled([ind1, ind2], None)
+    pair = packing.read_shapes([ind1, ind2])
     return tree_distance(Shapes.of(pair), 0, 1, float(beta))

@@ -36,7 +36,7 @@ class ListedPopulation(Population):
     @lazy
     def forest(self) -> Forest:
         if self._run is None:
-            return packing.read_labelled(self.members, None)
+            return packing.read_shapes(self.members)
         return packing.read(self._run.vocabulary, self.members)
 
     @lazy

@@ -137,7 +137,7 @@ def copy_nodes(nodes: Records, start: int, stop: int, out: Records, at: int) -> 
 
 
 @helper
-def _fill_spans(nodes: Records, start: int, stop: int) -> int:
+def fill_spans(nodes: Records, start: int, stop: int) -> int:
     """Returns the number of trees, or -1 if a node lacks arguments.
 
     It goes backwards, with a stack of where the finished subtrees end. The stack borrows the
@@ -180,7 +180,7 @@ def _fill_levels(nodes: Records, start: int, stop: int) -> int:
 def _measure(nodes: Records, offsets: Array, n_trees: int, depths: Array) -> int:
     """Returns the first malformed individual, or _WELL_FORMED."""
     for i in range(len(depths)):
-        if _fill_spans(nodes, offsets[i], offsets[i + 1]) != n_trees:
+        if fill_spans(nodes, offsets[i], offsets[i + 1]) != n_trees:
             return i
         depths[i] = _fill_levels(nodes, offsets[i], offsets[i + 1])
     return _WELL_FORMED

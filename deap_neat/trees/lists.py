@@ -1,9 +1,10 @@
 """Kernels that read and fill Python lists through CPython's stable API.
 
 They are many times faster than a Python loop. They take lists by their addresses, so the caller
-checks that they are lists, and keeps them alive.
+keeps them alive and, except for the trees that it has read, checks that they are lists.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,17 +14,20 @@ from deap_neat.kernels.hashing import GOLDEN
 from deap_neat.kernels.jit import Array, Records, gil_kernel, helper
 
 _word = types.intp
-_size = types.ExternalFunction("PyList_Size", _word(_word))
-_item = types.ExternalFunction("PyList_GetItem", _word(_word, _word))
-_append = types.ExternalFunction("PyList_Append", types.intc(_word, _word))
+length = types.ExternalFunction("PyList_Size", _word(_word))
+item = types.ExternalFunction("PyList_GetItem", _word(_word, _word))
+append = types.ExternalFunction("PyList_Append", types.intc(_word, _word))
 _type = types.ExternalFunction("PyObject_Type", _word(_word))
+_flags = types.ExternalFunction("PyType_GetFlags", types.ulong(_word))
 _release = types.ExternalFunction("Py_DecRef", types.void(_word))
 
 SCOPE_SHIFT = 52  # above any address, so that an address and its scope make one key
 KEY, CODE, ARITY = range(3)  # the columns of an address table, a hash table with linear probing
-EMPTY_ROW = 0, -1, 0
+_EMPTY_ROW = 0, -1, 0
 OUT_OF_MEMORY = -1
 TOO_MANY_NODES = -2
+NOT_A_LIST = -3
+_LIST_SUBCLASS = 1 << 25  # among the flags of a class
 _FOR_INSTANCES = 1  # addresses are aligned, so their lowest bit is free for this flag
 _HASH_SHIFT = 40  # the high bits of a product are the well-mixed ones
 
@@ -43,16 +47,33 @@ def _place(table: Array, key: int) -> Any:
     return place
 
 
+@helper
+def _class_of(thing: int) -> int:
+    class_: int = _type(thing)
+    _release(class_)  # the instance keeps it alive
+    return class_
+
+
+def empty_table(size: int) -> Array:
+    """An address table, whose size must be a power of two."""
+    return np.tile(_EMPTY_ROW, (size, 1))
+
+
+def fill_table(rows: Sequence[tuple[int, int, int]], table: Array) -> None:
+    """Enter keys with their codes and arities. The table must stay partly empty."""
+    _fill_table(np.array(rows, np.int64).reshape(-1, len(_EMPTY_ROW)), table)
+
+
 @gil_kernel
-def fill_table(rows: Array, table: Array) -> None:
+def _fill_table(rows: Array, table: Array) -> None:
     for row in range(len(rows)):
         place = _place(table, rows[row, KEY])
         for column in range(rows.shape[1]):
             table[place, column] = rows[row, column]
 
 
-@gil_kernel
-def read_lists(
+@helper
+def read_into(
     trees: int, scopes: Array, table: Array, nodes: Records, kept: int
 ) -> tuple[int, int]:
     """Look up each node of each tree in `table`, by its address or else by its class's.
@@ -62,21 +83,21 @@ def read_lists(
     """
     n_read = 0
     n_unknown = 0
-    for t in range(_size(trees)):
-        tree = _item(trees, t)
+    for t in range(length(trees)):
+        tree = item(trees, t)
+        if not _flags(_class_of(tree)) & _LIST_SUBCLASS:
+            return NOT_A_LIST, 0
         scope = scopes[t % len(scopes)] << SCOPE_SHIFT
-        size = _size(tree)
+        size = length(tree)
         if n_read + size > len(nodes):
             return TOO_MANY_NODES, 0
         for i in range(size):
-            address = _item(tree, i)
+            address = item(tree, i)
             place = _place(table, address + scope)
             if table[place, KEY] == 0:
-                if _append(kept, address):
+                if append(kept, address):
                     return OUT_OF_MEMORY, 0
-                class_ = _type(address)
-                _release(class_)
-                place = _place(table, class_ + scope + _FOR_INSTANCES)
+                place = _place(table, _class_of(address) + scope + _FOR_INSTANCES)
                 n_unknown += table[place, KEY] == 0
             node = nodes[np.uint64(n_read)]
             node.code = table[place, CODE]
@@ -87,11 +108,19 @@ def read_lists(
 
 
 @gil_kernel
+def read_lists(
+    trees: int, scopes: Array, table: Array, nodes: Records, kept: int
+) -> tuple[int, int]:
+    """`read_into`, for a caller in Python."""
+    return read_into(trees, scopes, table, nodes, kept)
+
+
+@gil_kernel
 def append_objects(targets: int, addresses: Array, offsets: Array) -> bool:
     """Append to each list its run of objects. False if memory ran out."""
     for t in range(len(offsets) - 1):
-        target = _item(targets, t)
+        target = item(targets, t)
         for i in range(offsets[t], offsets[t + 1]):
-            if _append(target, addresses[np.uint64(i)]):
+            if append(target, addresses[np.uint64(i)]):
                 return False
     return True

@@ -8,7 +8,7 @@ can be evaluated, sent to other processes, and *unpacked* into new nodes.
 import functools
 import itertools
 import operator
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ from deap_neat.kernels.hashing import table_size
 from deap_neat.kernels.jit import Array
 from deap_neat.trees import lists
 from deap_neat.trees.forest import NODE, Forest, Owners
-from deap_neat.trees.vocabulary import Individual, Kind, Node, Vocabulary, labels
+from deap_neat.trees.vocabulary import Individual, Kind, Node, Vocabulary
 
 #: Puts constants in 64 bits each.
 Encode = Callable[[list[Any]], Array]
@@ -60,7 +60,7 @@ class _Trees(NamedTuple):
                     f"every individual must have as many trees as the first: {n_trees}"
                 )
             trees = [tree for individual in trees for tree in individual]
-        _check_lists(trees)
+        check_lists(trees)
         ends = itertools.accumulate(map(list.__len__, trees), initial=0)
         return cls(trees, np.fromiter(ends, np.int64, len(trees) + 1), n_trees)
 
@@ -73,12 +73,19 @@ class _Trees(NamedTuple):
         return Forest(nodes, offsets, depths, self.per_individual, owners)
 
 
-def _check_lists(trees: list[Any]) -> None:
+def check_lists(trees: list[Any]) -> None:
     for class_ in set(map(type, trees)):
         if not issubclass(class_, list):
             raise TypeError(
                 f"an individual must be a PrimitiveTree or a list of them, not {class_.__name__}"
             )
+
+
+def check_tree_count(n_trees: int, vocabulary: Vocabulary) -> None:
+    """Refuse individuals that have neither one pset for all their trees, nor one for each."""
+    n_psets = len(vocabulary.psets)
+    if n_psets != 1 and n_psets != n_trees:
+        raise ValueError(f"individuals have {n_trees} trees, for {n_psets} primitive sets")
 
 
 @functools.lru_cache(maxsize=64)
@@ -89,8 +96,8 @@ def _address_table(vocabulary: Vocabulary) -> tuple[Array, Array]:
         for code, entry in enumerate(vocabulary.entries)
         if entry.node is not None
     ]
-    table = np.tile(lists.EMPTY_ROW, (table_size(_SPARSENESS * len(rows)), 1))
-    lists.fill_table(np.array(rows, np.int64).reshape(-1, table.shape[1]), table)
+    table = lists.empty_table(table_size(_SPARSENESS * len(rows)))
+    lists.fill_table(rows, table)
     return table, np.array(vocabulary.scopes)
 
 
@@ -98,10 +105,8 @@ def read(vocabulary: Vocabulary, individuals: Sequence[Individual]) -> Forest:
     """The individuals as a forest of addresses."""
     source = _Trees.of(individuals)
     table, scopes = _address_table(vocabulary)
-    if source.trees and len(scopes) not in (1, source.per_individual):
-        raise ValueError(
-            f"individuals have {source.per_individual} trees, for {len(scopes)} primitive sets"
-        )
+    if source.trees:
+        check_tree_count(source.per_individual, vocabulary)
     nodes = np.empty(source.offsets[-1], NODE)
     kept: list[Node] = []  # the nodes that the vocabulary does not keep alive
     n_read, n_unknown = lists.read_lists(id(source.trees), scopes, table, nodes, id(kept))
@@ -130,17 +135,15 @@ def _identify_copies(vocabulary: Vocabulary, nodes: Array, offsets: Array, scope
     nodes["value"][positions[is_replaced]] = vocabulary.addresses[codes[is_replaced]]
 
 
-def read_labelled(
-    individuals: Sequence[Individual], label: Callable[[Node], Hashable] | None
-) -> Forest:
-    """Like `read` where there is no pset: codes number the distinct labels, from 0."""
+def read_shapes(individuals: Sequence[Individual]) -> Forest:
+    """Like `read` where there is no pset: every code is 0."""
     source = _Trees.of(individuals)
     flat = [node for tree in source.trees for node in tree]
     if len(flat) != source.offsets[-1]:
         raise RuntimeError("a tree changed size while it was being read")
     nodes = np.empty(len(flat), NODE)
     nodes["arity"] = [node.arity for node in flat]
-    nodes["code"] = labels(list(map(label, flat))) if label else 0
+    nodes["code"] = 0
     nodes["value"] = list(map(id, flat))
     return source.forest(nodes, (flat,))
 
@@ -171,7 +174,7 @@ def write(forest: Forest, trees: Sequence[Any]) -> None:
     """Append each tree of a forest of addresses to its list."""
     targets = list(trees)
     offsets = forest.tree_offsets()
-    _check_lists(targets)
+    check_lists(targets)
     if len(targets) != len(offsets) - 1:
         raise TypeError("expected one list for each tree")
     _append(targets, _addresses(forest).copy(), offsets)

@@ -54,7 +54,7 @@ class _Contents:
 
     def is_current(self) -> bool:
         pset = self._pset
-        return bool(
+        return (
             pset.primitives == self._primitives
             and pset.terminals == self._terminals
             and pset.arguments == self._arguments
@@ -105,7 +105,10 @@ class Vocabulary:
 
     def is_current(self) -> bool:
         """Whether the psets are still as they were read."""
-        return all(map(_Contents.is_current, self._contents))
+        for contents in self._contents:  # noqa: SIM110 (every call of an operator runs this)
+            if not contents.is_current():
+                return False
+        return True
 
     def _read(self, scope: int) -> list[Entry]:
         """A node that is only in `pset.mapping` is never generated, but trees may still hold it."""
