@@ -56,7 +56,7 @@ def test_every_c_function_is_found_on_windows(monkeypatch):
 def test_a_missing_c_function_is_an_error_before_anything_runs(monkeypatch):
     look_up = llvm.address_of_symbol
     monkeypatch.setattr(llvm, "address_of_symbol", lambda s: None if "hypotf" in s else look_up(s))
-    monkeypatch.setattr(inner_loop, "variants", inner_loop.variants.__wrapped__)
+    monkeypatch.setattr(inner_loop, "address", inner_loop.address.__wrapped__)
     pset = make_pset(1, (np.negative, 1))
     with pytest.raises(RuntimeError, match="C library lacks hypotf"):
         dn.NumericEvaluator(pset, [1, 2], [1, 2], dtype=np.float32)(parse("ARG0", pset))

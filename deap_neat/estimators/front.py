@@ -15,7 +15,7 @@ from deap_neat.estimators.description import DescriptionCosts
 from deap_neat.estimators.functions import primitive_set, tree_of, unprotected
 from deap_neat.estimators.losses import Loss
 from deap_neat.estimators.options import Options
-from deap_neat.evaluation.machine.interpreter import Programs
+from deap_neat.evaluation.machine.programs import Programs
 from deap_neat.evaluation.scorers.floats import FloatOptions, FloatScorer
 from deap_neat.kernels.jit import Array
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deap_neat.evaluation.machine.interpreter import Programs
+from deap_neat.evaluation.machine.programs import Programs
 from deap_neat.evaluation.machine.recipe import Ref
 from deap_neat.evaluation.machine.tail import Tail
 from deap_neat.kernels.jit import Array

@@ -8,7 +8,7 @@ import numpy as np
 from deap_neat.evaluation.machine import lowering
 from deap_neat.evaluation.machine.derivatives import differentiate
 from deap_neat.evaluation.machine.graphs import NO_NODE
-from deap_neat.evaluation.machine.interpreter import START, Programs
+from deap_neat.evaluation.machine.programs import START, Programs
 from deap_neat.evaluation.machine.tail import Tail
 from deap_neat.evaluation.scorers.floats import FloatScorer
 from deap_neat.kernels.jit import Array, Records, helper, kernel, summing_helper

@@ -21,12 +21,21 @@ from deap_neat.evaluation.machine import inner_loop
 from deap_neat.evaluation.machine.decoding import decode, point
 from deap_neat.evaluation.machine.inner_loop import END, LABEL, STEP_WORDS
 from deap_neat.evaluation.machine.instructions import CONSTANT, INSTRUCTION, UNUSED, opcodes
-from deap_neat.evaluation.machine.interpreter import START, STOP, Programs
+from deap_neat.evaluation.machine.programs import START, STOP, Programs
 from deap_neat.evaluation.machine.vector import BLOCK_BYTES
 from deap_neat.kernels.jit import Array, gil_kernel, helper
 
 # A plan is a _HEADER, an _OPERAND for each of the program's inputs, and its instructions.
-_FIELDS = "known", "variants", "n_opcodes", "n_columns", "n_operands", "n_instructions", "n_slots"
+_FIELDS = (
+    "known",
+    "loop",
+    "variants",
+    "n_opcodes",
+    "n_columns",
+    "n_operands",
+    "n_instructions",
+    "n_slots",
+)
 _HEADER = np.dtype([(name, np.int64) for name in _FIELDS])
 _OPERAND = np.dtype([("argument", np.int64), ("kind", np.int64)])
 _HEADER_BYTES = _HEADER.itemsize
@@ -61,7 +70,13 @@ def pack_plan(programs: Programs, operands: list[tuple[int, int]]) -> bytes:
     stop = programs.spans.item(STOP)
     store = np.array((_STORE, _RESULT, programs.results.item(), UNUSED, UNUSED, 1, 0), INSTRUCTION)
     sizes = len(operands), stop - start + 1, programs.n_slots
-    words = [KNOWN_ADDRESS, variants.ctypes.data, *variants.shape, *sizes]
+    words = [
+        KNOWN_ADDRESS,
+        inner_loop.address(np.dtype(float)),
+        variants.ctypes.data,
+        *variants.shape,
+        *sizes,
+    ]
     words += [field for operand in operands for field in operand]
     header = struct.pack(f"{len(words)}q", *words)
     return b"".join([header, programs.code[start:stop].tobytes(), store.tobytes()])
@@ -90,17 +105,15 @@ def run_plan(plan: Object, arguments: Object, out: Object) -> bool:
         after_layout = streams + stream_bytes + 3 * WORD * n_rows
         steps = table_at(after_layout, header.n_instructions + 1, STEP_WORDS, np.int64)
         space = _Space(streams, layout, blocks, tile)
-        doubles = table_at(blocks, n_rows, _LANES, np.float64)
-        longest = tile if _lay_out(header, space, doubles) else size
+        longest = tile if _lay_out(header, space) else size
         start = 0
         while start < size:
             count = size - start
             if count > min(tile, _FEW_ELEMENTS):  # leave a last, partial block for another turn
                 count = min(count, longest) // _LANES * _LANES
             _point_at_tile(header, space, start, count)
-            n_steps = _decode_all(plan, layout, steps, doubles)
-            # This stays in the outermost kernel: older LLVMs break its labels when they link it.
-            inner_loop.execute(doubles, steps.ctypes.data, n_steps, count * WORD)
+            n_steps = _decode_all(plan, layout, steps)
+            inner_loop.execute(header.loop, steps.ctypes.data, n_steps, count * WORD, 0)
             if not _is_direct(_stream(streams, _RESULT), count):
                 _scatter(_buffer(header, space, _RESULT), _stream(streams, _RESULT), start, count)
             start += count
@@ -188,7 +201,7 @@ def _buffer(header: Any, space: _Space, slot: int) -> Any:
 
 
 @helper
-def _lay_out(header: Any, space: _Space, doubles: Any) -> bool:
+def _lay_out(header: Any, space: _Space) -> bool:
     """Give each slot a block, and fill those of numbers. Returns whether an array needs a buffer
     even for whole blocks."""
     layout = space.layout
@@ -199,7 +212,7 @@ def _lay_out(header: Any, space: _Space, doubles: Any) -> bool:
         stream = _stream(space.streams, slot)
         if stream.data == NULL:
             bits = np.float64(stream.number).view(np.int64)
-            inner_loop.fill(doubles, layout[_ORIGIN + slot, 0], bits)
+            inner_loop.fill(layout[_ORIGIN + slot, 0], bits)
         elif not _is_direct(stream, 0):
             needs_buffers = True
     return needs_buffers
@@ -220,7 +233,7 @@ def _point_at_tile(header: Any, space: _Space, start: int, count: int) -> None:
 
 
 @helper
-def _decode_all(plan: Object, layout: Any, steps: Any, doubles: Any) -> int:
+def _decode_all(plan: Object, layout: Any, steps: Any) -> int:
     """Fill in the constants and the steps, and return the number of steps."""
     header = record_at(cpython.data_of(plan), _HEADER)
     variants = table_at(header.variants, header.n_opcodes, header.n_columns, np.int64)
@@ -230,7 +243,7 @@ def _decode_all(plan: Object, layout: Any, steps: Any, doubles: Any) -> int:
     for k in range(header.n_instructions):
         row = record_at(first + k * _INSTRUCTION_BYTES, INSTRUCTION)
         if row.op == CONSTANT:
-            inner_loop.fill(doubles, layout[_ORIGIN + row.target, 0], row.bits)
+            inner_loop.fill(layout[_ORIGIN + row.target, 0], row.bits)
         else:
             fields = row.op, row.target, row.a, row.b, row.c, row.last_uses
             held = decode(fields, variants, layout, _ORIGIN, held, steps[n_steps])

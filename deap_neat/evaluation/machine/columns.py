@@ -83,8 +83,10 @@ class Columns:
             n_streams += mask < 0
         #: Where each column lies, for kernels.
         self.layout = np.array(rows, np.int64).reshape(-1, 3)
+        self.some_repeat = n_streams < len(rows)
         share = _CACHED_BYTES >> max(n_streams - 1, 0).bit_length()  # a power of two
-        self.tile_bytes = min(max(share, _MIN_TILE_BYTES), MAX_TILE_BYTES)
+        longest = min(MAX_TILE_BYTES, max(self.padded_bytes, BLOCK_BYTES))
+        self.tile_bytes = min(max(share, _MIN_TILE_BYTES), longest)
 
     def take(self, lanes: Array) -> "Columns":
         """A copy of some lanes. No column may repeat."""

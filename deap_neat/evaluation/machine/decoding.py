@@ -71,5 +71,5 @@ def decode(
     uses &= (1 << variants[variant, N_SHORTCUTS]) - 1
     has_shortcut = (uses & (uses - 1) == 0) & (uses & last_uses != 0)
     shortcut = min(uses, MAX_OPERANDS) if has_shortcut else 0  # the bits 1, 2, 4 give 1, 2, 3
-    step[LABEL] = variants[variant, FROM_MEMORY] + shortcut
+    step[LABEL] = variants[variant, FROM_MEMORY] + (shortcut if held != NOTHING else -1)
     return int(origin + target) if variants[variant, MAKES_VALUE] else NOTHING

@@ -114,7 +114,7 @@ class Builder(NamedTuple):
 
 
 @helper
-def _find_or_add(
+def find_or_add(
     graph: Builder, end: int, op: int, node: int, operands: tuple[int, int, int], bits: int
 ) -> tuple[int, int]:
     """The value of a row, which is appended unless the graph has it; and the new end."""
@@ -148,13 +148,13 @@ def _find_or_add(
 @helper
 def add_binary(graph: Builder, end: int, op: int, a: int, b: int) -> tuple[int, int]:
     """The value of op(a, b), and the new end."""
-    return _find_or_add(graph, end, op, NO_NODE, (a, b, UNUSED), 0)
+    return find_or_add(graph, end, op, NO_NODE, (a, b, UNUSED), 0)
 
 
 @helper
 def add_constant(graph: Builder, end: int, bits: int, node: int) -> tuple[int, int]:
     """The value of a constant, and the new end."""
-    return _find_or_add(graph, end, CONSTANT, node, (UNUSED, UNUSED, UNUSED), bits)
+    return find_or_add(graph, end, CONSTANT, node, (UNUSED, UNUSED, UNUSED), bits)
 
 
 @helper
@@ -168,6 +168,6 @@ def add_recipe(graph: Builder, end: int, steps: Records, entry: Records, values:
         b = values[np.uint64(step.b)] if step.b >= 0 else UNUSED
         c = values[np.uint64(step.c)] if step.c >= 0 else UNUSED
         op: Any = np.int64(step.op)  # as the other callers have it, so that one version is compiled
-        value, end = _find_or_add(graph, end, op, NO_NODE, (a, b, c), step.bits)
+        value, end = find_or_add(graph, end, op, NO_NODE, (a, b, c), step.bits)
         values[np.uint64(i + to_reference)] = value
     return end

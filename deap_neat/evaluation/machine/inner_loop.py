@@ -1,8 +1,10 @@
 """The interpreter's inner loop, as LLVM code.
 
-The latest value stays in vector registers, the *accumulator*. An operation has a variant that first
-spills the accumulator and reads all its operands from memory; a short operation also has one for
-each operand that the accumulator can stand in for. Each variant jumps straight to the next.
+The latest value stays in vector registers, the *accumulator*. An operation has a variant that reads
+all its operands from memory, and one that first spills the accumulator; a short operation also has
+one for each operand that the accumulator can stand in for. Each variant jumps straight to the next.
+
+The loop is compiled once for each type of lane, and kernels call it by its address.
 """
 
 import functools
@@ -11,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import from_dtype, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
@@ -20,6 +22,7 @@ from deap_neat.evaluation.machine.c_library import CFunction
 from deap_neat.evaluation.machine.instructions import operations
 from deap_neat.evaluation.machine.operation import SMALL_PIECES, Effect, Operation
 from deap_neat.evaluation.machine.vector import BLOCK_BYTES, Builder, Value, Vec, splat, where
+from deap_neat.kernels.c_function import c_function
 from deap_neat.kernels.jit import Array
 
 # A decoded step is a row of 64-bit words. An operand or a target is two, a base and a mask: in the
@@ -31,7 +34,7 @@ STEP_WORDS = 10
 END = 0  # the variant that moves on to the next block
 TOTAL_LANES = 4  # a total is kept as this many partial sums, of 64 bits each
 # The columns of `variants`.
-FROM_MEMORY, N_SHORTCUTS, MAKES_VALUE, IS_COSTLY = range(4)
+FROM_MEMORY, N_SHORTCUTS, MAKES_VALUE = range(3)
 _WORD = ir.IntType(64)
 # How often LLVM is told that each variant runs. Its register allocator must favour the short ones,
 # or it spills the accumulator.
@@ -42,26 +45,27 @@ _LONG_WEIGHT = 1
 
 @functools.cache
 def variants(is_float: bool) -> Array:
-    """A row for each opcode. Variant FROM_MEMORY + 1 + k has operand k in the accumulator.
-
-    Nothing can be executed without this table, so it is here that the C library is checked.
-    """
-    table = operations(is_float).values()
-    if is_float:
-        c_library.link(row.formula.name for row in table if isinstance(row.formula, CFunction))
-    rows = [(0, 0, False, False)]  # CONSTANT is not run as a step
-    variant = END + 1
-    for operation in table:
-        is_costly = operation.arity == 1 and operation.is_lengthy
-        rows.append((variant, operation.n_shortcuts, operation.effect is Effect.VALUE, is_costly))
-        variant += 1 + operation.n_shortcuts
+    """A row for each opcode. Variant FROM_MEMORY spills the accumulator, the one before it does
+    not, and variant FROM_MEMORY + 1 + k has operand k in the accumulator."""
+    rows = [(0, 0, False)]  # CONSTANT is not run as a step
+    first = END + 1
+    for operation in operations(is_float).values():
+        rows.append((first + 1, operation.n_shortcuts, operation.effect is Effect.VALUE))
+        first += 2 + operation.n_shortcuts
     return np.array(rows, np.int64)
 
 
-class _Variant(NamedTuple):
-    block: Value  # the basic block of its code
+class _Entries(NamedTuple):
+    """The basic blocks at which an operation's variants start, in the order of their numbers."""
+
     operation: Operation
-    shortcut: int | None  # the operand that is in the accumulator
+    fresh: Value
+    spilling: Value
+    shortcuts: list[Value]
+
+    @property
+    def blocks(self) -> list[Value]:
+        return [self.fresh, self.spilling, *self.shortcuts]
 
     @property
     def weight(self) -> int:
@@ -69,15 +73,27 @@ class _Variant(NamedTuple):
         return _SHORT_WEIGHT if is_short else _LONG_WEIGHT
 
 
-class _Block:
-    """Loads and stores of one element type."""
+class _Interpreter:
+    """Writes the loop. Its changing state is in stack variables, which LLVM keeps in registers."""
 
-    def __init__(self, context: Any, builder: Builder, dtype: Any) -> None:
+    def __init__(
+        self, context: Any, builder: Builder, dtype: Any, steps: Value, n_bytes: Value
+    ) -> None:
         self.builder = builder
         self.element = context.get_value_type(dtype)
         self.is_float = isinstance(dtype, types.Float)
         self.size = dtype.bitwidth // 8
         self.lanes = BLOCK_BYTES // self.size
+        self.first = builder.bitcast(steps, _WORD.as_pointer())
+        self.n_bytes = n_bytes
+        self.step = cgutils.alloca_once_value(builder, self.first)
+        self.offset = cgutils.alloca_once_value(builder, _WORD(0))
+        self.n_blocks = cgutils.alloca_once_value(builder, _WORD(1))
+        zeros = ir.Constant(ir.VectorType(self.element, self.lanes), None)
+        self.accumulator = cgutils.alloca_once_value(builder, zeros)
+        self.buffer = builder.ptrtoint(cgutils.alloca_once(builder, zeros.type), _WORD)
+        self.dispatch = builder.append_basic_block()
+        self.done = builder.append_basic_block()
 
     def load(self, address: Value, lanes: int | None = None) -> Vec:
         vector = ir.VectorType(self.element, lanes or self.lanes)
@@ -87,22 +103,6 @@ class _Block:
     def store(self, vector: Vec, address: Value) -> None:
         pointer = self.builder.inttoptr(address, vector.value.type.as_pointer())
         self.builder.store(vector.value, pointer, self.size)
-
-
-class _Interpreter(_Block):
-    """Writes the loop. Its changing state is in stack variables, which LLVM keeps in registers."""
-
-    def __init__(
-        self, context: Any, builder: Builder, dtype: Any, steps: Value, n_bytes: Value
-    ) -> None:
-        super().__init__(context, builder, dtype)
-        self.first = builder.inttoptr(steps, _WORD.as_pointer())
-        self.n_bytes = n_bytes
-        self.step = cgutils.alloca_once_value(builder, self.first)
-        self.offset = cgutils.alloca_once_value(builder, _WORD(0))
-        zeros = ir.Constant(ir.VectorType(self.element, self.lanes), None)
-        self.accumulator = cgutils.alloca_once_value(builder, zeros)
-        self.buffer = builder.ptrtoint(cgutils.alloca_once(builder, zeros.type), _WORD)
 
     def field(self, index: int) -> Value:
         return self.builder.load(self.builder.gep(self.builder.load(self.step), [_WORD(index)]))
@@ -114,39 +114,39 @@ class _Interpreter(_Block):
     def bytes_left(self) -> Value:
         return self.builder.sub(self.n_bytes, self.builder.load(self.offset))
 
-    def generate(self, n_steps: Value) -> Value:
-        """The whole loop. Its value is the offset reached."""
+    def generate(self, n_steps: Value, skipped: Value) -> Value:
+        """The whole loop. Its value is the number of blocks that it started."""
         builder = self.builder
-        dispatch = builder.append_basic_block()
-        end = builder.append_basic_block()
-        self.done = builder.append_basic_block()
+        new_block = builder.append_basic_block
+        end = new_block()
         cases = [
-            _Variant(builder.append_basic_block(), operation, shortcut)
-            for operation in operations(self.is_float).values()
-            for shortcut in (None, *range(operation.n_shortcuts))
+            _Entries(row, new_block(), new_block(), [new_block() for _ in range(row.n_shortcuts)])
+            for row in operations(self.is_float).values()
         ]
-        blocks = [end, *(case.block for case in cases)]
+        blocks = [end, *(block for case in cases for block in case.blocks)]
         self.resolve_labels(blocks, n_steps)
-        builder.branch(dispatch)
+        builder.branch(self.dispatch)
 
-        builder.position_at_end(dispatch)  # LLVM copies this block to the end of every variant
+        builder.position_at_end(self.dispatch)  # LLVM copies this block to the end of every variant
         jump = builder.branch_indirect(builder.inttoptr(self.field(LABEL), cgutils.voidptr_t))
         for block in blocks:
             jump.add_destination(block)
-        jump.set_weights([_END_WEIGHT, *(case.weight for case in cases)])
+        jump.set_weights([_END_WEIGHT, *(case.weight for case in cases for _ in case.blocks)])
 
         for case in cases:
-            builder.position_at_end(case.block)
-            self.variant(case.operation, case.shortcut)
-            builder.store(builder.gep(builder.load(self.step), [_WORD(STEP_WORDS)]), self.step)
-            builder.branch(dispatch)
+            self.variants(case)
 
         builder.position_at_end(end)
-        builder.store(builder.add(builder.load(self.offset), _WORD(BLOCK_BYTES)), self.offset)
+        # The carry of the addition runs through the skipped bits.
+        carried = builder.add(builder.or_(builder.load(self.offset), skipped), _WORD(BLOCK_BYTES))
+        builder.store(builder.and_(carried, builder.not_(skipped)), self.offset)
         builder.store(self.first, self.step)
-        builder.cbranch(builder.icmp_signed(">", self.bytes_left(), _WORD(0)), dispatch, self.done)
+        with builder.if_then(builder.icmp_signed(">", self.bytes_left(), _WORD(0)), likely=True):
+            builder.store(builder.add(builder.load(self.n_blocks), _WORD(1)), self.n_blocks)
+            builder.branch(self.dispatch)
+        builder.branch(self.done)
         builder.position_at_end(self.done)
-        return builder.load(self.offset)
+        return builder.load(self.n_blocks)
 
     def resolve_labels(self, blocks: list[Value], n_steps: Value) -> None:
         """Replace each step's variant number by the address of its code."""
@@ -161,16 +161,37 @@ class _Interpreter(_Block):
             code = builder.load(builder.gep(table, [_WORD(0), builder.load(label)]))
             builder.store(builder.ptrtoint(code, _WORD), label)
 
-    def variant(self, operation: Operation, shortcut: int | None) -> None:
-        """The code of one variant, without the jump to the next."""
-        held = Vec(self.builder, self.builder.load(self.accumulator))
-        if shortcut is None:
-            self.store(held, self.field(SPILL))
-        addresses = [self.address(operand) for operand in (A, B, C)[: operation.arity]]
-        if operation.piece_bytes is not None:
-            self.builder.store(self.in_pieces(operation, addresses).value, self.accumulator)
+    def variants(self, case: _Entries) -> None:
+        """The code of an operation. Those variants that read memory alone lead into another."""
+        builder = self.builder
+        builder.position_at_end(case.spilling)
+        self.store(Vec(builder, builder.load(self.accumulator)), self.field(SPILL))
+        builder.branch(case.fresh)
+        builder.position_at_end(case.fresh)
+        if not case.shortcuts:
+            addresses = [self.address(operand) for operand in (A, B, C)[: case.operation.arity]]
+            builder.store(self.in_pieces(case.operation, addresses).value, self.accumulator)
+            self.next_step()
             return
-        operands = [held if k == shortcut else self.load(at) for k, at in enumerate(addresses)]
+        builder.store(self.load(self.address(A)).value, self.accumulator)
+        builder.branch(case.shortcuts[0])
+        for shortcut, block in enumerate(case.shortcuts):
+            builder.position_at_end(block)
+            self.with_accumulator(case.operation, shortcut)
+            self.next_step()
+
+    def next_step(self) -> None:
+        builder = self.builder
+        builder.store(builder.gep(builder.load(self.step), [_WORD(STEP_WORDS)]), self.step)
+        builder.branch(self.dispatch)
+
+    def with_accumulator(self, operation: Operation, shortcut: int) -> None:
+        """The variant whose operand of this number is in the accumulator."""
+        held = Vec(self.builder, self.builder.load(self.accumulator))
+        operands = [
+            held if k == shortcut else self.load(self.address(operand))
+            for k, operand in enumerate((A, B, C)[: operation.arity])
+        ]
         if operation.effect is Effect.VALUE:
             self.compute(operation, operands)
             return
@@ -252,27 +273,53 @@ def _no_unrolling(module: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def execute(_: Any, model: Any, steps: Any, n_steps: Any, n_bytes: Any) -> Any:
-    """Run the decoded steps at an address, the last one END, over n_bytes > 0 of lanes like
-    those of the array `model`. Returns the offset reached, which falls short of n_bytes if a total
-    stopped being finite."""
-
+def _interpret(_: Any, steps: Any, n_steps: Any, n_bytes: Any, skipped: Any) -> Any:
     def generate(context: Any, builder: Builder, signature: Any, args: Any) -> Any:
-        return _Interpreter(context, builder, model.dtype, args[1], args[3]).generate(args[2])
+        interpreter = _Interpreter(context, builder, steps.dtype, args[0], args[2])
+        return interpreter.generate(args[1], args[3])
 
-    return types.int64(model, *[types.int64] * 3), generate
+    return types.int64(steps, n_steps, n_bytes, skipped), generate
+
+
+def _loop(steps: Any, n_steps: int, n_bytes: int, skipped: int) -> Any:
+    """See `execute`. The type of the pointer `steps` says what the lanes are."""
+    return _interpret(steps, n_steps, n_bytes, skipped)
+
+
+_compiled_loops: list[Any] = []  # keeps their code alive
+
+
+@functools.cache
+def address(dtype: np.dtype[Any]) -> int:
+    """Where the loop for lanes of this type lies, in this process."""
+    if dtype.kind == "f":
+        formulas = [row.formula for row in operations(is_float=True).values()]
+        c_library.link(each.name for each in formulas if isinstance(each, CFunction))
+    signature = types.int64(types.CPointer(from_dtype(dtype)), *[types.int64] * 3)
+    loop = c_function(_loop, signature)
+    _compiled_loops.append(loop)
+    return int(loop.address)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def fill(_: Any, model: Any, address: Any, bits: Any) -> Any:
-    """Fill a block with a constant, given as the bits of a double or a 64-bit word."""
+def execute(_: Any, loop: Any, steps: Any, n_steps: Any, n_bytes: Any, skipped: Any) -> Any:
+    """Have the loop at an `address` run the decoded steps at another, the last one END, over
+    n_bytes > 0 of lanes. It leaves out the blocks whose offset has one of the `skipped` bits, and
+    stops when a total is no longer finite. Returns the number of blocks that it ran."""
+
+    def generate(context: Any, builder: Builder, signature: Any, args: Any) -> Any:
+        function = builder.inttoptr(args[0], ir.FunctionType(_WORD, [_WORD] * 4).as_pointer())
+        return builder.call(function, args[1:])
+
+    return types.int64(*[types.int64] * 5), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def fill(_: Any, address: Any, bits: Any) -> Any:
+    """Fill the block at an address with copies of 64 bits."""
 
     def generate(context: Any, builder: Builder, signature: Any, args: Any) -> None:
-        block = _Block(context, builder, model.dtype)
-        if block.is_float:
-            scalar = builder.fptrunc(builder.bitcast(args[2], ir.DoubleType()), block.element)
-        else:
-            scalar = builder.trunc(args[2], block.element)
-        block.store(splat(builder, scalar, block.lanes), args[1])
+        block = splat(builder, args[1], BLOCK_BYTES // 8).value
+        builder.store(block, builder.inttoptr(args[0], block.type.as_pointer()), align=8)
 
-    return types.void(model, types.int64, types.int64), generate
+    return types.void(types.int64, types.int64), generate

@@ -25,7 +25,7 @@ from deap_neat.evaluation.machine.graphs import (
     add_recipe,
 )
 from deap_neat.evaluation.machine.instructions import CONSTANT, INSTRUCTION, UNUSED
-from deap_neat.evaluation.machine.interpreter import BODY, START, STOP, Programs
+from deap_neat.evaluation.machine.programs import BODY, START, STOP, Programs
 from deap_neat.kernels.hashing import table_size
 from deap_neat.kernels.jit import Array, Records, helper, kernel
 from deap_neat.trees.forest import Forest

@@ -19,7 +19,8 @@ from deap_neat.evaluation.machine.inner_loop import (
     C,
 )
 from deap_neat.evaluation.machine.instructions import CONSTANT, INSTRUCTION, UNUSED, opcodes
-from deap_neat.evaluation.machine.interpreter import BODY, START, STOP, Outcome, Programs
+from deap_neat.evaluation.machine.interpreter import Outcome
+from deap_neat.evaluation.machine.programs import BODY, START, STOP, Programs
 from deap_neat.evaluation.machine.recipe import Recipe
 from deap_neat.evaluation.machine.tail import Tail
 from deap_neat.kernels.jit import Array, kernel
@@ -151,7 +152,8 @@ class _Stepper:
         steps = self._steps
         steps[:, LABEL] = variants[op], store_accumulator, END
         result = np.empty(self._n_padded, self._dtype)
-        _apply(steps, self._spill, result, *(operand.memory for operand in operands))
+        memories = [operand.memory for operand in operands]
+        _apply(inner_loop.address(self._dtype), steps, self._spill, result, *memories)
         return self._value(result, all(each.for_python.strides == (0,) for each in operands))
 
 
@@ -166,7 +168,9 @@ def as_floats(numbers: Array) -> Array:
 
 
 @kernel
-def _apply(steps: Array, spill: Array, target: Array, a: Array, b: Array, c: Array) -> None:
+def _apply(
+    loop: int, steps: Array, spill: Array, target: Array, a: Array, b: Array, c: Array
+) -> None:
     """Run an operation and then a store, whose labels `steps` has, on whole columns."""
     steps[0, A] = a.ctypes.data
     steps[0, B] = b.ctypes.data
@@ -174,4 +178,4 @@ def _apply(steps: Array, spill: Array, target: Array, a: Array, b: Array, c: Arr
     steps[0, SPILL] = spill.ctypes.data
     steps[1, TARGET] = target.ctypes.data
     steps[0, A + 1] = steps[0, B + 1] = steps[0, C + 1] = steps[1, TARGET + 1] = -1
-    inner_loop.execute(target, steps.ctypes.data, 3, len(target) * target.itemsize)
+    inner_loop.execute(loop, steps.ctypes.data, 3, len(target) * target.itemsize, 0)

@@ -12,7 +12,8 @@ import numpy as np
 
 from deap_neat.evaluation.machine import interpreter, lowering, stepwise
 from deap_neat.evaluation.machine.columns import Columns
-from deap_neat.evaluation.machine.interpreter import Outcome, Programs
+from deap_neat.evaluation.machine.interpreter import Outcome
+from deap_neat.evaluation.machine.programs import Programs
 from deap_neat.evaluation.machine.recipe import Recipe
 from deap_neat.evaluation.machine.tail import Tail
 from deap_neat.kernels.jit import Array

@@ -8,7 +8,7 @@ import numpy as np
 from deap_neat.evaluation.data import as_matrix
 from deap_neat.evaluation.gates import gate_recipe, is_bit, learn_gate
 from deap_neat.evaluation.machine.columns import MAX_TILE_BYTES, Column, Columns, padded_bytes
-from deap_neat.evaluation.machine.interpreter import Programs
+from deap_neat.evaluation.machine.programs import Programs
 from deap_neat.evaluation.machine.vector import BLOCK_BYTES
 from deap_neat.evaluation.scorers.base import Translation
 from deap_neat.evaluation.scorers.comparing import BitComparer

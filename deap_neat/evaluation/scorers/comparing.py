@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from deap_neat.evaluation.machine.interpreter import Programs
+from deap_neat.evaluation.machine.programs import Programs
 from deap_neat.evaluation.machine.recipe import Ref
 from deap_neat.evaluation.machine.tail import Tail
 from deap_neat.evaluation.scorers.base import Scorer, check_metric

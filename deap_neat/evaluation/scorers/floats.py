@@ -14,7 +14,8 @@ from deap_neat.evaluation.data import column_order, float_columns, has_integers
 from deap_neat.evaluation.labels import indicators_of
 from deap_neat.evaluation.machine import lowering, stepwise
 from deap_neat.evaluation.machine.columns import Column, Columns
-from deap_neat.evaluation.machine.interpreter import Outcome, Programs
+from deap_neat.evaluation.machine.interpreter import Outcome
+from deap_neat.evaluation.machine.programs import Programs
 from deap_neat.evaluation.machine.recipe import Ref
 from deap_neat.evaluation.machine.tail import Tail
 from deap_neat.evaluation.metrics import METRICS, Metric

@@ -10,7 +10,7 @@ from deap import gp
 
 from deap_neat.evaluation.data import word_columns
 from deap_neat.evaluation.machine.columns import Column, Columns
-from deap_neat.evaluation.machine.interpreter import Programs
+from deap_neat.evaluation.machine.programs import Programs
 from deap_neat.evaluation.machine.recipe import Recipe
 from deap_neat.evaluation.machine.stepwise import call_recipe
 from deap_neat.evaluation.scorers.base import Translation
