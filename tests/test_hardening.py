@@ -150,7 +150,7 @@ def test_an_install_with_nowhere_to_cache(tmp_path):
 
 @pytest.mark.processes
 def test_importing_needs_no_jit_and_allocates_no_large_block():
-    script = "import numba, tracemalloc; tracemalloc.start(); import deap_neat, numpy; "
+    script = "import numba, tracemalloc; tracemalloc.start(); from deap_neat import *; "
     script += "now, peak = tracemalloc.get_traced_memory(); print(peak - now)"
     done = python("-c", script, env=os.environ | {"NUMBA_DISABLE_JIT": "1"})
     assert int(done.stdout) < 10 * 2**20
