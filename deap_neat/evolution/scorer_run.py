@@ -16,6 +16,7 @@ from deap_neat.kernels.hashing import Rng
 from deap_neat.kernels.jit import Array
 from deap_neat.neat import variation
 from deap_neat.neat.mating import Matings
+from deap_neat.neat.mutation import grammar_of
 from deap_neat.trees import packing
 from deap_neat.trees.forest import Forest
 from deap_neat.trees.vocabulary import vocabulary_of
@@ -50,7 +51,13 @@ class ScorerRun(Run):
     def breed(self, parents: Population, matings: Matings) -> Population:
         crossover = variation.CROSSOVERS[self.settings.crossover]
         forest = variation.breed(
-            self.vocabulary, parents.forest, matings, crossover, self.scorer.encode, self.rng
+            self.vocabulary,
+            parents.forest,
+            matings,
+            crossover,
+            grammar_of(self.vocabulary),
+            self.scorer.encode,
+            self.rng,
         )
         return parents.children(forest, matings.first)
 

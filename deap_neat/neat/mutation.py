@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deap_neat.kernels.hashing import below
+from deap_neat.kernels.hashing import below, uniform
 from deap_neat.kernels.jit import Array, Records, helper
 from deap_neat.neat.crossover import Trees
 from deap_neat.trees.forest import copy_nodes, offsets_of
@@ -17,37 +17,56 @@ MUTATION_DEPTH = 3
 class Grammar(NamedTuple):
     """What may grow where.
 
-    Rule t * depth + d - 1 is for a tree of type t within d levels. The codes that can root such a
-    tree are choices[choice_offsets[rule]:choice_offsets[rule + 1]]. The rest is the vocabulary's.
+    A tree grows in *stages*: its root in one of `first_stages`, and a function's arguments in the
+    stage before the function's. Stage 0 has only terminals. Rule t * n_stages + s is for a node of
+    type t in stage s, and offers choices[choice_offsets[rule]:choice_offsets[rule + 1]].
     """
 
-    depth: int
+    n_stages: int
+    first_stages: Array
+    leaf_odds: Array  # for each stage: the probability that stage 0's rule applies in its place
     choices: Array
     choice_offsets: Array
+    largest: int  # no tree has more nodes
+    # The rest is the vocabulary's.
     arg_offsets: Array
     arg_types: Array
     returns: Array
     signatures: Array
 
 
+def new_grammar(
+    vocabulary: Vocabulary,
+    rules: list[list[int]],
+    first_stages: list[int],
+    leaf_odds: list[float],
+    depth: int,
+) -> Grammar:
+    """A grammar for trees of at most `depth` levels."""
+    return Grammar(
+        n_stages=len(leaf_odds),
+        first_stages=np.array(first_stages, np.int64),
+        leaf_odds=np.array(leaf_odds, float),
+        choices=np.array([code for rule in rules for code in rule], np.int64),
+        choice_offsets=offsets_of(np.array([len(rule) for rule in rules])),
+        largest=largest_tree(vocabulary, depth),
+        arg_offsets=vocabulary.arg_offsets,
+        arg_types=vocabulary.arg_types,
+        returns=vocabulary.returns,
+        signatures=vocabulary.signatures,
+    )
+
+
 @functools.lru_cache(maxsize=64)
-def grammar_of(vocabulary: Vocabulary, depth: int, full: bool = False) -> Grammar:
-    """Choices among all that fit; with `full`, among functions wherever one fits."""
+def grammar_of(vocabulary: Vocabulary, depth: int = MUTATION_DEPTH, full: bool = False) -> Grammar:
+    """The paper's: choices among all that fit; with `full`, among functions wherever one fits."""
     rules = []
     for codes in vocabulary.choices:
         for levels in range(1, depth + 1):
             fitting = [code for code in codes if vocabulary.min_depths[code] <= levels]
             functions = [code for code in fitting if vocabulary.arities[code]]
             rules.append(functions if full and functions else fitting)
-    return Grammar(
-        depth,
-        choices=np.array([code for rule in rules for code in rule], np.int64),
-        choice_offsets=offsets_of(np.array([len(rule) for rule in rules])),
-        arg_offsets=vocabulary.arg_offsets,
-        arg_types=vocabulary.arg_types,
-        returns=vocabulary.returns,
-        signatures=vocabulary.signatures,
-    )
+    return new_grammar(vocabulary, rules, [depth - 1], [0.0] * depth, depth)
 
 
 def check_depth(vocabulary: Vocabulary, depth: int) -> None:
@@ -57,7 +76,6 @@ def check_depth(vocabulary: Vocabulary, depth: int) -> None:
         raise ValueError(f"the primitive set cannot make a tree of {depth} levels or fewer")
 
 
-@functools.lru_cache(maxsize=64)
 def largest_tree(vocabulary: Vocabulary, depth: int) -> int:
     """An upper bound on the size of a grown tree."""
     return sum(int(vocabulary.arities.max()) ** level for level in range(depth))
@@ -65,16 +83,21 @@ def largest_tree(vocabulary: Vocabulary, depth: int) -> int:
 
 @helper
 def grow(stream: Array, grammar: Grammar, type_: int, pending: Array, out: Records, at: int) -> int:
-    """Append a random tree of a type, or nothing if none fits the grammar's depth.
+    """Append a random tree of a type, or nothing if none fits the grammar.
 
     Its codes are complemented, which marks the nodes as new: they have no values yet. `pending` is
     room for a stack of the rules that are yet to be applied.
     """
-    pending[0] = type_ * grammar.depth + grammar.depth - 1
+    n_first = len(grammar.first_stages)
+    first_stage = grammar.first_stages[below(stream, n_first) if n_first > 1 else 0]
+    pending[0] = type_ * grammar.n_stages + first_stage
     n_pending = 1
     while n_pending:
         n_pending -= 1
         rule = pending[n_pending]
+        stage = rule % grammar.n_stages
+        if grammar.leaf_odds[stage] and uniform(stream) < grammar.leaf_odds[stage]:
+            rule -= stage
         start = grammar.choice_offsets[rule]
         n_choices = grammar.choice_offsets[rule + 1] - start
         if not n_choices:  # only at the root: a choice is offered only if its arguments fit
@@ -85,9 +108,8 @@ def grow(stream: Array, grammar: Grammar, type_: int, pending: Array, out: Recor
         out[at].code = ~code
         out[at].arity = arity
         at += 1
-        levels_below = rule % grammar.depth
         for k in range(first_arg + arity - 1, first_arg - 1, -1):
-            pending[n_pending] = grammar.arg_types[k] * grammar.depth + levels_below - 1
+            pending[n_pending] = grammar.arg_types[k] * grammar.n_stages + stage - 1
             n_pending += 1
     return at
 

@@ -3,6 +3,7 @@
 Where these functions take `encode`, it is None for forests of addresses.
 """
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +13,10 @@ from deap_neat.kernels.jit import Array, Records, helper, kernel
 from deap_neat.neat.crossover import Trees, graft, neat_crossover, subtree_points
 from deap_neat.neat.mating import NO_MATE, Matings
 from deap_neat.neat.mutation import (
-    MUTATION_DEPTH,
     Grammar,
     check_depth,
     grammar_of,
     grow,
-    largest_tree,
     subtree_mutation,
 )
 from deap_neat.trees.forest import NODE, Forest, Owners, offsets_of
@@ -64,11 +63,13 @@ def breed(
     parents: Forest,
     matings: Matings,
     crossover: Crossover,
+    grammar: Grammar,
     encode: Encode | None,
     rng: Rng,
 ) -> Forest:
-    """A child for each mating, by crossover or by mutation."""
-    children = _breed_once(vocabulary, parents, matings, crossover.neat_share, encode, rng)
+    """A child for each mating, by crossover, or by mutation with a subtree from `grammar`."""
+    breed_once = functools.partial(_breed_once, vocabulary, parents, grammar, encode, rng)
+    children = breed_once(matings, crossover.neat_share)
     if not crossover.n_retries:
         return children
     is_crossover = matings.second != NO_MATE
@@ -77,26 +78,24 @@ def breed(
     for _ in range(crossover.n_retries):
         is_repeat = (known + children).first_copies()[places] != places
         again = np.flatnonzero(is_repeat & is_crossover)
-        others = _breed_once(vocabulary, parents, matings.take(again), 0.0, encode, rng)
-        children = children.with_replaced(again, others)
+        children = children.with_replaced(again, breed_once(matings.take(again), 0.0))
     return children
 
 
 def _breed_once(
     vocabulary: Vocabulary,
     parents: Forest,
-    matings: Matings,
-    neat_share: float,
+    grammar: Grammar,
     encode: Encode | None,
     rng: Rng,
+    matings: Matings,
+    neat_share: float,
 ) -> Forest:
     sizes = parents.sizes
-    most_grown = largest_tree(vocabulary, MUTATION_DEPTH)
-    most_added = np.where(matings.second == NO_MATE, most_grown, sizes[matings.second])
+    most_added = np.where(matings.second == NO_MATE, grammar.largest, sizes[matings.second])
     out = np.empty(sizes[matings.first].sum() + most_added.sum(), NODE)
     offsets = np.zeros(len(most_added) + 1, np.int64)
-    grammar = grammar_of(vocabulary, MUTATION_DEPTH)
-    pending = np.empty(most_grown, np.int64)
+    pending = np.empty(grammar.largest, np.int64)
     trees = parents.nodes, parents.offsets
     _breed(new_stream(rng), trees, matings, neat_share, grammar, pending, (out, offsets))
     nodes = out[: offsets[-1]]
@@ -142,11 +141,10 @@ def random_trees(
 ) -> Forest:
     """n full or grown trees of at most `depth` levels, from the first pset."""
     check_depth(vocabulary, depth)
-    largest = largest_tree(vocabulary, depth)
-    out = np.empty(n * largest, NODE)
-    offsets = np.zeros(n + 1, np.int64)
     grammar = grammar_of(vocabulary, depth, full)
-    pending = np.empty(largest, np.int64)
+    out = np.empty(n * grammar.largest, NODE)
+    offsets = np.zeros(n + 1, np.int64)
+    pending = np.empty(grammar.largest, np.int64)
     _random_trees(new_stream(rng), grammar, vocabulary.root_type, pending, out, offsets)
     nodes = out[: offsets[-1]]
     return Forest.measured(nodes, offsets, 1, _finish_new_nodes(vocabulary, nodes, encode))

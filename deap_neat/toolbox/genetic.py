@@ -12,7 +12,7 @@ from deap_neat.kernels.binding import bound
 from deap_neat.kernels.hashing import SEED_BITS
 from deap_neat.neat import single_variation
 from deap_neat.neat.distance import Shapes, tree_distance
-from deap_neat.neat.mutation import MUTATION_DEPTH, check_depth, grammar_of, largest_tree
+from deap_neat.neat.mutation import Grammar, check_depth, grammar_of
 from deap_neat.neat.single_variation import Nursery, Place
 from deap_neat.neat.variation import CROSSOVERS
 from deap_neat.trees import packing
@@ -50,26 +50,21 @@ def _subtree_workbench(vocabulary: Vocabulary | None, n_trees: int) -> Workbench
 @functools.lru_cache(maxsize=32)
 def _mutation_workbench(vocabulary: Vocabulary, n_trees: int) -> Workbench:
     packing.check_tree_count(n_trees, vocabulary)
-    fixed = [_nursery(vocabulary, MUTATION_DEPTH, full=False)]
+    fixed = [_nursery(vocabulary, grammar_of(vocabulary))]
     return Workbench(single_variation.mutation_place, fixed, vocabulary.code_of, vocabulary.scopes)
 
 
 @functools.lru_cache(maxsize=32)
 def _generator(vocabulary: Vocabulary, depth: int) -> Callable[[int, int], int]:
     check_depth(vocabulary, depth)
-    nursery = _nursery(vocabulary, depth, full=True)
+    nursery = _nursery(vocabulary, grammar_of(vocabulary, depth, full=True))
     stream = np.zeros(1, np.int64)
     return bound(single_variation.new_tree, nursery, stream, vocabulary.root_type, n_integers=2)
 
 
-def _nursery(vocabulary: Vocabulary, depth: int, full: bool) -> Nursery:
-    largest = largest_tree(vocabulary, depth)
-    return Nursery(
-        grammar=grammar_of(vocabulary, depth, full),
-        addresses=vocabulary.addresses,
-        pending=np.empty(largest, np.int64),
-        grown=np.empty(largest, NODE),
-    )
+def _nursery(vocabulary: Vocabulary, grammar: Grammar) -> Nursery:
+    pending = np.empty(grammar.largest, np.int64)
+    return Nursery(grammar, vocabulary.addresses, pending, np.empty(grammar.largest, NODE))
 
 
 def _with_ephemerals_drawn(grown: list[Any]) -> list[Node]:

@@ -85,8 +85,8 @@ class RegisteredRun(ToolboxRun):
             reasons.append(run.why_evaluated_as_objects)
         if run.breeder.crossover is None:
             reasons.append("`mate` is not one of deap_neat's, so it is called on clones")
-        if not run.breeder.mutates_packed:
-            reasons.append("`mutate` is not mutSubtree, so it is called on clones")
+        if run.breeder.grammar is None:
+            reasons.append("`mutate` is not mutSubtree or a stock mutUniform, so it gets clones")
         n_trees = 1 if individual is None else run.n_trees
         if not all(limit.is_on_height or limit.is_on_size(n_trees) for limit in run.breeder.limits):
             reasons.append("a static limit is on something other than height or size")

@@ -1,4 +1,4 @@
-"""Breeding with a toolbox's `mate` and `mutate`. Ours run packed; others are called on clones."""
+"""Breeding with a toolbox's `mate` and `mutate`: packed where we know them, or else on clones."""
 
 import copy
 import functools
@@ -13,8 +13,10 @@ from deap_neat.evolution.population import Population
 from deap_neat.kernels.jit import Array
 from deap_neat.neat import variation
 from deap_neat.neat.mating import NO_MATE, Matings
+from deap_neat.neat.mutation import Grammar, grammar_of
 from deap_neat.neat.ranking import ranks_of
 from deap_neat.toolbox import individuals, populations
+from deap_neat.toolbox.deaps_generators import grammar_like
 from deap_neat.toolbox.genetic import MATES, cxNeat, mutSubtree
 from deap_neat.toolbox.limits import Limit, Limited, is_deaps, peel
 from deap_neat.trees import packing
@@ -35,7 +37,15 @@ class Breeder:
         self.crossover = next(
             (name for name, ours in MATES.items() if self._is(self.mate, ours)), None
         )
-        self.mutates_packed = self._is(self.mutate, mutSubtree)
+        #: What `mutate` grows, if it can run packed.
+        self.grammar = self._mutation_grammar()
+
+    def _mutation_grammar(self) -> Grammar | None:
+        if self._is(self.mutate, mutSubtree):
+            return grammar_of(self._vocabulary)
+        if self._is(self.mutate, gp.mutUniform):
+            return grammar_like(self.mutate.bound.keywords.get("expr"), self._vocabulary)
+        return None
 
     def _is(self, operator: Limited, ours: Any) -> bool:
         has_our_pset = ours is cxNeat or operator.bound.keywords.get("pset") is self._pset
@@ -47,22 +57,26 @@ class Breeder:
 
     def breed(self, parents: Population, matings: Matings) -> Population:
         """A child for each mating."""
-        crossover = variation.CROSSOVERS[self.crossover or "subtree"]  # unused if it is not ours
+        vocabulary = self._vocabulary
+        # What stands in for an operator that is not ours is never used.
+        crossover = variation.CROSSOVERS[self.crossover or "subtree"]
+        grammar = self.grammar or grammar_of(vocabulary)
 
         def breed_packed(some: Matings) -> Forest:
-            return variation.breed(self._vocabulary, parents.forest, some, crossover, None, random)
+            forest = parents.forest
+            return variation.breed(vocabulary, forest, some, crossover, grammar, None, random)
 
-        if self.crossover and self.mutates_packed:
+        if self.crossover and self.grammar:
             return parents.children(breed_packed(matings), matings.first)
         is_mutant = matings.second == NO_MATE
-        is_packed = np.where(is_mutant, self.mutates_packed, self.crossover is not None)
+        is_packed = np.where(is_mutant, self.grammar is not None, self.crossover is not None)
         packed = np.flatnonzero(is_packed)
         forest = breed_packed(matings.take(packed))
         if is_packed.all():
             return parents.children(forest, matings.first)
         called = np.flatnonzero(~is_packed)
         made = self._call_operators(parents, matings.take(called))
-        forest += packing.read(self._vocabulary, made)
+        forest += packing.read(vocabulary, made)
         in_order = forest.take(ranks_of(np.concatenate((packed, called))))
         children = parents.children(in_order, matings.first)
         children.objects[called] = populations.as_objects(made)  # type: ignore[index]
