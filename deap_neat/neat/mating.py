@@ -50,14 +50,15 @@ def random_matings(n_parents: int, n: int, p_mutation: float, rng: Rng) -> Matin
 
 
 class _Pool(NamedTuple):
-    """Parents, numbered from the best. Those that may still breed are at the start of `members`."""
+    """Parents, numbered from the best. Those that may still breed are its members."""
 
     budgets: Array
     best_of_species: Array  # for each parent
-    next_of_species: Array  # for each parent, or NO_MATE
-    members: Array  # in ascending order
+    next_of_species: Array  # for each parent, or NO_MATE; links come to skip those that have left
     budgets_left: Array
     is_member: Array
+    counts: Array  # a Fenwick tree of `is_member`, from index 1 to a power of two
+    first_links: Array  # `next_of_species` as it is while the pool is full
 
 
 def plan_matings(species: Array, budgets: Array, n: int, p_mutation: float, rng: Rng) -> Matings:
@@ -67,12 +68,13 @@ def plan_matings(species: Array, budgets: Array, n: int, p_mutation: float, rng:
         budgets=budgets.astype(float),
         best_of_species=np.empty(n_parents, np.int64),
         next_of_species=np.empty(n_parents, np.int64),
-        members=np.empty(n_parents, np.int32),
         budgets_left=np.empty(n_parents),
         is_member=np.empty(n_parents, bool),
+        counts=np.empty(1 << n_parents.bit_length(), np.int32),
+        first_links=np.empty(n_parents, np.int64),
     )
     species, heads = with_table(species)
-    _link_species(species, heads, pool.best_of_species, pool.next_of_species)
+    _link_species(species, heads, pool.best_of_species, pool.first_links)
     matings = Matings(np.empty(n, np.int64), np.empty(n, np.int64))
     _plan(new_stream(rng), pool, p_mutation, matings)
     return matings
@@ -93,11 +95,28 @@ def _link_species(species: Array, heads: Array, best: Array, following: Array) -
 @helper
 def _refill(pool: _Pool) -> int:
     """Put every parent in the pool, and return its size."""
-    for parent in range(len(pool.members)):
-        pool.members[parent] = parent
+    n_parents = len(pool.budgets)
+    for parent in range(n_parents):
         pool.is_member[parent] = True
+        pool.next_of_species[parent] = pool.first_links[parent]
         pool.budgets_left[parent] = pool.budgets[parent] if pool.budgets[parent] > 0 else 0.0
-    return len(pool.members)
+    for k in range(1, len(pool.counts)):  # it counts the parents from k - (k & -k) up to k
+        pool.counts[k] = max(min(k, n_parents) - (k - (k & -k)), 0)
+    return n_parents
+
+
+@helper
+def _member_at(pool: _Pool, place: int) -> int:
+    """The member that has `place` better members."""
+    parent = 0
+    step = len(pool.counts) // 2
+    while step:
+        count = pool.counts[np.uint64(parent + step)]
+        is_beyond = count <= place
+        place -= count * is_beyond
+        parent += step * is_beyond
+        step //= 2
+    return parent
 
 
 @helper
@@ -106,27 +125,32 @@ def _retire_if_spent(pool: _Pool, size: int, parent: int) -> int:
     if pool.budgets_left[parent] > 0 or not pool.is_member[parent]:
         return size
     pool.is_member[parent] = False
-    members = pool.members
-    low = 0
-    high = size - 1
-    while low < high:
-        middle = (low + high) // 2
-        if members[middle] < parent:
-            low = middle + 1
-        else:
-            high = middle
-    for k in range(low, size - 1):
-        members[np.uint64(k)] = members[np.uint64(k + 1)]
+    k = parent + 1
+    while k < len(pool.counts):
+        pool.counts[np.uint64(k)] -= 1
+        k += k & -k
     return size - 1
+
+
+@helper
+def _next_member(pool: _Pool, parent: int) -> int:
+    """The best member of a parent's species that is worse than it, or NO_MATE."""
+    following = pool.next_of_species[parent]
+    while following != NO_MATE and not pool.is_member[following]:
+        following = pool.next_of_species[following]
+    pool.next_of_species[parent] = following
+    return int(following)
 
 
 @helper
 def _mate_for(stream: Array, pool: _Pool, size: int, parent: int) -> int:
     """The best other member of the parent's species in the pool, or else a random member."""
     mate = pool.best_of_species[parent]
-    while mate != NO_MATE and (mate == parent or not pool.is_member[mate]):
-        mate = pool.next_of_species[mate]
-    return int(pool.members[below(stream, size)] if mate == NO_MATE else mate)
+    if not pool.is_member[mate]:
+        mate = _next_member(pool, mate)
+    if mate == parent:
+        mate = _next_member(pool, mate)
+    return _member_at(pool, below(stream, size)) if mate == NO_MATE else int(mate)
 
 
 @kernel
@@ -137,7 +161,7 @@ def _plan(stream: Array, pool: _Pool, p_mutation: float, matings: Matings) -> No
         if size == 0:
             size = _refill(pool)
         place = 0 if uniform(stream) < _P_BEST else below(stream, size)
-        parent = int(np.int64(pool.members[place]))
+        parent = _member_at(pool, place)
         matings.first[child] = parent
         if uniform(stream) < p_mutation:
             matings.second[child] = NO_MATE
