@@ -1,5 +1,6 @@
 """Trees as JSON. A node is stored once, so that trees share afterwards what they did before."""
 
+import functools
 import itertools
 from collections.abc import Sequence
 from typing import Any
@@ -13,17 +14,18 @@ from deap_neat.trees import packing
 from deap_neat.trees.vocabulary import Individual, Node, Pset, Vocabulary, vocabulary_of
 
 
-def symbols_of(vocabulary: Vocabulary) -> list[list[Any]]:
+@functools.lru_cache(maxsize=32)
+def symbols_of(vocabulary: Vocabulary) -> tuple[tuple[Any, ...], ...]:
     """For each code: its pset's position, its kind, its name, its result's type, its arguments'."""
-    return [
-        [
+    return tuple(
+        (
             entry.scope,
             entry.kind.name.lower(),
             entry.name,
             *map(_type_name, (entry.ret, *entry.args)),
-        ]
+        )
         for entry in vocabulary.entries
-    ]
+    )
 
 
 def _type_name(type_: Any) -> str:
@@ -54,7 +56,7 @@ def encode_trees(vocabulary: Vocabulary, individuals: Sequence[Individual]) -> d
 
 def decode_trees(vocabulary: Vocabulary, data: dict[str, Any]) -> list[list[Node]]:
     """The nodes of each tree. `packing.read` tells whether they make whole trees."""
-    codes = {tuple(symbol): code for code, symbol in enumerate(symbols_of(vocabulary))}
+    codes = {symbol: code for code, symbol in enumerate(symbols_of(vocabulary))}
     # Dicts, since a list would take a damaged file's negative index.
     symbols = dict(enumerate(data["symbols"]))
     nodes = {}
@@ -66,7 +68,7 @@ def decode_trees(vocabulary: Vocabulary, data: dict[str, Any]) -> list[list[Node
         if len(value) != vocabulary.holds_value[code]:
             raise ValueError(f"node {number} has {len(value)} values")
         nodes[number] = vocabulary.node(code, *map(values.decode, value))
-    return [[nodes[number] for number in tree] for tree in data["trees"]]
+    return [list(map(nodes.__getitem__, tree)) for tree in data["trees"]]
 
 
 def save_tree(individual: Individual, pset: Pset, path: StrPath) -> None:

@@ -6,20 +6,21 @@ from typing import Any
 
 import numpy as np
 
+_AS_THEY_ARE = {bool, int, str, type(None)}
 _COLLECTIONS = {"tuple": tuple, "set": set, "frozenset": frozenset}
 
 
 def encode(value: Any) -> Any:
     """What `json.dumps` is to write for a value. TypeError if it would not read back exactly."""
     kind = type(value)
-    if value is None or kind in (bool, int, str) or (kind is float and math.isfinite(value)):
+    if kind in _AS_THEY_ARE or (kind is float and math.isfinite(value)):
         return value
     if kind is list:
-        return [encode(item) for item in value]
+        return [item if type(item) in _AS_THEY_ARE else encode(item) for item in value]
     if kind is float:
         return {"float": repr(value)}
     if kind in _COLLECTIONS.values():
-        return {kind.__name__: [encode(item) for item in value]}
+        return {kind.__name__: encode(list(value))}
     if kind is dict:
         return {"dict": [[encode(key), encode(item)] for key, item in value.items()]}
     if kind is complex:
@@ -42,12 +43,12 @@ def _is_plain(dtype: Any) -> bool:
 def decode(data: Any) -> Any:
     """The reverse of `encode`."""
     if isinstance(data, list):
-        return [decode(item) for item in data]
+        return [decode(item) if type(item) in (list, dict) else item for item in data]
     if not isinstance(data, dict):
         return data
     [(tag, content)] = data.items()
     if tag in _COLLECTIONS:
-        return _COLLECTIONS[tag](map(decode, content))
+        return _COLLECTIONS[tag](decode(list(content)))
     if tag == "float":
         return float(content)
     if tag == "dict":

@@ -1,6 +1,9 @@
-"""Keeping the C library's allocator from undoing a run's work."""
+"""Keeping the C library's allocator and Python's garbage collector from undoing a run's work."""
 
+import contextlib
 import functools
+import gc
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -16,3 +19,19 @@ def expect_large_buffers() -> None:
     does nothing under other allocators.
     """
     np.empty(_LARGE_BYTES, np.uint8)
+
+
+@contextlib.contextmanager
+def collection_paused() -> Iterator[None]:
+    """Hold the cyclic garbage collector back, for a block that leaves no cycles behind.
+
+    Making thousands of lists would set it off again and again, to search all of them in vain.
+    """
+    if not gc.isenabled():
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()

@@ -87,7 +87,7 @@ def eaNeat(
 
         def conclude_generation(n_evaluations: int) -> bool:
             """Record it, call back and save. Returns whether the callback ends the run."""
-            n_species = len({individual.species for individual in population})
+            n_species = evolution.count_species()
             record = logbooks.record(
                 logbook, stats, population, nevals=n_evaluations, nspecies=n_species
             )

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import logging
 import os
 import random
@@ -16,18 +17,21 @@ from deap import tools
 from deap_neat.json_files import documents, migrations, values
 from deap_neat.json_files.documents import Mismatch, StrPath
 from deap_neat.json_files.trees import symbols_of
+from deap_neat.kernels.allocator import collection_paused
 from deap_neat.kernels.generators import Generators
 from deap_neat.kernels.jit import Array
 from deap_neat.toolbox import archives, fitness, snapshots, staleness
 from deap_neat.toolbox.archives import Archive
 from deap_neat.toolbox.evolving import Evolution
 from deap_neat.toolbox.interrupts import uninterrupted
+from deap_neat.toolbox.run import ToolboxRun
 from deap_neat.trees.vocabulary import Individual
 
 _OVERHEAD = 0.1  # the share of a run's time that saving may take
 _TWISTER_WORDS = 624
 _NAMES_SHOWN = 8  # of the primitives in which two sets differ
 
+_trial_generator = functools.cache(np.random.RandomState)  # slow to make
 _logger = logging.getLogger("deap_neat")
 
 
@@ -62,7 +66,7 @@ class Checkpoint:
         self._due = 0.0
         # A callback may change the toolbox; the same call again starts with it as it is now.
         first = evolutions[0]
-        run = first.run_of(first.toolbox)
+        run = self._run
         self._defaulted = run.options.defaulted
         self._fingerprint = staleness.fingerprint(run.toolbox.evaluate)
         self._settings = {
@@ -78,6 +82,12 @@ class Checkpoint:
         self._draws = self._settings["islands"] is not None and not run.is_pure
         for evolution in evolutions:
             evolution.around_evaluation = self._noting_draws
+
+    @property
+    def _run(self) -> ToolboxRun:
+        """The run, with the toolbox as it is now."""
+        first = self._evolutions[0]
+        return first.run_of(first.toolbox)
 
     def __enter__(self) -> Self:
         try:
@@ -106,10 +116,17 @@ class Checkpoint:
     def save(self, logbooks: Sequence[tools.Logbook]) -> None:
         started = time.monotonic()
         first = self._evolutions[0]
-        vocabulary = first.run_of(first.toolbox).vocabulary
         probe = staleness.probe(first.members, first.toolbox) if self._draws else None
+        with collection_paused():
+            documents.write(
+                self._path, "checkpoint", self._content(logbooks, probe), is_only_writer=True
+            )
+        self._due = started + (time.monotonic() - started) / _OVERHEAD
+
+    def _content(self, logbooks: Sequence[tools.Logbook], probe: Array | None) -> dict[str, Any]:
+        vocabulary = self._run.vocabulary
         python_state, (_name, *numpy_state) = Generators.now()
-        content = {
+        return {
             "settings": {name: values.encode(value) for name, value in self._settings.items()},
             "defaulted": sorted(self._defaulted),
             "evaluator": self._fingerprint,
@@ -123,8 +140,6 @@ class Checkpoint:
             "halloffame": snapshots.encode_individuals(vocabulary, list(self._archive or [])),
             "logbooks": list(map(snapshots.encode_logbook, logbooks)),
         }
-        documents.write(self._path, "checkpoint", content, is_only_writer=True)
-        self._due = started + (time.monotonic() - started) / _OVERHEAD
 
     # Resuming
 
@@ -135,7 +150,7 @@ class Checkpoint:
         """
         if not os.path.lexists(self._path):
             return None
-        with documents.opened(self._path, "checkpoint") as document:
+        with collection_paused(), documents.opened(self._path, "checkpoint") as document:
             document = migrations.latest_checkpoint(document)
             self._check_primitives(document)
             resumed_settings = self._check_settings(document)
@@ -164,9 +179,8 @@ class Checkpoint:
 
     def _check_primitives(self, document: dict[str, Any]) -> None:
         """A symbol that is never generated may be missing from the file."""
-        first = self._evolutions[0]
-        vocabulary = first.run_of(first.toolbox).vocabulary
-        symbols = list(map(tuple, symbols_of(vocabulary)))
+        vocabulary = self._run.vocabulary
+        symbols = symbols_of(vocabulary)
         generated = {symbols[code] for codes in vocabulary.choices for code in codes}
         stored = set(map(tuple, document["populations"][0]["symbols"]))
         if odd := (stored - set(symbols)) | (generated - stored):
@@ -192,10 +206,10 @@ class Checkpoint:
         return resumed
 
     def _decode(self, document: dict[str, Any]) -> _Stored:
-        first = self._evolutions[0]
-        vocabulary = first.run_of(first.toolbox).vocabulary
+        vocabulary = self._run.vocabulary
+        model = self._evolutions[0].members[0]
         *populations, archive = (
-            snapshots.decode_individuals(vocabulary, snapshot, first.members[0])
+            snapshots.decode_individuals(vocabulary, snapshot, model)
             for snapshot in (*document["populations"], document["halloffame"])
         )
         logbooks = list(map(snapshots.decode_logbook, document["logbooks"]))
@@ -239,7 +253,7 @@ class Checkpoint:
         """Refuse a run of one of our evaluators on other data, or with another metric."""
         if self._fingerprint is None or self._fingerprint == stored.fingerprint:
             return
-        scorer = self._evolutions[0].run_of(self._evolutions[0].toolbox).scorer
+        scorer = self._run.scorer
         if stored.fingerprint is None and not (scorer and scorer.is_pure):
             return  # the difference may be chance
         if not len(before) or staleness.differ_beyond_rounding(before, now):
@@ -251,8 +265,8 @@ def _generators_of(document: dict[str, Any]) -> Generators:
     """A state that either generator would refuse, or crash on, raises an error here."""
     python_state = values.decode(document["random"])
     numpy_state: Any = "MT19937", *values.decode(document["numpy_random"])
-    random.Random().setstate(python_state)
-    np.random.RandomState().set_state(numpy_state)
     if not 0 <= numpy_state[2] <= _TWISTER_WORDS:
         raise ValueError("the position of numpy's generator is out of range")
+    random.Random(0).setstate(python_state)
+    _trial_generator().set_state(numpy_state)
     return Generators(python_state, numpy_state)

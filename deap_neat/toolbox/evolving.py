@@ -10,7 +10,7 @@ from typing import Any
 from deap_neat.evaluation.evaluator import batch_of, evaluator_behind, has_batches
 from deap_neat.evolution import generation
 from deap_neat.evolution.population import Population, is_first_occurrence
-from deap_neat.kernels.allocator import expect_large_buffers
+from deap_neat.kernels.allocator import collection_paused, expect_large_buffers
 from deap_neat.neat import pareto
 from deap_neat.toolbox import archives, fitness, individuals, populations
 from deap_neat.toolbox.archives import Archive
@@ -108,8 +108,10 @@ class Evolution:
         """Give every member a fitness, a species and a shared fitness, and count evaluations."""
         toolbox = self.toolbox
         self._packed = None
-        with self.around_evaluation():
-            n_evaluations = fitness.evaluate_invalid(self.members, toolbox)
+        n_evaluations = 0
+        if not all(member.fitness.valid for member in self.members):
+            with self.around_evaluation():
+                n_evaluations = fitness.evaluate_invalid(self.members, toolbox)
         generation.prepare(self.members, toolbox)
         return n_evaluations
 
@@ -126,6 +128,16 @@ class Evolution:
         is_batched = self.has_batches
         toolbox = self._on_a_new_batch() if is_batched else self.toolbox
         run = self.run_of(toolbox)
+        # An evaluation or a search of the user's may leave much cyclic garbage.
+        is_tidy = run.is_pure and not run.local_searches
+        with collection_paused() if is_tidy else contextlib.nullcontext():
+            self._breed_and_replace(run, cxpb, mutpb, is_batched)
+        return run.n_evaluations
+
+    def _breed_and_replace(
+        self, run: ToolboxRun, cxpb: float, mutpb: float, is_batched: bool
+    ) -> None:
+        toolbox = run.toolbox
         if is_batched:  # parents and offspring are compared on the same cases
             self._evaluate_all(toolbox)
             run.n_evaluations += len(self.members)
@@ -152,7 +164,6 @@ class Evolution:
             self._packed = survivors if is_packed else None
             self.members[:] = members
             archives.update(self.archive, entrants)
-        return run.n_evaluations
 
     def _as_population(self, run: ToolboxRun) -> Population:
         if self._packed is None:
@@ -198,6 +209,11 @@ class Evolution:
         with uninterrupted:
             archives.update(self.archive, self._finalists)
         return len(chosen)
+
+    def count_species(self) -> int:
+        if self._packed is None:
+            return len({member.species for member in self.members})
+        return len(set(self._packed.species.tolist()))
 
     def reaches(self, target: float | Sequence[float]) -> bool:
         """Whether an individual's fitness, on all the cases, is at least this good."""

@@ -4,12 +4,13 @@ import array
 import collections
 import copy
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from deap import gp
 
+from deap_neat.kernels.allocator import collection_paused
 from deap_neat.kernels.jit import Array
 from deap_neat.neat.speciation import NO_SPECIES
 from deap_neat.toolbox.fitness import is_stateless
@@ -54,9 +55,13 @@ def sizes_of(individuals: Sequence[Individual]) -> Array:
     return np.fromiter(map(len, individuals), np.int64, len(individuals))
 
 
+def _each(individuals: Iterable[Individual], name: str, default: Any) -> Iterator[Any]:
+    return map(getattr, individuals, itertools.repeat(name), itertools.repeat(default))
+
+
 def species_of(individuals: Sequence[Individual]) -> Array:
     """Each individual's species, or NO_SPECIES."""
-    ids = [getattr(individual, "species", NO_SPECIES) for individual in individuals]
+    ids = list(_each(individuals, "species", NO_SPECIES))
     try:
         return np.frombuffer(array.array("q", ids), np.int64)
     except TypeError:  # clones hold None
@@ -77,8 +82,7 @@ def shared_fitness_of(individuals: Sequence[Individual]) -> Array:
 
 def greatest(individuals: Iterable[Individual], name: str) -> int:
     """The greatest value of a counter that individuals carry, or 0 if none has it."""
-    values = map(getattr, individuals, itertools.repeat(name), itertools.repeat(0))
-    return int(max(values, default=0))
+    return int(max(_each(individuals, name, 0), default=0))
 
 
 def set_each(individuals: Iterable[Individual], name: str, values: Iterable[Any]) -> None:
@@ -96,6 +100,7 @@ def reset(individual: Individual) -> None:
         individual.__dict__.pop(name, None)
 
 
+@collection_paused()
 def empty_clones(parents: Sequence[Individual], clone: Clone) -> list[Individual]:
     """For each parent, a clone that is reset and has empty trees."""
     plain_ids = set()  # of parents with nothing to clone, whose children can be made directly

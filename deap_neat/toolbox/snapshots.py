@@ -2,7 +2,7 @@
 
 import copy
 import itertools
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from deap import tools
@@ -21,9 +21,10 @@ _STORED_APART = {"fitness", "species", "next_species", "shared_fitness", "_paren
 _MAX_COUNTER = 2**62  # so that a counter and its successors fit in the kernels' integers
 
 
-def _attributes(thing: object, but: Collection[str]) -> Any:
-    attributes = {name: value for name, value in vars(thing).items() if name not in but}
-    return values.encode(attributes) if attributes else None
+def _attributes(thing: object, but: set[str]) -> Any:
+    if but.issuperset(vars(thing)):
+        return None
+    return values.encode({name: value for name, value in vars(thing).items() if name not in but})
 
 
 def encode_individuals(vocabulary: Vocabulary, members: Sequence[Individual]) -> Snapshot:
@@ -48,14 +49,16 @@ def decode_individuals(
     n_weights = len(known_weights(model))
     columns = [data[key] for key in ("wvalues", "species", "attributes", "fitness_attributes")]
     for member, wvalues, species, own, of_fitness in zip(members, *columns, strict=True):
-        vars(member).update(values.decode(own) or {})
-        vars(member.fitness).update(values.decode(of_fitness) or {})
+        if own:
+            vars(member).update(values.decode(own))
+            _counter(getattr(member, "depth_limit", 0))
+        if of_fitness:
+            vars(member.fitness).update(values.decode(of_fitness))
         member.fitness.wvalues = tuple(values.decode(wvalues))
         if n_weights and len(wvalues) not in (0, n_weights):
             raise ValueError("an individual's fitness does not fit the weights")
         if species != NO_SPECIES:
             member.species = individuals.Species(_counter(species))
-        _counter(getattr(member, "depth_limit", 0))
     if next_species := _counter(data["next_species"]):
         individuals.set_each(members, "next_species", itertools.repeat(next_species))
     return members

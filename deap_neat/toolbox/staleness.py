@@ -43,6 +43,8 @@ def probe(members: Sequence[Individual], toolbox: Any) -> Array:
 
 def evaluated_again(members: Sequence[Individual], toolbox: Any) -> list[Individual]:
     """Clones with a new fitness. No random number is used up."""
+    if not members:
+        return []
     clones = individuals.fresh_clones(members, copy.deepcopy)
     with generators.restored():
         fitness.evaluate(clones, toolbox.evaluate, toolbox.map)

@@ -1,7 +1,7 @@
 """Kernels that read and fill Python lists through CPython's stable API.
 
 They are many times faster than a Python loop. They take lists by their addresses, so the caller
-keeps them alive and, except for the trees that it has read, checks that they are lists.
+checks that they are lists, as `fill_offsets` does, and keeps them alive.
 """
 
 from collections.abc import Sequence
@@ -26,7 +26,6 @@ KEY, CODE, ARITY = range(3)  # the columns of an address table, a hash table wit
 _EMPTY_ROW = 0, -1, 0
 OUT_OF_MEMORY = -1
 TOO_MANY_NODES = -2
-NOT_A_LIST = -3
 _LIST_SUBCLASS = 1 << 25  # among the flags of a class
 _FOR_INSTANCES = 1  # addresses are aligned, so their lowest bit is free for this flag
 _HASH_SHIFT = 40  # the high bits of a product are the well-mixed ones
@@ -72,6 +71,17 @@ def _fill_table(rows: Array, table: Array) -> None:
             table[place, column] = rows[row, column]
 
 
+@gil_kernel
+def fill_offsets(trees: int, offsets: Array) -> bool:
+    """Where each tree would start, were they laid end to end. False if one is not a list."""
+    offsets[0] = 0
+    for t in range(length(trees)):
+        if not _flags(_class_of(item(trees, t))) & _LIST_SUBCLASS:
+            return False
+        offsets[t + 1] = offsets[t] + length(item(trees, t))
+    return True
+
+
 @helper
 def read_into(
     trees: int, scopes: Array, table: Array, nodes: Records, kept: int
@@ -85,8 +95,6 @@ def read_into(
     n_unknown = 0
     for t in range(length(trees)):
         tree = item(trees, t)
-        if not _flags(_class_of(tree)) & _LIST_SUBCLASS:
-            return NOT_A_LIST, 0
         scope = scopes[t % len(scopes)] << SCOPE_SHIFT
         size = length(tree)
         if n_read + size > len(nodes):

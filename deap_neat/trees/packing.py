@@ -60,9 +60,10 @@ class _Trees(NamedTuple):
                     f"every individual must have as many trees as the first: {n_trees}"
                 )
             trees = [tree for individual in trees for tree in individual]
-        check_lists(trees)
-        ends = itertools.accumulate(map(list.__len__, trees), initial=0)
-        return cls(trees, np.fromiter(ends, np.int64, len(trees) + 1), n_trees)
+        offsets = np.empty(len(trees) + 1, np.int64)
+        if not lists.fill_offsets(id(trees), offsets):
+            check_lists(trees)
+        return cls(trees, offsets, n_trees)
 
     def forest(self, nodes: Array, owners: Owners) -> Forest:
         by_tree = Forest.measured(nodes, self.offsets, 1, owners)  # so that each one is checked

@@ -46,13 +46,12 @@ def load(bench: Bench, trees: int, kept: int) -> bool:
     `kept` is a list that may be appended to.
     """
     n_trees = lists.length(trees)
-    if n_trees >= len(bench.offsets):
+    if n_trees >= len(bench.offsets) or not lists.fill_offsets(trees, bench.offsets):
         return False
     n_read, n_unknown = lists.read_into(trees, bench.scopes, bench.table, bench.nodes, kept)
     if n_read < 0 or n_unknown:
         return False
     for t in range(n_trees):
-        bench.offsets[t + 1] = bench.offsets[t] + lists.length(lists.item(trees, t))
         if fill_spans(bench.nodes, bench.offsets[t], bench.offsets[t + 1]) != 1:
             return False
     return True
