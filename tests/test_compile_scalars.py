@@ -14,7 +14,7 @@ from deap import gp
 from hypothesis import given, settings
 from support import make_pset, parse, seeds, trees
 
-from deap_neat import compile
+from deap_neat import compile, primitives
 from deap_neat.compiling.program import program_of
 
 FLOATS = [0.0, -0.0, 1.0, -1.0, 2.0, 0.5, -2.5, 0.1, 7.25, 800.0, -800.0, 1e200, -1e200, 1e-200]
@@ -149,3 +149,20 @@ def test_ints_stay_exact():
         3 * 10**30 + 1,
         2,
     ]
+
+
+@given(seeds)
+def test_common_primitives_while_the_types_of_the_arguments_change(seed):
+    """These have code for each type, which is chosen again whenever a call brings a new one."""
+    random.seed(seed)
+    binary = operator.add, operator.sub, operator.mul, min, max, written.try_div, primitives.div
+    others = (operator.neg, 1), (abs, 1), (written.safe_log, 1), (written.if_less, 4)
+    pset = make_pset(3, *((each, 2) for each in binary), *random.sample(others, seed % 3))
+    pset.addEphemeralConstant("constant", lambda: random.choice([0, 1, -2, 0.0, 2.5]))
+    able_to_warn(pset)
+    pools = [FLOATS, INTS + LONG_INTS[:2], list(map(np.float64, FLOATS)), NUMBERS]
+    for tree in trees(pset, 8, 2, 4):
+        ours, theirs = compile(tree, pset), gp.compile(tree, pset)
+        for pool in random.sample(pools, 3):
+            for row in (random.choices(pool, k=3) for _ in range(6)):
+                assert outcome(ours, *row) == outcome(theirs, *row), (str(tree), row)

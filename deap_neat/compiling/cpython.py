@@ -9,11 +9,11 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-import numba
 from numba import types
 
 from deap_neat.compiling.memory import WORD, Address, word_at
-from deap_neat.kernels.jit import helper, source_stamp
+from deap_neat.kernels.c_function import c_function
+from deap_neat.kernels.jit import helper
 
 Object = int
 NULL = 0
@@ -33,15 +33,16 @@ def _function(name: str, n_arguments: int, result: Any = types.intp) -> Any:
 
 retain = _function("Py_IncRef", 1, types.void)
 discard = _function("Py_DecRef", 1, types.void)
-dict_item = _function(
-    "PyDict_GetItemWithError", 2
-)  # borrowed; NULL without an exception if it is missing
+#: Borrowed. NULL without an exception if the key is missing.
+dict_item = _function("PyDict_GetItemWithError", 2)
 attribute = _function("PyObject_GetAttr", 2)
 clear_error = _function("PyErr_Clear", 0, types.void)
 no_memory = _function("PyErr_NoMemory", 0)
 vectorcall = _function("PyObject_Vectorcall", 4)  # function, arguments, their number, keywords
 new_int = _function("PyLong_FromLongLong", 1)
 int_value = _function("PyLong_AsLongLongAndOverflow", 2)
+_as_word = _function("PyLong_AsLongLong", 1)
+new_bytes = _function("PyBytes_FromStringAndSize", 2)  # their address, their number
 new_instance = _function("PyType_GenericAlloc", 2)
 new_float = types.ExternalFunction("PyFloat_FromDouble", types.intp(types.float64))
 release_gil = _function("PyEval_SaveThread", 0)
@@ -76,6 +77,12 @@ def item(items: Address, index: int) -> Object:
 
 
 @helper
+def small_int(number: Object) -> int:
+    """The value of an int that fits in a word."""
+    return _as_word(number)  # type: ignore[no-any-return]
+
+
+@helper
 def call_method(owner: Object, name: Object, arguments: Address, n_arguments: int) -> Object:
     method = attribute(owner, name)
     if method == NULL:
@@ -96,18 +103,31 @@ class _MethodDefinition(ctypes.Structure):
     )
 
 
+def address_of(function: Callable[..., int]) -> Address:
+    """Compile a function of words. Kernels that call it through this address do not have it
+    compiled into them. The code stays for as long as the process."""
+    compiled = c_function(function, types.intp(*[types.intp] * function.__code__.co_argcount))
+    _keep_for_ever(compiled)
+    return int(compiled.address)
+
+
+def _keep_for_ever(thing: object) -> None:
+    """For what built-in functions point at without owning it. They may outlive this module."""
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(thing))
+
+
 def native_method(owner: type, name: str, function: Callable[..., Object]) -> Any:
     """Compile `function(self, arguments, n_arguments, keywords)` into a method of the class.
     Bound to an instance, it is a built-in function, the fastest thing for Python to call."""
-    function.__qualname__ += "_" + source_stamp(function.__module__)
-    signature = types.intp(*[types.intp] * 4)
-    compile_ = functools.partial(numba.cfunc, signature, error_model="numpy", _nrt=False)
-    try:
-        compiled = compile_(cache=True)(function)
-    except RuntimeError:  # there is no folder to cache it in
-        compiled = compile_()(function)
-    definition = _MethodDefinition(name.encode(), compiled.address, _FASTCALL_WITH_KEYWORDS, None)
-    # Bound methods point at both without owning them, and may outlive this module.
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object((definition, compiled)))
+    address = address_of(function)
+    definition = _MethodDefinition(name.encode(), address, _FASTCALL_WITH_KEYWORDS, None)
+    _keep_for_ever(definition)
     prototype = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object, ctypes.c_void_p)
     return prototype(("PyDescr_NewMethod", ctypes.pythonapi))(owner, ctypes.addressof(definition))
+
+
+@functools.cache
+def built_in(function: Callable[..., Object]) -> Callable[..., Any]:
+    """Like `native_method`, for a function that ignores `self`. Unlike a kernel, it takes and
+    returns objects."""
+    return native_method(object, function.__name__, function).__get__(function)  # type: ignore[no-any-return]

@@ -16,8 +16,8 @@ from deap_neat.compiling.arrays import layout
 from deap_neat.compiling.cpython import NULL, Object, item
 from deap_neat.compiling.known_objects import KNOWN
 from deap_neat.compiling.memory import WORD, Address, offset_of, record_at, set_word, word_at
-from deap_neat.compiling.scalars import boxing, kinds, machine
-from deap_neat.compiling.scalars.kinds import UNKNOWN, VALUE, VALUE_BYTES
+from deap_neat.compiling.scalars import boxing, machine, programs, specialising
+from deap_neat.compiling.scalars.kinds import UNKNOWN, VALUE_BYTES
 from deap_neat.compiling.watch import is_current
 from deap_neat.kernels.jit import helper
 
@@ -149,25 +149,27 @@ def _on_scalars(scalar_code: Object, known: Any, arguments: Address) -> Object:
     if scalar_code == known.none or cpython.length_of(scalar_code) == 0:
         return result
     code = cpython.data_of(scalar_code)
+    n_inputs = record_at(code, programs.HEADER).n_inputs
     on_stack = memory.stack_memory()
-    scratch = memory.reserve(WORD + machine.frame_bytes(code), on_stack)
-    if scratch == NULL:
+    inputs = memory.reserve(n_inputs * VALUE_BYTES, on_stack)
+    if inputs == NULL:
         return result
-    n_leaves = record_at(code, machine.HEADER).n_leaves
-    frame = scratch + WORD + n_leaves * VALUE_BYTES
-    for k in range(n_leaves):
-        leaf = record_at(code + machine.HEADER_BYTES + k * VALUE_BYTES, VALUE)
-        value = leaf.number, leaf.kind
-        if leaf.kind == kinds.ARGUMENT:
-            value = boxing.unbox(item(arguments, int(leaf.number)), known, scratch)
+    are_expected = True
+    for slot in range(n_inputs):
+        place = inputs + slot * VALUE_BYTES
+        value = boxing.unbox(item(arguments, programs.input_at(code, slot).argument), known, place)
+        programs.store(place, value)
+        if not memory.likely(specialising.is_expected(code, slot, value[1])):
             if value[1] == UNKNOWN:
                 break
-        machine.store(frame, ~k, value)
+            are_expected = False
     else:
-        value = machine.run(code, frame)
+        if not are_expected:
+            specialising.specialise_for(code, inputs)
+        value = machine.run(code, inputs)
         if not value[1] & UNKNOWN:
-            result = boxing.box(value, known, scratch)
-    memory.release(scratch, on_stack)
+            result = boxing.box(value, known, inputs)
+    memory.release(inputs, on_stack)
     return result
 
 

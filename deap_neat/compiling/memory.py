@@ -19,8 +19,8 @@ WORD = 8  # bytes
 #: A kernel takes working memory up to this size from the stack, and more from the heap.
 STACK_BYTES = 4096
 
-_malloc = types.ExternalFunction("PyMem_RawMalloc", types.intp(types.intp))
-_free = types.ExternalFunction("PyMem_RawFree", types.void(types.intp))
+allocate = types.ExternalFunction("PyMem_RawMalloc", types.intp(types.intp))
+free = types.ExternalFunction("PyMem_RawFree", types.void(types.intp))
 
 
 def _loader(type_: Any) -> Any:
@@ -96,14 +96,14 @@ def stack_memory(_: Any) -> Any:
 @helper
 def reserve(n_bytes: int, on_stack: Address) -> Address:
     """Working memory: `on_stack` if that is enough. 0 if there is no memory left."""
-    return on_stack if n_bytes <= STACK_BYTES else _malloc(n_bytes)
+    return on_stack if n_bytes <= STACK_BYTES else allocate(n_bytes)
 
 
 @helper
 def release(memory: Address, on_stack: Address) -> None:
     """Give back what `reserve` returned."""
     if memory != on_stack:
-        _free(memory)
+        free(memory)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -133,6 +133,18 @@ def likely(_: Any, condition: Any) -> Any:
         return builder.call(expect, [args[0], bit(1)])
 
     return types.boolean(types.boolean), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def opaque(_: Any, word: Any) -> Any:
+    """The word, of which LLVM then knows nothing. As a loop's counter, it keeps a loop of a few
+    turns from being vectorised, which would take longer to set up than to run."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        prototype = ir.FunctionType(cgutils.intp_t, [cgutils.intp_t])
+        return builder.asm(prototype, "", "=r,0", args, side_effect=False)
+
+    return types.intp(types.intp), generate
 
 
 def offset_of(word: int, thing: object) -> int:

@@ -6,6 +6,7 @@ that the machine cannot tell the result, it takes the GIL and asks Python.
 """
 
 import ctypes
+import functools
 import inspect
 import struct
 import types as python_types
@@ -13,20 +14,36 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils, errors, typing
 from numba.extending import NativeValue, lower_builtin, models, register_model, typeof_impl, unbox
 
 from deap_neat.compiling import memory
-from deap_neat.compiling.memory import Address, record_at
-from deap_neat.compiling.program import program_of
-from deap_neat.compiling.scalars import boxing, kinds, machine
-from deap_neat.compiling.scalars.kinds import BOOL, FLOAT, INT, NUMPY, UNKNOWN, VALUE, VALUE_BYTES
-from deap_neat.kernels.jit import kernel, source_stamp
+from deap_neat.compiling.memory import STACK_BYTES, WORD, Address, record_at
+from deap_neat.compiling.program import Program, program_of
+from deap_neat.compiling.scalars.kinds import (
+    BOOL,
+    EXACT_INTS,
+    FLOAT,
+    INT,
+    NUMPY,
+    UNKNOWN,
+    VALUE,
+    VALUE_BYTES,
+)
+from deap_neat.compiling.scalars.lowering import lower
+from deap_neat.compiling.scalars.specialising import specialise_alike
+from deap_neat.kernels.jit import source_stamp
+from deap_neat.trees.vocabulary import Pset
 
-# A tree in memory is a _HEADER and then its program. `function` is the address of a Python object.
-_HEADER = np.dtype([(name, np.int64) for name in ("ask_python", "function", "n_arguments")])
+# A tree in memory is a _HEADER, a program for floats, and one for any numbers, which starts at the
+# offset `general`. `function` is the address of a Python object.
+_FIELDS = "general", "ask_python", "function", "n_arguments"
+_HEADER = np.dtype([(name, np.int64) for name in _FIELDS])
 _HEADER_BYTES = _HEADER.itemsize
+_header = struct.Struct(f"{len(_FIELDS)}q")
+_WORD = cgutils.intp_t
 # An argument or a result, as a VALUE; but an int or a bool fills `number` as an int64.
 _UNSIGNED = INT | NUMPY  # marks a uint64, such as the index of a `prange`
 _FORMATS = {BOOL: "qq", INT: "qq", _UNSIGNED: "Qq", FLOAT: "dq"}
@@ -49,11 +66,19 @@ class NativeTree(bytes):
     type: "TreeType"
 
     @classmethod
-    def of(cls, function: Callable[..., Any], code: bytes, pset: Any) -> "NativeTree":
-        ask_python = ctypes.cast(_ask_python, ctypes.c_void_p).value
-        tree = cls(struct.pack("3q", ask_python, id(function), len(pset.arguments)) + code)
+    def of(cls, program: Program, pset: Pset) -> "NativeTree":
+        """For a program that the scalar machine can run."""
+        on_floats = lower(program.code, program.n_arguments)
+        specialise_alike(id(on_floats), FLOAT)
+        general = lower(program.code, program.n_arguments)
+        for kind in BOOL, FLOAT:  # and so for INT, whose bits lie between
+            specialise_alike(id(general), kind)
+        function = program.compiled_tree
+        start = _HEADER_BYTES + len(on_floats)
+        header = _header.pack(start, _ASK_PYTHON, id(function), program.n_arguments)
+        tree = cls(header + on_floats + general)
         tree.function = function
-        tree.type = TreeType(tuple(pset.arguments), {bool: BOOL, int: INT}.get(pset.ret, FLOAT))
+        tree.type = _tree_type(tuple(pset.arguments), {bool: BOOL, int: INT}.get(pset.ret, FLOAT))
         return tree
 
 
@@ -83,6 +108,9 @@ class TreeType(types.Callable):  # type: ignore[misc]
 
     def get_impl_key(self, signature: Any) -> Any:
         return TreeType
+
+
+_tree_type = functools.cache(TreeType)
 
 
 def _kind_of(type_: Any) -> int:
@@ -136,35 +164,67 @@ def _unbox(type_: TreeType, function: Any, c: Any) -> Any:
 @lower_builtin(TreeType, TreeType, types.VarArg(types.Any))  # type: ignore[untyped-decorator]
 def _lower_call(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     tree_type, *argument_types = signature.args
-    word = cgutils.intp_t
-    passed = cgutils.alloca_once(builder, word, size=2 * (len(argument_types) + 1))
-    result_kind = word(tree_type.result_kind)
-    words = [word(0), result_kind]
-    for value, type_ in zip(args[1:], argument_types, strict=True):
-        kind = _kind_of(type_)
-        words += (
-            builder.zext(value, word) if kind == BOOL else builder.bitcast(value, word),
-            word(kind),
+    tree = cgutils.create_struct_proxy(tree_type)(context, builder, value=args[0]).address
+    arguments = list(zip(args[1:], map(_kind_of, argument_types), strict=True))
+    wanted = tree_type.result_kind
+    number, is_usable = _run_machine(builder, tree, arguments, wanted)
+    word = builder.bitcast(number, _WORD) if wanted == FLOAT else builder.fptosi(number, _WORD)
+    result = cgutils.alloca_once_value(builder, word)
+    with builder.if_then(builder.not_(is_usable), likely=False):
+        passed = _new_values(builder, [(_WORD(0), wanted), *arguments], 0)
+        addresses = [tree, builder.ptrtoint(passed, _WORD)]
+        context.compile_internal(
+            builder, _ask_or_raise, types.void(types.intp, types.intp), addresses
         )
-    for k, each in enumerate(words):
-        builder.store(each, builder.gep(passed, [word(k)]))
-    tree = cgutils.create_struct_proxy(tree_type)(context, builder, value=args[0])
-    context.compile_internal(
-        builder,
-        _call_or_raise,
-        types.void(types.intp, types.intp),
-        [tree.address, builder.ptrtoint(passed, word)],
-    )
-    result = builder.load(passed)
-    if tree_type.result_kind == BOOL:
-        return builder.icmp_signed("!=", result, word(0))
-    return builder.bitcast(result, context.get_value_type(signature.return_type))
+        builder.store(builder.load(passed), result)
+    if wanted == BOOL:
+        return cgutils.is_not_null(builder, builder.load(result))
+    return builder.bitcast(builder.load(result), context.get_value_type(signature.return_type))
 
 
-def _call_or_raise(tree: Address, passed: Address) -> None:
+def _new_values(builder: Any, values: list[tuple[Any, int]], min_bytes: int) -> Any:
+    """A pointer to stack memory that starts with the bits and the kind of each value."""
+    size = max(len(values) * VALUE_BYTES, min_bytes) // WORD
+    words = cgutils.alloca_once(builder, _WORD, size=size)
+    for k, (value, kind) in enumerate(values):
+        is_bit = value.type == cgutils.bool_t
+        bits = builder.zext(value, _WORD) if is_bit else builder.bitcast(value, _WORD)
+        builder.store(bits, builder.gep(words, [_WORD(2 * k)]))
+        builder.store(_WORD(kind), builder.gep(words, [_WORD(2 * k + 1)]))
+    return words
+
+
+def _run_machine(
+    builder: Any, tree: Any, arguments: list[tuple[Any, int]], wanted: int
+) -> tuple[Any, Any]:
+    """The number of the machine's result, and whether that is known and of a kind that fits. This
+    is LLVM code, because a simulator then takes least time to compile."""
+    double = ir.DoubleType()
+    is_usable = cgutils.true_bit
+    inputs = []
+    for value, kind in arguments:
+        if kind != FLOAT:
+            value = (builder.sitofp if kind == INT else builder.uitofp)(value, double)
+            for sign, relation in (1, "<"), (-1, ">"):
+                is_exact = builder.fcmp_ordered(relation, value, double(sign * EXACT_INTS))
+                is_usable = builder.and_(is_usable, is_exact)
+        inputs.append((value, kind & ~NUMPY))
+    frame = _new_values(builder, inputs, STACK_BYTES)
+
+    def first_word(address: Any) -> Any:
+        return builder.load(builder.inttoptr(address, _WORD.as_pointer()))
+
+    are_floats = all(kind == FLOAT for _, kind in arguments)
+    code = builder.add(tree, _WORD(_HEADER_BYTES) if are_floats else first_word(tree))
+    prototype = ir.FunctionType(_WORD, [_WORD, frame.type])
+    kind = builder.call(builder.inttoptr(first_word(code), prototype.as_pointer()), [code, frame])
+    unfit = builder.and_(kind, _WORD(UNKNOWN | FLOAT & ~wanted))
+    is_usable = builder.and_(is_usable, cgutils.is_null(builder, unfit))
+    return builder.bitcast(builder.load(frame), double), is_usable
+
+
+def _ask_or_raise(tree: Address, passed: Address) -> None:
     """`passed` has a place for the result, with the kind that is wanted, and then the arguments."""
-    if _run(tree, passed):
-        return
     status = memory.call_at(record_at(tree, _HEADER).ask_python, (tree, passed), np.int64)
     if status == _ZERO_DIVISION:
         raise ZeroDivisionError("a primitive of the compiled tree divides by zero")
@@ -178,44 +238,8 @@ def _call_or_raise(tree: Address, passed: Address) -> None:
         raise ArithmeticError("a primitive of the compiled tree raised an error")
 
 
-@kernel
-def _run(tree: Address, passed: Address) -> bool:
-    """Put the machine's result in its place, if it has one that fits."""
-    code = tree + _HEADER_BYTES
-    on_stack = memory.stack_memory()
-    leaves = memory.reserve(machine.frame_bytes(code), on_stack)
-    if leaves == 0:
-        return False
-    n_leaves = record_at(code, machine.HEADER).n_leaves
-    frame = leaves + n_leaves * VALUE_BYTES
-    unknown = 0
-    for k in range(n_leaves):
-        value = machine.load(code + machine.HEADER_BYTES, k)
-        if value[1] == kinds.ARGUMENT:
-            argument = passed + (1 + int(value[0])) * VALUE_BYTES
-            value = machine.load(argument, 0)
-            if value[1] != FLOAT:
-                whole = memory.word_at(argument)
-                is_too_large = value[1] == _UNSIGNED and whole < 0
-                value = boxing.whole(whole, UNKNOWN if is_too_large else value[1] & INT)
-                unknown |= value[1]
-        machine.store(frame, ~k, value)
-    number, kind = machine.run(code, frame)
-    memory.release(leaves, on_stack)
-    result = record_at(passed, VALUE)
-    if (kind | unknown) & UNKNOWN:
-        return False
-    if result.kind == FLOAT:
-        result.number = number
-        return True
-    if kind & FLOAT > result.kind:
-        return False
-    memory.set_word(passed, int(number))
-    return True
-
-
 def _python_result(tree: Address, passed: Address) -> bytes:
-    _, function, n_arguments = struct.unpack("3q", ctypes.string_at(tree, _HEADER_BYTES))
+    *_, function, n_arguments = _header.unpack(ctypes.string_at(tree, _HEADER_BYTES))
     block = ctypes.string_at(passed, (1 + n_arguments) * VALUE_BYTES)
     all_kinds = np.frombuffer(block, VALUE)["kind"].tolist()
     _, *arguments = [
@@ -242,3 +266,6 @@ def _ask_python(tree: Address, passed: Address) -> int:
     except BaseException as error:
         return next((v for k, v in _STATUSES.items() if isinstance(error, k)), _OTHER)
     return _DONE
+
+
+_ASK_PYTHON = ctypes.cast(_ask_python, ctypes.c_void_p).value

@@ -94,7 +94,7 @@ class Source:
                 program = Source(self._written(), self._psets, 0, for_numba=True).link()
             if not program.lower():
                 raise TypeError(f"this tree cannot run inside numba: {obstacle(program.tree)}")
-            self.native = NativeTree.of(program.compiled_tree, program.lower(), self._psets[0])
+            self.native = NativeTree.of(program, self._psets[0])
             self._native_watch = program.setting.watch
         return self.native
 

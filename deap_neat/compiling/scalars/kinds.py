@@ -3,7 +3,6 @@
 The bits are chosen so that the OR of two kinds is the kind to which Python or numpy promotes them.
 """
 
-import struct
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,7 @@ UNKNOWN = 16
 ZERO_DIVISION = 32
 VALUE_ERROR = 64
 OVERFLOW = 128
-ARGUMENT = -1  # of a leaf in a program, whose value is then the argument's number
+ARGUMENT = -1  # of a tree's leaf, whose value is then the argument's number
 
 INHERITED = FLOAT | NUMPY | UNKNOWN  # the bits that an operation takes over from its operands
 EXACT_INTS = 2.0**53  # a double holds every int of a smaller size
@@ -37,7 +36,6 @@ _KINDS = {class_: kind for kind, class_ in CLASSES.items()}
 
 VALUE = np.dtype([("number", np.float64), ("kind", np.int64)])
 VALUE_BYTES = VALUE.itemsize
-pack_value = struct.Struct("dq").pack
 
 
 def kind_of(value: Any) -> int | None:

@@ -11,37 +11,37 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from deap_neat.compiling import cpython, memory, nodes
-from deap_neat.compiling.cpython import NULL, Object
+from deap_neat.compiling.cpython import NULL, Object, item
 from deap_neat.compiling.memory import WORD, Address, record_at, table_at
 from deap_neat.compiling.nodes import Node
-from deap_neat.compiling.scalars import kinds, machine
+from deap_neat.compiling.scalars import kinds, machine, programs
+from deap_neat.compiling.scalars.handlers import END
 from deap_neat.compiling.scalars.kinds import VALUE_BYTES
-from deap_neat.compiling.scalars.machine import HEADER, HEADER_BYTES, INSTRUCTION_BYTES
 from deap_neat.compiling.scalars.operations import Value, opcode
+from deap_neat.compiling.scalars.programs import HEADER, N_OPERANDS, NO_KINDS
 from deap_neat.kernels.hashing import combine
 from deap_neat.kernels.jit import Array, gil_kernel, helper
 
 MAX_VALUES = 2_000_000  # nested ADFs multiply their sizes
 
 # A value of the program being made is a row: an operation and the rows of its four operands; or
-# _LEAF, a number's bits, and its kind. _SLOT is where it will lie in the frame.
-_OP, _A, _B, _C, _D, _SLOT, _N_COLUMNS = range(7)
+# _LEAF, a number's bits, and its kind. _SLOT is its place in the frame.
+_OP, _A, _B, _C, _D, _IS_REQUIRED, _SLOT, _N_COLUMNS = range(8)
 _LEAF = -1
 _NONE = -1
-_UNUSED = 0  # the _SLOT of a leaf that nothing reads; the others' are negative
+_UNREAD = -2  # the _SLOT of a row that no instruction reads; the others have _NONE at first
 _AFTER = opcode("after")
 # For each value: its row, two places in the hash table, and one on each of two stacks.
 _WORDS_PER_VALUE = _N_COLUMNS + 4
 
 
-def lower(steps: bytes) -> bytes:
-    """The program for packed nodes. Empty if one of them cannot run on the scalar machine."""
-    n_values = _count_values(id(steps))
-    if not 0 < n_values <= MAX_VALUES:
-        return b""
-    space = np.empty((2, n_values * _WORDS_PER_VALUE), np.int64)
-    n_bytes = _lower(id(steps), n_values, space)
-    return space.data.cast("B")[:n_bytes].tobytes()
+def lower(steps: bytes, n_fixed: int = 0) -> bytes:
+    """The program for packed nodes. Empty if one of them cannot run on the scalar machine.
+
+    Its first inputs are the first `n_fixed` arguments. The others are inputs only if they are read.
+    """
+    code: bytes = cpython.built_in(_lower)(steps, n_fixed, machine.address())
+    return code
 
 
 def obstacle(tree: Sequence[Node]) -> str:
@@ -57,7 +57,33 @@ def obstacle(tree: Sequence[Node]) -> str:
     return f"it takes more than {MAX_VALUES:,} steps, with its ADFs inlined"
 
 
-@gil_kernel
+def _lower(_: Object, arguments: Address, n_arguments: int, keywords: Object) -> Object:
+    """`lower`, which also takes the machine's address."""
+    steps = item(arguments, 0)
+    n_fixed = cpython.small_int(item(arguments, 1))
+    n_values = _count_values(steps)
+    if not 0 < n_values <= MAX_VALUES:
+        return cpython.new_bytes(NULL, 0)  # type: ignore[no-any-return]
+    n_values += n_fixed
+    space = memory.allocate(n_values * _WORDS_PER_VALUE * WORD)
+    if space == NULL:
+        return cpython.no_memory()  # type: ignore[no-any-return]
+    words = table_at(space, _WORDS_PER_VALUE, n_values, np.int64)
+    rows = table_at(space + 4 * n_values * WORD, n_values, _N_COLUMNS, np.int64)
+    seen = table_at(space + 2 * n_values * WORD, 1, 2 * n_values, np.int64)[0]
+    for place in range(len(seen) - 1):
+        seen[place] = _NONE
+    seen[-1] = 0
+    values = _Values(rows, seen, cpython.small_int(item(arguments, 2)))
+    for number in range(n_fixed):
+        rows[_add_leaf(values, (float(number), kinds.ARGUMENT)), _SLOT] = _NONE
+    result = _add_tree(values, steps, words[0], words[1])
+    program = _new_program(rows[: seen[-1]], result, values.machine)
+    memory.free(space)
+    return program
+
+
+@helper
 def _count_values(steps: Object) -> int:
     """At least as many as lowering makes, and 0 if it is impossible."""
     count = 1
@@ -65,15 +91,18 @@ def _count_values(steps: Object) -> int:
         step = nodes.step_at(steps, position)
         if not step.is_pure or (step.action >= nodes.CALL_NAME and step.template == NULL):
             return 0
-        count += 2  # a leaf, and an "after" for the node's value
+        count += 1  # a leaf, or what `_require` adds for a call
         if step.template != NULL:
-            count += machine.frame_bytes(cpython.data_of(step.template)) // VALUE_BYTES
+            template = cpython.data_of(step.template)
+            # An ADF's instruction may fold to an unknown constant, which `_require` then follows.
+            count += programs.n_slots(template) + record_at(template, HEADER).n_instructions
     return count
 
 
 class _Values(NamedTuple):
     rows: Array
     seen: Array  # a hash table of rows; its last item is the number of rows
+    machine: Address
 
 
 @helper
@@ -84,7 +113,8 @@ def _add(values: _Values, op: int, a: int, b: int, c: int, d: int) -> int:
 
 @gil_kernel
 def _find_or_append(values: _Values, op: int, a: int, b: int, c: int, d: int) -> int:
-    rows, seen = values
+    rows = values.rows
+    seen = values.seen
     n_places = len(seen) - 1
     key = combine(combine(op + (b << 8), a), c + (d << 32))
     place = (np.uint64(key) >> np.uint64(32)) * np.uint64(n_places) >> np.uint64(32)
@@ -101,7 +131,8 @@ def _find_or_append(values: _Values, op: int, a: int, b: int, c: int, d: int) ->
     row[_B] = b
     row[_C] = c
     row[_D] = d
-    row[_SLOT] = _UNUSED
+    row[_IS_REQUIRED] = False
+    row[_SLOT] = _UNREAD
     return int(seen[place])
 
 
@@ -116,123 +147,154 @@ def _leaf(row: Array) -> Value:
 
 
 @helper
-def _add_instruction(values: _Values, op: int, operands: tuple[int, int, int, int]) -> int:
-    """If all operands are constants, the machine runs the instruction now."""
-    instruction_address = memory.stack_memory()
-    frame = instruction_address + 8 * VALUE_BYTES
-    for k in range(len(operands)):
-        row = values.rows[operands[k]]
-        if row[_OP] != _LEAF or row[_B] == kinds.ARGUMENT:
-            return _add(values, op, *operands)
-        machine.store(frame, ~k, _leaf(row))
-    _write_instruction(instruction_address, op, (~0, ~1, ~2, ~3))
-    _write_instruction(instruction_address + INSTRUCTION_BYTES, machine.END, (0, 0, 0, 0))
-    machine.execute(instruction_address, frame)
-    return _add_leaf(values, machine.load(frame, 0))
+def _is_constant(row: Array) -> Any:
+    return row[_OP] == _LEAF and row[_B] != kinds.ARGUMENT
 
 
 @helper
-def _write_instruction(address: Address, op: Any, slots: tuple[Any, Any, Any, Any]) -> None:
-    instruction = record_at(address, machine.INSTRUCTION)
-    instruction.op = op
-    instruction.a = slots[0] * VALUE_BYTES
-    instruction.b = slots[1] * VALUE_BYTES
-    instruction.c = slots[2] * VALUE_BYTES
-    instruction.d = slots[3] * VALUE_BYTES
+def _add_instruction(values: _Values, op: int, operands: tuple[int, int, int, int]) -> int:
+    """If all operands are constants, the machine runs the instruction now."""
+    for operand in operands:
+        if not _is_constant(values.rows[operand]):
+            return _add(values, op, *operands)
+    code = memory.stack_memory()
+    _write_header(code, values.machine, 0, N_OPERANDS, 1)
+    for slot, operand in enumerate(operands):
+        programs.store(programs.leaf_address(code, slot), _leaf(values.rows[operand]))
+    _write_instruction(programs.instruction_at(code, 0), op, (0, 1, 2, 3), False)
+    _write_end(code, N_OPERANDS)
+    return _add_leaf(values, machine.run(code, memory.stack_memory()))
+
+
+@helper
+def _require(values: _Values, row: int) -> None:
+    """Make the program give up if this value is unknown."""
+    if _is_constant(values.rows[row]) and values.rows[row, _B] & kinds.UNKNOWN:
+        row = _add(values, _AFTER, row, row, row, row)
+    values.rows[row, _IS_REQUIRED] = True
 
 
 @helper
 def _inline(values: _Values, template: Address, stack: Array, top: int, rows_of: Array) -> int:
     """Add a call whose arguments lie below `top`, the first on top. Returns its row.
-    `rows_of` is room for the rows of the template's slots, which count back from its end."""
+    `rows_of` is room for the row of each of the template's slots."""
     header = record_at(template, HEADER)
-    for k in range(header.n_leaves):
-        leaf = machine.load(template + HEADER_BYTES, k)
-        is_argument = leaf[1] == kinds.ARGUMENT
-        rows_of[~k] = stack[top - 1 - int(leaf[0])] if is_argument else _add_leaf(values, leaf)
-    first = machine.first_instruction(template)
-    for k in range(header.n_instructions):
-        each = record_at(first + k * INSTRUCTION_BYTES, machine.INSTRUCTION)
+    for slot in range(header.n_inputs):
+        rows_of[slot] = stack[top - 1 - programs.input_at(template, slot).argument]
+    for slot in range(header.n_inputs, header.n_leaves):
+        rows_of[slot] = _add_leaf(values, programs.load(programs.leaf_address(template, slot)))
+    for position in range(header.n_instructions):
+        each = programs.instruction_at(template, position)
         operands = (
             rows_of[each.a // VALUE_BYTES],
             rows_of[each.b // VALUE_BYTES],
             rows_of[each.c // VALUE_BYTES],
             rows_of[each.d // VALUE_BYTES],
         )
-        rows_of[k] = _add_instruction(values, np.int64(each.op), operands)  # type: ignore[arg-type]
-    return int(rows_of[header.result])
+        row = _add_instruction(values, np.int64(each.op), operands)  # type: ignore[arg-type]
+        rows_of[header.n_leaves + position] = row
+        if each.is_required:
+            _require(values, row)
+    end = programs.instruction_at(template, header.n_instructions)
+    return int(rows_of[end.a // VALUE_BYTES])
 
 
 @helper
-def _may_be_unknown(row: Array) -> Any:
-    return row[_OP] != _LEAF or (row[_B] != kinds.ARGUMENT and row[_B] & kinds.UNKNOWN != 0)
-
-
-@gil_kernel
-def _lower(steps: Object, n_values: int, space: Array) -> int:
-    """Write the program into space[0], and return its size in bytes. The tree is read backwards,
-    so that a call finds its arguments on the stack."""
-    work = space[1]
-    stack = work[:n_values]
-    rows_of = work[n_values : 2 * n_values]
-    seen = work[2 * n_values : 4 * n_values]
-    rows = table_at(
-        np.int64(work.ctypes.data) + 4 * n_values * WORD, n_values, _N_COLUMNS, np.int64
-    )
-    for place in range(len(seen) - 1):
-        seen[place] = _NONE
-    seen[-1] = 0
-    values = _Values(rows, seen)
+def _add_tree(values: _Values, steps: Object, stack: Array, rows_of: Array) -> int:
+    """Returns the root's row. The tree is read backwards, so that a call finds its arguments on
+    the stack."""
     top = 0
-    guard = _NONE  # a value that is known only if all those are which the result may not depend on
     for position in range(nodes.n_steps(steps) - 1, -1, -1):
         step = nodes.step_at(steps, position)
         if step.template == NULL:
-            result = _add_leaf(values, (step.number, step.kind))
+            row = _add_leaf(values, (step.number, step.kind))
         else:
-            template = cpython.data_of(step.template)
-            result = _inline(values, template, stack, top, rows_of)
-            known_arguments = record_at(template, HEADER).known_arguments
-            for k in range(step.arity):
-                top -= 1
-                row = stack[top]
-                is_covered = k < machine.MASK_BITS and known_arguments >> k & 1
-                if not is_covered and _may_be_unknown(rows[row]):
-                    guard = row if guard == _NONE else _add(values, _AFTER, guard, row, row, row)
-        stack[top] = result
+            row = _inline(values, cpython.data_of(step.template), stack, top, rows_of)
+            _require(values, row)
+            top -= step.arity
+        stack[top] = row
         top += 1
-    result = stack[0] if guard == _NONE else _add(values, _AFTER, stack[0], guard, guard, guard)
-    return _write_program(rows[: seen[-1]], result, np.int64(space.ctypes.data))  # type: ignore[arg-type]
+    return int(stack[0])
 
 
 @helper
-def _write_program(rows: Array, result: int, code: Address) -> int:
-    """Give the rows their slots, leaving out the leaves that nothing reads."""
+def _write_header(
+    code: Address, machine: Address, n_inputs: int, n_leaves: int, n_instructions: int
+) -> None:
     header = record_at(code, HEADER)
-    header.n_leaves = header.n_instructions = header.known_arguments = 0
+    header.machine = machine
+    header.n_inputs = n_inputs
+    header.n_leaves = n_leaves
+    header.n_instructions = n_instructions
+
+
+@helper
+def _write_instruction(
+    instruction: Any, op: Any, slots: tuple[Any, Any, Any, Any], is_required: Any
+) -> None:
+    instruction.handler = op
+    instruction.a = slots[0] * VALUE_BYTES
+    instruction.b = slots[1] * VALUE_BYTES
+    instruction.c = slots[2] * VALUE_BYTES
+    instruction.d = slots[3] * VALUE_BYTES
+    instruction.op = op
+    instruction.is_required = is_required
+
+
+@helper
+def _write_end(code: Address, result: Any) -> None:
+    end = programs.instruction_at(code, record_at(code, HEADER).n_instructions)
+    _write_instruction(end, END, (result, 0, 0, 0), False)
+
+
+@helper
+def _give_slots(rows: Array, result: int) -> tuple[int, int, int]:
+    """Returns the numbers of inputs, leaves and slots. A leaf that nothing reads gets none."""
+    rows[result, _SLOT] = _NONE
     for row in rows:
         if row[_OP] != _LEAF:
-            row[_SLOT] = header.n_instructions
-            header.n_instructions += 1
             for column in range(_A, _D + 1):
-                _place_leaf(rows[row[column]], code)
-    _place_leaf(rows[result], code)
-    header.result = rows[result, _SLOT]
-    address = machine.first_instruction(code)
+                rows[row[column], _SLOT] = _NONE
+    n_slots = 0
+    for row in rows:
+        if row[_OP] == _LEAF and row[_SLOT] == _NONE and not _is_constant(row):
+            row[_SLOT] = n_slots
+            n_slots += 1
+    n_inputs = n_slots
+    for row in rows:
+        if row[_OP] == _LEAF and row[_SLOT] == _NONE:
+            row[_SLOT] = n_slots
+            n_slots += 1
+    n_leaves = n_slots
     for row in rows:
         if row[_OP] != _LEAF:
-            slots = rows[:, _SLOT]
-            operands = slots[row[_A]], slots[row[_B]], slots[row[_C]], slots[row[_D]]
-            _write_instruction(address, row[_OP], operands)
-            address += INSTRUCTION_BYTES
-    _write_instruction(address, machine.END, (0, 0, 0, 0))
-    return address + INSTRUCTION_BYTES - code
+            row[_SLOT] = n_slots
+            n_slots += 1
+    return n_inputs, n_leaves, n_slots
 
 
 @helper
-def _place_leaf(row: Array, code: Address) -> None:
-    header = record_at(code, HEADER)
-    if row[_OP] == _LEAF and row[_SLOT] == _UNUSED:
-        machine.store(code + HEADER_BYTES, header.n_leaves, _leaf(row))
-        row[_SLOT] = ~header.n_leaves
-        header.n_leaves += 1
+def _new_program(rows: Array, result: int, machine: Address) -> Object:
+    n_inputs, n_leaves, n_slots = _give_slots(rows, result)
+    n_instructions = n_slots - n_leaves
+    n_bytes = programs.leaf_address(0, n_leaves) + (n_instructions + 1) * programs.INSTRUCTION_BYTES
+    program: Object = cpython.new_bytes(NULL, n_bytes)
+    if program == NULL:
+        return NULL
+    code = cpython.data_of(program)
+    _write_header(code, machine, n_inputs, n_leaves, n_instructions)
+    slots = rows[:, _SLOT]
+    for row in rows:
+        slot = row[_SLOT]
+        if slot >= n_leaves:
+            operands = slots[row[_A]], slots[row[_B]], slots[row[_C]], slots[row[_D]]
+            instruction = programs.instruction_at(code, slot - n_leaves)
+            _write_instruction(instruction, row[_OP], operands, row[_IS_REQUIRED])
+        elif slot >= n_inputs:
+            programs.store(programs.leaf_address(code, slot), _leaf(row))
+        elif slot >= 0:
+            source = programs.input_at(code, slot)
+            source.argument = int(_leaf(row)[0])
+            source.surely, source.maybe = NO_KINDS
+    _write_end(code, slots[result])
+    return program

@@ -1,9 +1,6 @@
-"""The scalar machine: it runs a pure tree as straight-line code, without touching Python.
+"""The scalar machine: it runs a pure tree as straight-line code, without touching Python."""
 
-A program is one piece of memory: a HEADER, its leaves as VALUEs, and then its INSTRUCTIONs. It
-runs in a frame of VALUEs. Instruction i writes slot i, and leaf i is copied to slot -1 - i.
-"""
-
+import functools
 import inspect
 from typing import Any
 
@@ -13,112 +10,152 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from deap_neat.compiling.memory import Address, record_at
-from deap_neat.compiling.scalars.kinds import VALUE, VALUE_BYTES
+from deap_neat.compiling import cpython, memory
+from deap_neat.compiling.memory import STACK_BYTES, Address, likely, record_at
+from deap_neat.compiling.scalars import programs
+from deap_neat.compiling.scalars.handlers import ANY_KIND, END, HANDLERS, NEITHER, Action
+from deap_neat.compiling.scalars.kinds import UNKNOWN, VALUE_BYTES
 from deap_neat.compiling.scalars.operations import OPERATIONS, Value
-from deap_neat.kernels.jit import helper, kernel
+from deap_neat.compiling.scalars.programs import HEADER, INSTRUCTION, INSTRUCTION_BYTES
+from deap_neat.kernels.jit import helper
 
-# Bit k of `known_arguments` is set if the result can be known only where argument k is.
-_FIELDS = "n_leaves", "n_instructions", "result", "known_arguments"
-HEADER = np.dtype([(name, np.int64) for name in _FIELDS])
-MASK_BITS = 63
-# An operand is where its slot lies, in bytes from slot 0.
-INSTRUCTION = np.dtype([(name, np.int32) for name in ("op", "a", "b", "c", "d")])
-END = len(OPERATIONS)  # the `op` of an instruction after the last, which is not counted
-HEADER_BYTES = HEADER.itemsize
-INSTRUCTION_BYTES = INSTRUCTION.itemsize
 _WORD = cgutils.intp_t
 _VALUE = types.Tuple((types.float64, types.int64))
 
 
-@helper
-def frame_bytes(code: Address) -> int:
+def _run(code: Address, inputs: Address) -> int:
+    """Run a program, put its result's number in the place of the first input, and return the kind.
+    `inputs` has room for STACK_BYTES at least, which serve as the frame if they are enough."""
     header = record_at(code, HEADER)
-    return (header.n_leaves + header.n_instructions) * VALUE_BYTES  # type: ignore[no-any-return]
+    frame = inputs
+    if not likely(programs.n_slots(code) * VALUE_BYTES <= STACK_BYTES):
+        frame = memory.reserve(programs.n_slots(code) * VALUE_BYTES, inputs)
+        if not frame:
+            return UNKNOWN
+        _copy_values(inputs, frame, header.n_inputs * VALUE_BYTES)
+    constants = programs.leaf_address(code, header.n_inputs)
+    first = programs.instruction_address(code, 0)
+    _copy_values(constants, frame + header.n_inputs * VALUE_BYTES, first - constants)
+    number, kind = _interpret(first, frame, frame + header.n_leaves * VALUE_BYTES)
+    memory.release(frame, inputs)
+    memory.set_float(inputs, number)
+    return kind  # type: ignore[no-any-return]
+
+
+@functools.cache
+def address() -> Address:
+    """For a program's header. It is that of a C function with the arguments of `_run`."""
+    return cpython.address_of(_run)
 
 
 @helper
-def load(frame: Address, slot: Any) -> Value:
-    value = record_at(frame + slot * VALUE_BYTES, VALUE)
-    return value.number, value.kind
+def run(code: Address, inputs: Address) -> Value:
+    """A program's result. See `_run`."""
+    kind = memory.call_at(record_at(code, HEADER).machine, (code, inputs), np.int64)
+    return memory.float_at(inputs), kind
 
 
 @helper
-def store(frame: Address, slot: Any, value: Value) -> None:
-    target = record_at(frame + slot * VALUE_BYTES, VALUE)
-    target.number = value[0]
-    target.kind = value[1]
-
-
-@helper
-def first_instruction(code: Address) -> Address:
-    return code + HEADER_BYTES + record_at(code, HEADER).n_leaves * VALUE_BYTES  # type: ignore[no-any-return]
-
-
-@helper
-def run(code: Address, frame: Address) -> Value:
-    """The program's result, given a frame that holds its leaves."""
-    header = record_at(code, HEADER)
-    execute(first_instruction(code), frame)
-    return load(frame, header.result)
-
-
-@kernel
-def execute(first: Address, frame: Address) -> None:
-    """Run the instructions up to an END. They write the slots from 0."""
-    _interpret(first, frame)
+def _copy_values(source: Address, target: Address, n_bytes: int) -> None:
+    offset = 0
+    while offset < n_bytes:
+        programs.store(target + offset, programs.load(source + offset))
+        offset = memory.opaque(offset + VALUE_BYTES)
 
 
 class _Interpreter:
-    """The loop as LLVM code, in which each operation loads only the operands that it has.
+    """The loop as LLVM code. A handler with a kind is its operation's own code, from which LLVM
+    drops all that concerns other kinds.
 
-    It is a `switch`, and no table of labels: older LLVMs break those when they link one kernel
-    into another.
+    Older LLVMs break its table of labels if they link it into another kernel, so kernels call it
+    by its address.
     """
 
-    def __init__(self, context: Any, builder: Any, first: Any, frame: Any) -> None:
+    def __init__(self, context: Any, builder: Any, first: Any, frame: Any, target: Any) -> None:
         self._context = context
         self._builder = builder
         self._frame = frame
         self._instruction = cgutils.alloca_once_value(builder, first)
-        self._target = cgutils.alloca_once_value(builder, frame)
+        self._target = cgutils.alloca_once_value(builder, target)
+        unknown = ir.Constant(context.get_value_type(_VALUE), [0.0, UNKNOWN])
+        self._result = cgutils.alloca_once_value(builder, unknown)
+        self._latest = cgutils.alloca_once_value(builder, unknown)
+        self._done = builder.append_basic_block()
 
-    def generate(self) -> None:
+    def generate(self) -> Any:
+        """The whole loop. Its value is the program's result."""
         builder = self._builder
         dispatch = builder.append_basic_block()
-        done = builder.append_basic_block()
+        blocks = [builder.append_basic_block() for _ in range(END + 1)]
+        table_type = ir.ArrayType(cgutils.voidptr_t, len(blocks))
+        table = cgutils.add_global_variable(builder.module, table_type, "handlers")
+        table.initializer = table_type([ir.BlockAddress(builder.function, b) for b in blocks])
+        table.linkage = "internal"
+        table.global_constant = True
         builder.branch(dispatch)
-        builder.position_at_end(dispatch)
-        switch = builder.switch(self._field(0), done)
-        for code, operation in enumerate(OPERATIONS.values()):
-            block = builder.append_basic_block()
-            switch.add_case(_WORD(code), block)
-            builder.position_at_end(block)
-            builder.store(self._apply(operation), self._value_pointer(builder.load(self._target)))
-            self._advance(self._target, VALUE_BYTES)
-            self._advance(self._instruction, INSTRUCTION_BYTES)
-            builder.branch(dispatch)
-        builder.position_at_end(done)
 
-    def _field(self, index: int) -> Any:
+        builder.position_at_end(dispatch)  # LLVM copies this block to the end of every handler
+        label = builder.load(builder.gep(table, [_WORD(0), self._field("handler")]))
+        jump = builder.branch_indirect(label)
+        for block in blocks:
+            jump.add_destination(block)
+
+        for number, actions in enumerate(HANDLERS):
+            builder.position_at_end(blocks[number])
+            for action in actions:
+                self._step(action)
+            # Code that ends alike would be shared, at the cost of further jumps.
+            builder.asm(ir.FunctionType(ir.VoidType(), [_WORD]), "", "i", [_WORD(number)], True)
+            builder.branch(dispatch)
+
+        builder.position_at_end(blocks[END])
+        builder.store(self._operand("a"), self._result)
+        builder.branch(self._done)
+        builder.position_at_end(self._done)
+        return builder.load(self._result)
+
+    def _step(self, action: Action) -> None:
+        """Run one instruction, and move on to the next."""
         builder = self._builder
-        fields = builder.inttoptr(builder.load(self._instruction), ir.IntType(32).as_pointer())
-        return builder.sext(builder.load(builder.gep(fields, [_WORD(index)])), _WORD)
+        value = self._apply(action)
+        unknown_bit = builder.and_(builder.extract_value(value, 1), _WORD(UNKNOWN))
+        with builder.if_then(cgutils.is_not_null(builder, unknown_bit), likely=False):
+            is_required = cgutils.is_not_null(builder, self._field("is_required"))
+            with builder.if_then(is_required):
+                builder.branch(self._done)
+        builder.store(value, self._value_pointer(builder.load(self._target)))
+        builder.store(value, self._latest)
+        self._advance(self._target, VALUE_BYTES)
+        self._advance(self._instruction, INSTRUCTION_BYTES)
+
+    def _field(self, name: str) -> Any:
+        builder = self._builder
+        dtype, offset = INSTRUCTION.fields[name][:2]  # type: ignore[index]
+        address = builder.add(builder.load(self._instruction), _WORD(offset))
+        pointer = builder.inttoptr(address, ir.IntType(8 * dtype.itemsize).as_pointer())
+        return builder.zext(builder.load(pointer), _WORD)
+
+    def _operand(self, name: str) -> Any:
+        address = self._builder.add(self._frame, self._field(name))
+        return self._builder.load(self._value_pointer(address))
 
     def _value_pointer(self, address: Any) -> Any:
         return self._builder.inttoptr(address, self._context.get_value_type(_VALUE).as_pointer())
 
     def _advance(self, variable: Any, n_bytes: int) -> None:
-        self._builder.store(
-            self._builder.add(self._builder.load(variable), _WORD(n_bytes)), variable
-        )
+        builder = self._builder
+        builder.store(builder.add(builder.load(variable), _WORD(n_bytes)), variable)
 
-    def _apply(self, operation: Any) -> Any:
+    def _apply(self, action: Action) -> Any:
         context = self._context
         builder = self._builder
+        operation: Any = OPERATIONS[action.op]
         arity = len(inspect.signature(operation.py_func).parameters)
-        addresses = [builder.add(self._frame, self._field(1 + k)) for k in range(arity)]
-        operands = [builder.load(self._value_pointer(address)) for address in addresses]
+        operands = [self._operand(name) for name in "abcd"[:arity]]
+        if action.held < min(arity, NEITHER):
+            operands[action.held] = builder.load(self._latest)
+        if action.kind != ANY_KIND:
+            operands[:2] = [builder.insert_value(x, _WORD(action.kind), 1) for x in operands[:2]]
         function = types.Dispatcher(operation)
         signature = function.get_call_type(context.typing_context, (_VALUE,) * arity, {})
         result = context.get_function(function, signature)(builder, operands)
@@ -126,8 +163,10 @@ class _Interpreter:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _interpret(_: Any, first: Any, frame: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        _Interpreter(context, builder, *args).generate()
+def _interpret(_: Any, first: Any, frame: Any, target: Any) -> Any:
+    """Run the instructions from `first`. They write the frame's slots from `target`."""
 
-    return types.void(types.intp, types.intp), generate
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _Interpreter(context, builder, *args).generate()
+
+    return _VALUE(types.intp, types.intp, types.intp), generate

@@ -311,12 +311,27 @@ def ne(a: Value, b: Value) -> Value:
 
 
 @helper
+def _either(holds: bool, yes: Any, no: Any) -> Any:
+    """One of two words. With masks, since a branch on the data would often be mispredicted."""
+    return no ^ (yes ^ no) & -np.int64(holds)
+
+
+@helper
 def _choice(holds: bool, test_kind: int, yes: Value, no: Value) -> Value:
-    """With masks, since a branch on the data would often be mispredicted."""
-    mask = -np.int64(holds)
-    bits = np.float64(yes[0]).view(np.int64) & mask | np.float64(no[0]).view(np.int64) & ~mask
-    kind: Any = yes[1] & mask | no[1] & ~mask | test_kind & UNKNOWN
-    return np.int64(bits).view(np.float64), kind
+    bits = _either(holds, np.float64(yes[0]).view(np.int64), np.float64(no[0]).view(np.int64))
+    return np.int64(bits).view(np.float64), _either(holds, yes[1], no[1]) | test_kind & UNKNOWN
+
+
+@_operation
+def least(a: Value, b: Value) -> Value:
+    """a if a < b else b, for whose number CPUs have an instruction."""
+    return (a[0] if a[0] < b[0] else b[0]), if_lt(a, b, a, b)[1]
+
+
+@_operation
+def greatest(a: Value, b: Value) -> Value:
+    """b if a < b else a."""
+    return (b[0] if a[0] < b[0] else a[0]), if_lt(a, b, b, a)[1]
 
 
 @_operation

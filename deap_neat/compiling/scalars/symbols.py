@@ -212,6 +212,8 @@ class ScalarExplorer(Explorer):
     def _selection(self, test: Ref, yes: Ref, no: Ref) -> Step:
         """One instruction for a test and a choice, where there is one."""
         testing = self.recipe.step(test)
+        if testing.op == "lt" and testing.operands in ((yes, no), (no, yes)):
+            return Step("least" if testing.operands == (yes, no) else "greatest", testing.operands)
         if testing.op in ("lt", "le"):
             return Step(f"if_{testing.op}", (*testing.operands, yes, no))
         if testing.op == "raised" and testing.operands[0] == no:

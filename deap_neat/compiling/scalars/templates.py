@@ -8,14 +8,12 @@ import numpy as np
 
 from deap_neat.compiling.scalars import kinds
 from deap_neat.compiling.scalars.library import OUR_WRAPPERS, scalar_library
-from deap_neat.compiling.scalars.machine import HEADER, INSTRUCTION, MASK_BITS
 from deap_neat.compiling.scalars.operations import opcode
+from deap_neat.compiling.scalars.programs import HEADER, INPUT, INSTRUCTION, N_OPERANDS, NO_KINDS
 from deap_neat.compiling.scalars.symbols import NUMBERS, ScalarExplorer
-from deap_neat.evaluation.machine.recipe import Ref
+from deap_neat.evaluation.machine.recipe import Recipe, Ref
 from deap_neat.evaluation.tracing.bindings import Binding, kept_until_changed
 from deap_neat.evaluation.tracing.sandbox import Sandbox
-
-_N_OPERANDS = 4
 
 
 class Template(NamedTuple):
@@ -39,28 +37,28 @@ def template_of(function: Callable[..., Any], arity: int, /) -> Template:
     value = explorer.explore(sandbox.function(function)).value
     if value is None:
         explorer.refuse("it always raises an error")
-    return Template(_program(explorer, value.ref), sandbox.bindings)
+    return Template(_program(explorer.recipe, value.ref), sandbox.bindings)
 
 
-def _program(explorer: ScalarExplorer, result: Ref) -> bytes:
-    recipe = explorer.recipe
-    leaves = {ref: kinds.pack_value(k, kinds.ARGUMENT) for k, ref in enumerate(recipe.args)}
-    steps = {}
-    for ref, step in recipe.needed(result).items():
-        if step.op != "constant":
-            steps[ref] = step
-        elif step.value is None:
-            leaves[ref] = kinds.pack_value(0, kinds.UNKNOWN)
-        else:
-            leaves[ref] = kinds.pack_value(step.value, kinds.kind_of(step.value))
-    slots = {ref: ~k for k, ref in enumerate(leaves)} | {ref: k for k, ref in enumerate(steps)}
-    rows = []
-    for step in steps.values():
-        padding = step.operands[:1] * (_N_OPERANDS - len(step.operands))
-        rows.append(
-            (opcode(step.op), *(slots[ref] * kinds.VALUE_BYTES for ref in step.operands + padding))
-        )
-    known = explorer.known_with(result)
-    mask = sum(1 << k for k, ref in enumerate(recipe.args[:MASK_BITS]) if ref in known)
-    header = np.array((len(leaves), len(steps), slots[result], mask), HEADER)
-    return b"".join([header.tobytes(), *leaves.values(), np.array(rows, INSTRUCTION).tobytes()])
+def _program(recipe: Recipe, result: Ref) -> bytes:
+    """It is only ever inlined, so it needs no handlers."""
+    inputs = np.array([(k, *NO_KINDS) for k in range(len(recipe.args))], INPUT)
+    needed = recipe.needed(result)
+    constants = {ref: step.value for ref, step in needed.items() if step.op == "constant"}
+    steps = {ref: step for ref, step in needed.items() if ref not in constants}
+    order = [*recipe.args, *constants, *steps]
+    offsets = {ref: slot * kinds.VALUE_BYTES for slot, ref in enumerate(order)}
+    values = [
+        (0, kinds.UNKNOWN) if value is None else (value, kinds.kind_of(value))
+        for value in constants.values()
+    ]
+
+    def instruction(op: int, operands: tuple[Ref, ...]) -> tuple[int, ...]:
+        padded = operands + operands[:1] * (N_OPERANDS - len(operands))
+        return 0, *(offsets[ref] for ref in padded), op, False
+
+    rows = [instruction(opcode(step.op), step.operands) for step in steps.values()]
+    rows.append(instruction(0, (result,)))
+    header = np.array((0, len(inputs), len(inputs) + len(values), len(steps)), HEADER)
+    parts = header, inputs, np.array(values, kinds.VALUE), np.array(rows, INSTRUCTION)
+    return b"".join(part.tobytes() for part in parts)
