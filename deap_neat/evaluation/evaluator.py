@@ -103,6 +103,10 @@ class Evaluator(Generic[ScorerT]):
         >>> dn.NumericEvaluator(pset, [1, 2], [2, 4], objectives=("metric", "size"))(double)
         (0.0, 3.0)
         """
+        if score_map.get() is Scorer.score and not overrides(self, "evaluate_many"):
+            scorer = self._scorer
+            if outcome := scorer.score_one(individual):
+                return self._objectives.fitness(scorer, outcome, known_weights(individual))
         return self.evaluate_many([individual])[0]
 
     def evaluate_many(self, individuals: Iterable[Individual]) -> list[tuple[float, ...]]:
@@ -140,8 +144,12 @@ class Evaluator(Generic[ScorerT]):
         >>> dn.NumericEvaluator(pset, [1, 2], [2, 4]).predict(square, [3, 4]).tolist()
         [9.0, 16.0]
         """
-        outputs: Array = self.predict_many([individual], inputs)[0]
-        return outputs
+        if inputs is None and not overrides(self, "predict_many"):
+            outputs = self._scorer.predict_one(individual)
+            if outputs is not None:
+                return outputs[0] if self.n_outputs == 1 else outputs.T
+        predictions: Array = self.predict_many([individual], inputs)[0]
+        return predictions
 
     def predict_many(self, individuals: Iterable[Individual], inputs: Any = None) -> Array:
         """Run individuals together.
@@ -157,7 +165,7 @@ class Evaluator(Generic[ScorerT]):
         >>> dn.NumericEvaluator(pset, [1, 2], [2, 4]).predict_many(trees).tolist()
         [[1.0, 2.0], [2.0, 4.0]]
         """
-        scorer = self._scorer
+        scorer = self._scorer if inputs is None else self._scorer.also_for(inputs)
         outputs = scorer.predict(scorer.lower(scorer.pack(individuals)), inputs)
         return outputs[:, 0] if self.n_outputs == 1 else outputs.transpose(0, 2, 1)
 

@@ -7,11 +7,8 @@ import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
-
 from deap_neat.evaluation.machine.recipe import Ref
 from deap_neat.evaluation.machine.tail import Tail
-from deap_neat.kernels.jit import Array
 
 
 def absolute_error(tail: Tail, output: Ref, target: Ref, threshold: float) -> Ref:
@@ -71,39 +68,21 @@ class Metric(NamedTuple):
     #: The error of one output in one case, given the tail, the output, its target, and the
     #: threshold between two classes.
     case_error: Callable[[Tail, Ref, Ref, float], Ref]
-    #: The metric, given programs x outputs of mean losses, and the variance of each target.
-    finish: Callable[[Array, Array], Array]
     is_squared: bool = False  # the loss is the square of the case error, and else that itself
-    maximised: bool = False
+    is_relative: bool = False  # each output's mean loss is divided by the variance of its target
+    is_rooted: bool = False  # the square root is taken of the mean over the outputs
+    maximised: bool = False  # the metric is 1 less that mean
     #: For a metric of classification: the error in one case, given an output and an indicator for
     #: each class.
     class_error: Callable[[Tail, list[Ref], list[Ref]], Ref] | None = None
 
 
-def _mean(losses: Array, variances: Array) -> Array:
-    return losses[:, 0] if losses.shape[1] == 1 else losses.mean(axis=1)
-
-
-def _root_of_mean(losses: Array, variances: Array) -> Array:
-    return np.sqrt(_mean(losses, variances))
-
-
-def _share_explained(losses: Array, variances: Array) -> Array:
-    return 1 - _mean(losses / variances, variances)
-
-
-def _share_right(losses: Array, variances: Array) -> Array:
-    return 1 - _mean(losses, variances)
-
-
 METRICS = {
-    "rmse": Metric(absolute_error, _root_of_mean, is_squared=True),
-    "mse": Metric(absolute_error, _mean, is_squared=True),
-    "mae": Metric(absolute_error, _mean),
-    "r2": Metric(absolute_error, _share_explained, is_squared=True, maximised=True),
-    "error": Metric(misclassified, _mean, class_error=misclassified_among),
-    "accuracy": Metric(
-        misclassified, _share_right, maximised=True, class_error=misclassified_among
-    ),
-    "log_loss": Metric(log_loss, _mean, class_error=softmax_loss),
+    "rmse": Metric(absolute_error, is_squared=True, is_rooted=True),
+    "mse": Metric(absolute_error, is_squared=True),
+    "mae": Metric(absolute_error),
+    "r2": Metric(absolute_error, is_squared=True, is_relative=True, maximised=True),
+    "error": Metric(misclassified, class_error=misclassified_among),
+    "accuracy": Metric(misclassified, maximised=True, class_error=misclassified_among),
+    "log_loss": Metric(log_loss, class_error=softmax_loss),
 }

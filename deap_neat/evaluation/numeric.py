@@ -1,13 +1,12 @@
 """The evaluator for regression and classification."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
 import numpy.typing as npt
 
 from deap_neat.evaluation.calling import Calls
-from deap_neat.evaluation.data import has_integers
 from deap_neat.evaluation.evaluator import Evaluator
 from deap_neat.evaluation.scorers.floats import FloatOptions, FloatScorer
 from deap_neat.kernels.jit import Array
@@ -89,14 +88,6 @@ class NumericEvaluator(Evaluator[FloatScorer]):
         (2.0,)
         """
         return self._with_scorer(self._scorer.with_cases(inputs, targets, sample_weight))
-
-    def predict_many(self, individuals: Iterable[Individual], inputs: Any = None) -> Array:
-        if inputs is None or not (self._scorer.has_integers or has_integers(inputs)):
-            return super().predict_many(individuals, inputs)
-        cautious = self._with_scorer(self._scorer.also_for(inputs))
-        return super(NumericEvaluator, cautious).predict_many(individuals, inputs)
-
-    predict_many.__doc__ = Evaluator.predict_many.__doc__
 
     def classify(self, individual: Individual, inputs: Any = None) -> Array:
         """Find the class that an individual gives each row, under a metric of classification.

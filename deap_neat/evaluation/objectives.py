@@ -3,6 +3,7 @@
 import numbers
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -45,6 +46,25 @@ class Objectives:
 
         `weights` are those of the individuals' fitness, and empty if they have none.
         """
+        metric = self._metric(scorer, scores, forest.sizes if self.parsimony else 0, weights)
+        return [
+            metric if name == "metric" else SHAPE_OBJECTIVES[name](forest).astype(float)
+            for name in self.names
+        ]
+
+    def fitness(
+        self, scorer: Scorer, outcome: tuple[float, int, int], weights: Sequence[float]
+    ) -> tuple[float, ...]:
+        """`columns` for one individual, given its score, size and depth."""
+        score, size, depth = outcome
+        metric = self._metric(scorer, score, size, weights)
+        if len(self.names) == 1:
+            return (metric,)
+        values = {"metric": metric, "size": float(size), "depth": float(depth)}
+        return tuple(map(values.__getitem__, self.names))
+
+    def _metric(self, scorer: Scorer, scores: Any, sizes: Any, weights: Sequence[float]) -> Any:
+        """The objective "metric", from numbers or from arrays. A user's metric takes arrays."""
         maximised = scorer.maximised
         if self.check_direction and len(weights) == len(self.names):
             self._check_directions(scorer, weights)
@@ -55,14 +75,13 @@ class Objectives:
         if self.scale != 1:
             scores = scores * self.scale
         if self.parsimony:
-            scores = scores + (-self.parsimony if maximised else self.parsimony) * forest.sizes
-        return [
-            scores if name == "metric" else SHAPE_OBJECTIVES[name](forest).astype(float)
-            for name in self.names
-        ]
+            penalty = float(self.parsimony) * sizes
+            scores = scores - penalty if maximised else scores + penalty
+        return scores
 
     def _check_directions(self, scorer: Scorer, weights: Sequence[float]) -> None:
-        for name, weight in zip(self.names, weights, strict=True):
+        for position, name in enumerate(self.names):
+            weight = weights[position]
             maximised = scorer.maximised if name == "metric" else False
             if maximised is not None and weight and (weight > 0) != maximised:
                 subject = f"the metric {scorer.metric!r}" if name == "metric" else f"the {name}"

@@ -156,7 +156,7 @@ def fill_spans(nodes: Records, start: int, stop: int) -> int:
 
 
 @helper
-def _fill_levels(nodes: Records, start: int, stop: int) -> int:
+def fill_levels(nodes: Records, start: int, stop: int) -> int:
     """Returns the depth.
 
     A node hands its level to the node after its subtree, unless an ancestor that ends at the same
@@ -182,7 +182,7 @@ def _measure(nodes: Records, offsets: Array, n_trees: int, depths: Array) -> int
     for i in range(len(depths)):
         if fill_spans(nodes, offsets[i], offsets[i + 1]) != n_trees:
             return i
-        depths[i] = _fill_levels(nodes, offsets[i], offsets[i + 1])
+        depths[i] = fill_levels(nodes, offsets[i], offsets[i + 1])
     return _WELL_FORMED
 
 

@@ -15,7 +15,6 @@ from deap_neat.evaluation.machine.graphs import (
     END,
     FIRST,
     NO_NODE,
-    ROW,
     Builder,
     Graphs,
     RecipeTable,
@@ -76,11 +75,11 @@ def differentiate(graphs: Graphs, is_tunable: Array) -> tuple[Graphs, Array]:
     # For each operand, a row may bring the steps of a rule, and an addition.
     most_steps = rules.width - 1 - len(_RULE_ARGUMENTS)
     growth = 1 + MAX_OPERANDS * (most_steps + 1)
-    extended = Graphs(
-        rows=np.empty(growth * graphs.bounds[-1, END] + _N_SEEDS * n_graphs, ROW),
-        bounds=np.empty_like(graphs.bounds),
-        results=np.empty((n_graphs, 1 + MAX_PARAMETERS), np.int64),
+    extended = Graphs.empty(
+        n_graphs,
+        n_rows=growth * graphs.bounds[-1, END] + _N_SEEDS * n_graphs,
         n_inputs=graphs.n_inputs,
+        n_results=1 + MAX_PARAMETERS,
         longest=growth * graphs.longest + _N_SEEDS,
     )
     scratch = _Scratch(

@@ -115,8 +115,9 @@ def _signed_sine(r: Vec, parity: Vec) -> Vec:
     return r * square.call("fmuladd", series, 1)
 
 
-def _is_far_out(x: Vec) -> Vec:
-    return abs(x) > _FAR_OUT[x.bits]
+def _sine_margin(x: Vec) -> Vec:
+    """Negative where x is far out."""
+    return x.like(_FAR_OUT[x.bits]) - abs(x)
 
 
 @functools.cache
@@ -156,7 +157,8 @@ def _any_sine(x: Vec, is_cosine: bool) -> Vec:
         result = _far_sine(x.widened(), is_cosine)
         return result.convert("fptrunc", x.value.type.element)
 
-    return rarely_where(_is_far_out(x) & (abs(x) < math.inf), far_out, _sine(x, is_cosine))
+    is_far_out = (abs(x) > _FAR_OUT[x.bits]) & (abs(x) < math.inf)
+    return rarely_where(is_far_out, far_out, _sine(x, is_cosine))
 
 
 def _exp_parts(x: Vec) -> tuple[Vec, Vec, Vec]:
@@ -207,10 +209,11 @@ def _log(x: Vec, exponent_offset: int = 0) -> Vec:
     return k.call("fmuladd", _LN2, s * (s * s).call("fmuladd", series, 2))  # type: ignore[no-any-return]
 
 
-def _is_abnormal(x: Vec) -> Vec:
-    """Where x is anything but a positive, normal, finite number."""
-    low, high = (x.like(bound).as_words() for bound in (_format(x).smallest_normal, math.inf))
-    return x.as_words() - low >= high - low
+def _log_margin(x: Vec) -> Vec:
+    """A word that is negative where x is anything but a positive, normal, finite number."""
+    low = x.like(_format(x).smallest_normal).as_words()
+    high = x.like(_format(x).max).as_words()
+    return (x.as_words() - low) | (high - x.as_words())
 
 
 def _any_log(x: Vec) -> Vec:
@@ -226,9 +229,9 @@ def _size_or_one(x: Vec) -> Vec:
     return where(x.equals(0), 1, abs(x))
 
 
-def _is_extreme(x: Vec) -> Vec:
-    """Where exp(x) may be subnormal or infinite."""
-    return abs(x) > _EXP_NORMAL_LIMIT[x.bits]
+def _exp_margin(x: Vec) -> Vec:
+    """Negative where exp(x) may be subnormal or infinite."""
+    return x.like(_EXP_NORMAL_LIMIT[x.bits]) - abs(x)
 
 
 def sin(x: Vec) -> Vec:
@@ -248,11 +251,11 @@ def log_abs(x: Vec) -> Vec:
 
 
 # sin, cos, exp, log and log_abs hold for ordinary arguments. These cover all the others.
-FAR_SIN = Exceptional(_is_far_out, functools.partial(_any_sine, is_cosine=False))
-FAR_COS = Exceptional(_is_far_out, functools.partial(_any_sine, is_cosine=True))
-EXTREME_EXP = Exceptional(_is_extreme, _any_exp)
-ABNORMAL_LOG = Exceptional(_is_abnormal, _any_log)
+FAR_SIN = Exceptional(_sine_margin, functools.partial(_any_sine, is_cosine=False))
+FAR_COS = Exceptional(_sine_margin, functools.partial(_any_sine, is_cosine=True))
+EXTREME_EXP = Exceptional(_exp_margin, _any_exp)
+ABNORMAL_LOG = Exceptional(_log_margin, _any_log)
 ABNORMAL_LOG_ABS = Exceptional(
-    applies=lambda x: _is_abnormal(_size_or_one(x)),
+    margin=lambda x: _log_margin(_size_or_one(x)),
     formula=lambda x: _any_log(_size_or_one(x)),
 )

@@ -609,6 +609,10 @@ FLOAT_OPERATIONS = {
 }
 
 
+def _rounded_to_single(a: Vec) -> Vec:
+    return a if a.bits == 32 else a.convert("fptrunc", ir.FloatType()).widened()
+
+
 def _squared_error(a: Vec, b: Vec) -> Vec:
     error = (a - b).widened()
     return error * error
@@ -616,7 +620,7 @@ def _squared_error(a: Vec, b: Vec) -> Vec:
 
 #: Operations that only the interpreter and tails use. No tree contains them. Totals are doubles.
 FLOAT_INTERNALS = {
-    "copy": Operation(lambda a: a),
+    "to_single": Operation(_rounded_to_single),
     "store": Operation(lambda a: a, effect=Effect.STORE),
     "sum": Operation(lambda a: a.widened(), effect=Effect.TOTAL),
     "sum_product": Operation(lambda a, b: a.widened() * b.widened(), effect=Effect.TOTAL),

@@ -61,6 +61,15 @@ class Graphs(NamedTuple):
     n_inputs: int
     longest: int  # no graph has more rows
 
+    @classmethod
+    def empty(
+        cls, n_graphs: int, n_rows: int, n_inputs: int, n_results: int, longest: int
+    ) -> "Graphs":
+        """Arrays for a kernel to fill in."""
+        bounds = np.empty((n_graphs, 2), np.int64)
+        results = np.empty((n_graphs, n_results), np.int64)
+        return cls(np.empty(n_rows, ROW), bounds, results, n_inputs, longest)
+
 
 class RecipeTable(NamedTuple):
     """Recipes as arrays, with an entry for each code."""

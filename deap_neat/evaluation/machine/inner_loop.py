@@ -21,7 +21,15 @@ from deap_neat.evaluation.machine import c_library
 from deap_neat.evaluation.machine.c_library import CFunction
 from deap_neat.evaluation.machine.instructions import operations
 from deap_neat.evaluation.machine.operation import SMALL_PIECES, Effect, Operation
-from deap_neat.evaluation.machine.vector import BLOCK_BYTES, Builder, Value, Vec, splat, where
+from deap_neat.evaluation.machine.vector import (
+    BLOCK_BYTES,
+    Builder,
+    Value,
+    Vec,
+    joined,
+    splat,
+    where,
+)
 from deap_neat.kernels.c_function import c_function
 from deap_neat.kernels.jit import Array
 
@@ -41,6 +49,9 @@ _WORD = ir.IntType(64)
 _SHORT_WEIGHT = 1000
 _END_WEIGHT = 100
 _LONG_WEIGHT = 1
+#: A long formula is written out for each part of a block in turn. On the whole block at once, LLVM
+#: would keep more values alive than there are registers.
+_N_PARTS = 4
 
 
 @functools.cache
@@ -206,14 +217,18 @@ class _Interpreter:
         if operation.exception is None:
             builder.store(operation.formula(*operands).value, self.accumulator)
             return
-        applies, careful = operation.exception
-        with builder.if_else(applies(*operands).any(), likely=False) as (exceptional, ordinary):
+        margin, careful = operation.exception
+        with builder.if_else(margin(*operands).any_negative(), likely=False) as (
+            exceptional,
+            ordinary,
+        ):
             with exceptional:
                 self.store(operands[0], self.buffer)
                 result = self.in_pieces(Operation(careful, piece_bytes=SMALL_PIECES), [self.buffer])
                 builder.store(result.value, self.accumulator)
             with ordinary:
-                builder.store(operation.formula(*operands).value, self.accumulator)
+                result = joined([operation.formula(part) for part in operands[0].split(_N_PARTS)])
+                builder.store(result.value, self.accumulator)
 
     def in_pieces(self, operation: Operation, addresses: list[Value]) -> Vec:
         """The formula on operands in memory, in a loop over the pieces of the block."""

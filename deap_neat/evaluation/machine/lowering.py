@@ -4,7 +4,7 @@
 tree computes twice. `allocate` drops what nothing uses, and gives the rest slots.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from deap_neat.evaluation.machine.graphs import (
     END,
     FIRST,
     NO_NODE,
-    ROW,
     VALUE,
     Builder,
     Graphs,
@@ -30,7 +29,7 @@ from deap_neat.kernels.hashing import table_size
 from deap_neat.kernels.jit import Array, Records, helper, kernel
 from deap_neat.trees.forest import Forest
 
-__all__ = ["MAX_STEPS", "Graphs", "RecipeTable", "allocate", "expand"]
+__all__ = ["MAX_STEPS", "Graphs", "RecipeTable", "Room", "allocate", "expand", "lower_one"]
 
 MAX_STEPS = 50_000_000  # for one individual; nested ADFs multiply their sizes
 _NEVER_FAILED = -2  # stands for the failure flag's value until a recipe may set it
@@ -43,6 +42,14 @@ class _Scratch(NamedTuple):
     stack: Array  # of values
     calls: Array  # a row for each ADF that has been entered; as many as an individual has trees
     seen: Array  # see `Builder`
+
+    @classmethod
+    def of(cls, table: RecipeTable, n_trees: int, most_nodes: int, most_rows: int) -> "_Scratch":
+        return cls(
+            np.empty(most_nodes + table.width, np.int64),
+            np.empty((n_trees, 4), np.int64),
+            np.empty(table_size(2 * most_rows), np.int64),
+        )
 
 
 def expand(
@@ -61,19 +68,8 @@ def expand(
         raise ValueError(
             f"an individual takes more than {MAX_STEPS:,} steps, with its ADFs inlined"
         )
-    n_graphs = len(forest)
-    graphs = Graphs(
-        np.empty(n_rows, ROW),
-        np.empty((n_graphs, 2), np.int64),
-        np.empty((n_graphs, n_results), np.int64),
-        n_inputs,
-        longest,
-    )
-    scratch = _Scratch(
-        np.empty(largest + table.width, np.int64),
-        np.empty((forest.n_trees, 4), np.int64),
-        np.empty(table_size(2 * longest), np.int64),
-    )
+    graphs = Graphs.empty(len(forest), n_rows, n_inputs, n_results, longest)
+    scratch = _Scratch.of(table, forest.n_trees, largest, longest)
     _expand(table, forest.nodes, offsets, bool(traceable), scratch, graphs)
     return graphs
 
@@ -183,12 +179,29 @@ def _expand(
 def allocate(graphs: Graphs) -> Programs:
     """Give each row that is needed a slot, reusing those whose values are dead. A program starts
     with the constants that are parameters, in the order of their rows."""
-    code = np.empty(len(graphs.rows), INSTRUCTION)
-    spans = np.empty((len(graphs.bounds), 3), np.int64)
-    results = np.empty(graphs.results.shape, np.int64)
-    scratch = np.empty((2, graphs.longest + 1), np.int64)
-    n_slots, n_operations = _allocate(graphs, scratch, code, spans, results)
-    return Programs(code, spans, results, n_slots, graphs.longest, n_operations)
+    out = _Allocation.of(graphs)
+    n_slots, n_operations = _allocate(graphs, out)
+    return Programs(out.code, out.spans, out.results, n_slots, graphs.longest, n_operations)
+
+
+class _Allocation(NamedTuple):
+    """The arrays of `Programs`, and scratch space for filling them in."""
+
+    code: Records
+    spans: Array
+    results: Array
+    slots: Array  # see `_Allocator`
+    free: Array
+
+    @classmethod
+    def of(cls, graphs: Graphs) -> "_Allocation":
+        return cls(
+            code=np.empty(len(graphs.rows), INSTRUCTION),
+            spans=np.empty((len(graphs.bounds), 3), np.int64),
+            results=np.empty(graphs.results.shape, np.int64),
+            slots=np.empty(graphs.longest + 1, np.int64),
+            free=np.empty(graphs.longest + 1, np.int64),
+        )
 
 
 class _Allocator(NamedTuple):
@@ -237,20 +250,21 @@ def _write_constant(instruction: Records, slot: int, bits: int) -> None:
 
 
 @kernel
-def _allocate(
-    graphs: Graphs, scratch: Array, code: Records, spans: Array, results: Array
-) -> tuple[int, int]:
-    """Fill in the last three arrays, as `Programs` has them. Each program is written backwards,
-    and ends where its graph does. Returns `n_slots` and `n_operations`."""
+def _allocate(graphs: Graphs, out: _Allocation) -> tuple[int, int]:
+    """Each program is written backwards, and ends where its graph does. Returns `n_slots` and
+    `n_operations`."""
     most_slots = graphs.n_inputs
     n_operations = 0
-    slots = scratch[0]
+    slots = out.slots
+    code = out.code
+    spans = out.spans
+    results = out.results
     for graph in range(len(spans)):
         end = graphs.bounds[graph, END]
         rows = graphs.rows[graphs.bounds[graph, FIRST] : end]
         for i in range(len(rows)):
             slots[np.uint64(i)] = _NO_SLOT
-        allocator = _Allocator(rows, graphs.n_inputs, slots, scratch[1])
+        allocator = _Allocator(rows, graphs.n_inputs, slots, out.free)
         counts = _Counts(graphs.n_inputs, 0)
         for output in range(results.shape[1]):
             results[graph, output], counts = _slot(allocator, counts, graphs.results[graph, output])
@@ -298,3 +312,43 @@ def _allocate(
                     _write_constant(code[at], slots[i], rows[i].bits)
         spans[graph, START] = at
     return most_slots, n_operations
+
+
+class Room(NamedTuple):
+    """The arrays in which a kernel lowers one individual after another."""
+
+    costs: Array
+    scratch: _Scratch
+    graphs: Graphs
+    allocation: _Allocation
+
+    @classmethod
+    def of(
+        cls, table: RecipeTable, n_trees: int, n_inputs: int, n_results: int, capacity: int
+    ) -> "Room":
+        """Room for up to `capacity` nodes, and as many rows."""
+        graphs = Graphs.empty(1, capacity, n_inputs, n_results, capacity)
+        scratch = _Scratch.of(table, n_trees, capacity, capacity)
+        return cls(np.empty(n_trees, np.int64), scratch, graphs, _Allocation.of(graphs))
+
+
+@helper
+def lower_one(
+    table: RecipeTable, nodes: Records, offsets: Array, room: Room
+) -> tuple[bool, Programs]:
+    """`expand` and `allocate` for the trees at these offsets, which are one individual's. Returns
+    whether it fits the room, and if so its program."""
+    out = room.allocation
+    n_results = out.results.shape[1]
+    _, longest, n_nodes = _count_rows(table.entries, nodes, offsets, n_results, room.costs)
+    fits = max(longest, n_nodes) <= room.graphs.longest
+    n_slots = n_operations = 0
+    if fits:
+        seen = room.scratch.seen
+        while len(seen) > 8 * longest:  # clearing all of it would take longer than the rest
+            seen = seen[: len(seen) // 2]
+        scratch = _Scratch(room.scratch.stack, room.scratch.calls, seen)
+        traceable: Any = np.bool_(False)  # a literal would have the kernel compiled once more
+        _expand(table, nodes, offsets, traceable, scratch, room.graphs)
+        n_slots, n_operations = _allocate(room.graphs, out)
+    return fits, Programs(out.code, out.spans, out.results, n_slots, longest, n_operations)

@@ -25,10 +25,11 @@ class Effect(enum.Enum):
 
 
 class Exceptional(NamedTuple):
-    """A unary operation's second formula, for blocks in which `applies` to some lane. It must agree
-    with the first on the other lanes, so that no case depends on its neighbours."""
+    """A unary operation's second formula, for blocks in which some lane's `margin` has its sign bit
+    set. It must agree with the first on the other lanes, so that no case depends on its neighbours.
+    """
 
-    applies: Callable[[Vec], Vec]
+    margin: Callable[[Vec], Vec]
     formula: Callable[[Vec], Vec]
 
 

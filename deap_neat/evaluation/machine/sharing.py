@@ -130,11 +130,11 @@ def share(schedule: Schedule, columns: Columns) -> Schedule:
 
     n_graphs = n_programs + n_stages
     most_places = min(n_stages, MAX_PLACES)
-    graphs = Graphs(
-        rows=np.empty(_MOST_GROWTH * n_instructions + programs.longest, ROW),
-        bounds=np.empty((n_graphs, 2), np.int64),
-        results=np.empty((n_graphs, programs.results.shape[1]), np.int64),
+    graphs = Graphs.empty(
+        n_graphs,
+        n_rows=_MOST_GROWTH * n_instructions + programs.longest,
         n_inputs=n_inputs + most_places,
+        n_results=programs.results.shape[1],
         longest=programs.longest,
     )
     scratch = _Scratch(

@@ -13,6 +13,7 @@ from numba.core import cgutils, codegen, config
 
 _FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 BLOCK_BYTES = 512 if "+avx512f" in _FEATURES else 256  # the lanes of eight vector registers
+_REGISTER_BYTES = BLOCK_BYTES // 8
 _MASK_LANES = 8  # what one instruction can turn into an integer, on CPUs with 32-byte registers
 
 # llvmlite has no types for mypy. These names say what is meant.
@@ -130,17 +131,31 @@ class Vec:
     def folded(self, lanes: int) -> "Vec":
         """Fewer lanes with the same sum."""
         vector = self
-        while (half := vector.lanes // 2) >= lanes:
-            vector = vector.pick(range(half)) + vector.pick(range(half, 2 * half))
+        while vector.lanes > lanes:
+            low, high = vector.split(2)
+            vector = low + high
         return vector
 
     def any(self) -> Value:
         """Whether some lane of a comparison is true, as an LLVM bit."""
         mask = self
-        while (half := mask.lanes // 2) >= _MASK_LANES:
-            mask = mask.pick(range(half)) | mask.pick(range(half, 2 * half))
+        while mask.lanes > _MASK_LANES:
+            low, high = mask.split(2)
+            mask = low | high
         lanes = self.builder.bitcast(mask.value, ir.IntType(mask.lanes))
         return self.builder.icmp_unsigned("!=", lanes, lanes.type(0))
+
+    def any_negative(self) -> Value:
+        """Whether some lane has its sign bit set. That takes fewer instructions than `any`."""
+        words = self.as_words()
+        while words.lanes * words.bits > 8 * _REGISTER_BYTES:
+            low, high = words.split(2)
+            words = low | high
+        return (words >= 1 << (words.bits - 1)).any()
+
+    def split(self, n_parts: int) -> list["Vec"]:
+        size = self.lanes // n_parts
+        return [self.pick(range(start, start + size)) for start in range(0, self.lanes, size)]
 
     def pick(self, lanes: Sequence[int]) -> "Vec":
         """A vector of the lanes with these numbers."""
@@ -157,6 +172,16 @@ def call_function(builder: Builder, name: str, values: list[Value]) -> Value:
 def splat(builder: Builder, scalar: Value, lanes: int) -> Vec:
     empty = ir.Constant(ir.VectorType(scalar.type, 1), ir.Undefined)
     return Vec(builder, builder.insert_element(empty, scalar, ir.IntType(32)(0))).pick([0] * lanes)
+
+
+def joined(parts: list[Vec]) -> Vec:
+    """The reverse of `Vec.split`, for a number of parts that is a power of two."""
+    if len(parts) == 1:
+        return parts[0]
+    low = joined(parts[: len(parts) // 2])
+    high = joined(parts[len(parts) // 2 :])
+    order = ir.Constant(ir.VectorType(ir.IntType(32), 2 * low.lanes), list(range(2 * low.lanes)))
+    return low.wrap(low.builder.shuffle_vector(low.value, high.value, order))
 
 
 def where(mask: Vec, yes: Operand, no: Operand) -> Vec:

@@ -2,6 +2,7 @@
 
 import abc
 import copy
+import functools
 import hashlib
 import operator
 from collections.abc import Callable, Collection, Iterable
@@ -15,6 +16,8 @@ from deap_neat.evaluation.machine.columns import Columns
 from deap_neat.evaluation.machine.interpreter import Outcome
 from deap_neat.evaluation.machine.programs import Programs
 from deap_neat.evaluation.machine.recipe import Recipe
+from deap_neat.evaluation.machine.single import Runner
+from deap_neat.evaluation.machine.summary import Summary, metrics_of
 from deap_neat.evaluation.machine.tail import Tail
 from deap_neat.kernels.jit import Array
 from deap_neat.kernels.threads import available_threads
@@ -24,6 +27,9 @@ from deap_neat.trees.vocabulary import Entry, Individual, Kind, Pset, Vocabulary
 
 #: A function that gives the metric of each individual of a forest.
 Score = Callable[[Forest], Array]
+
+_CALLS_WITHOUT_RUNNER = 12  # making a runner takes as long as so many batches of one
+_MOST_RUNNER_BYTES = 2**20  # of a column; on more, the cost of a batch hardly shows
 
 
 class Translation(NamedTuple):
@@ -41,7 +47,7 @@ class Work:
 
     `duplicates` are the individuals that were not run, because they equalled another in their
     batch. `operations` are the trees' instructions executed, per case: fewer than their function
-    nodes where they repeat each other, or fail early.
+    nodes where they share subtrees, fail early, or ignore inputs of a full truth table.
     """
 
     individuals: int = 0
@@ -73,6 +79,7 @@ class Scorer(abc.ABC):
     is_float = False
     #: Whether the metric is a sum over the cases, and not a mean.
     is_count = False
+    _n_single_calls = 0
 
     def __init__(
         self, pset: Pset, metric: Any, maximised: bool | None, threads: int | None
@@ -142,8 +149,15 @@ class Scorer(abc.ABC):
         """The same scorer on some of its cases. Its work is counted with this one's."""
         subset = copy.copy(self)
         vars(subset).update(vars(self))  # with the counts of work, and the cached tails
+        subset._idle_runners = {}
+        subset._n_single_calls = 0
         subset._keep_cases(cases)
         return subset
+
+    def also_for(self, inputs: Any) -> Self:
+        """The same scorer, whose programs are right also on these other inputs. That takes more
+        only where they hold ints that are too long for a float."""
+        return self
 
     def draw_cases(self, n: int, generator: np.random.Generator) -> Array:
         """The numbers of n different random cases, in ascending order."""
@@ -173,7 +187,7 @@ class Scorer(abc.ABC):
         if (
             compiled is None
             or compiled.vocabulary is not vocabulary
-            or not all(map(operator.call, compiled.checks))
+            or (compiled.checks and not all(map(operator.call, compiled.checks)))
         ):
             compiled = self._compiled = self._compile(vocabulary)
         return compiled
@@ -245,10 +259,76 @@ class Scorer(abc.ABC):
 
     def outputs(self, programs: Programs, columns: Columns) -> Array:
         """Programs x outputs x lanes."""
+        return self.run(programs, self._storing_tail, columns).stores
+
+    @functools.cached_property
+    def _storing_tail(self) -> Tail:
         tail = self.new_tail()
         for result in tail.results:
             tail.store(result)
-        return self.run(programs, tail, columns).stores
+        return tail
+
+    def _score(self, programs: Programs) -> Array:
+        summary = self._summary()
+        totals = self.run(programs, self._loss_tail, self.columns).totals
+        return metrics_of(summary, totals / summary.weight)
+
+    # One individual at a time
+
+    def score_one(self, individual: Individual) -> tuple[float, int, int] | None:
+        """An individual's metric, size and depth, at far less cost than a batch of one. None if it
+        needs a batch."""
+        runner = self._take_runner(self._loss_tail)
+        if runner is None:
+            return None
+        outcome = runner.run(individual, self.encode)
+        self._idle_runners[self._loss_tail] = runner
+        if outcome is None:
+            return None
+        metric, size, depth, n_executed = outcome
+        work = self.work
+        work.individuals += 1
+        work.nodes += size
+        work.operations += n_executed
+        return metric, size, depth
+
+    def predict_one(self, individual: Individual) -> Array | None:
+        """Likewise, its outputs x cases."""
+        runner = self._take_runner(self._storing_tail)
+        if runner is None:
+            return None
+        outcome = runner.run(individual, self.encode)
+        predictions = None if outcome is None else self._as_predictions(runner.stores)
+        self._idle_runners[self._storing_tail] = runner
+        self.work.operations += outcome[-1] if outcome else 0
+        return predictions
+
+    @functools.cached_property
+    def _idle_runners(self) -> dict[Tail, Runner]:
+        """A thread takes a runner out of here while it uses it."""
+        return {}
+
+    def _take_runner(self, tail: Tail) -> Runner | None:
+        compiled = self.compiled()
+        runner = self._idle_runners.pop(tail, None)
+        if runner is not None and runner.table is compiled.table:
+            return runner
+        self._n_single_calls += 1
+        n_psets = len(compiled.vocabulary.psets)
+        if (
+            self._n_single_calls <= _CALLS_WITHOUT_RUNNER
+            or self.columns.n_bytes > _MOST_RUNNER_BYTES
+            or 1 < n_psets < self.n_outputs
+            or self._needs_batch()
+        ):
+            return None
+        n_trees = max(n_psets, self.n_outputs)
+        vocabulary = compiled.vocabulary
+        return Runner(vocabulary, compiled.table, n_trees, tail, self.columns, self._summary())
+
+    def _needs_batch(self) -> bool:
+        """Whether scoring takes more than running each program once, in the machine."""
+        return not self.is_pure
 
     # Constants
 
@@ -280,8 +360,18 @@ class Scorer(abc.ABC):
     @abc.abstractmethod
     def _translate(self, code: int, entry: Entry) -> Translation: ...
 
+    @functools.cached_property
     @abc.abstractmethod
-    def _score(self, programs: Programs) -> Array: ...
+    def _loss_tail(self) -> Tail:
+        """The tail whose totals give the metric."""
+
+    @abc.abstractmethod
+    def _summary(self) -> Summary:
+        """How they give it."""
+
+    @abc.abstractmethod
+    def _as_predictions(self, outputs: Array) -> Array:
+        """A new array with a value for each of the scorer's cases in the place of its lanes."""
 
 
 def _check_adf(vocabulary: Vocabulary, entry: Entry) -> None:

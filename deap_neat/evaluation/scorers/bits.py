@@ -114,7 +114,7 @@ class BitScorer(BitComparer):
 
     def _keep_cases(self, cases: Array) -> None:
         self._set_cases(self.cases.take(cases, self.n_inputs))
-        for name in "columns", "_counting_tail", "_marking_tail":  # a care mask may have come
+        for name in "columns", "_loss_tail", "_marking_tail":  # a care mask may have come
             vars(self).pop(name, None)
 
     def _case_arrays(self) -> list[Array]:
@@ -151,9 +151,12 @@ class BitScorer(BitComparer):
 
     def predict(self, programs: Programs, inputs: Any) -> Array:
         if inputs is None:
-            return unpack_bits(self.outputs(programs, self.columns), self.n_cases)
+            return self._as_predictions(self.outputs(programs, self.columns))
         words, n_cases = self._read_inputs(inputs)
         return unpack_bits(self.outputs(programs, self._columns_of(words, n_cases, [])), n_cases)
+
+    def _as_predictions(self, outputs: Array) -> Array:
+        return unpack_bits(outputs, self.n_cases)
 
     def case_errors(self, programs: Programs) -> Array:
         errors = unpack_bits(self.wrong_bits(programs), self.n_cases)

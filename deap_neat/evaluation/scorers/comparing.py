@@ -6,6 +6,7 @@ import numpy as np
 
 from deap_neat.evaluation.machine.programs import Programs
 from deap_neat.evaluation.machine.recipe import Ref
+from deap_neat.evaluation.machine.summary import Summary
 from deap_neat.evaluation.machine.tail import Tail
 from deap_neat.evaluation.scorers.base import Scorer, check_metric
 from deap_neat.kernels.jit import Array
@@ -30,7 +31,7 @@ class BitComparer(Scorer):
         ]
 
     @functools.cached_property
-    def _counting_tail(self) -> Tail:
+    def _loss_tail(self) -> Tail:
         tail = self.new_tail(len(self.columns.extras))
         for result, target, *care in self._comparisons(tail):
             tail.total("count_differing_in" if care else "count_differing", result, target, *care)
@@ -44,9 +45,9 @@ class BitComparer(Scorer):
             tail.store(tail.emit("and", wrong, *care) if care else wrong)
         return tail
 
-    def _score(self, programs: Programs) -> Array:
-        errors: Array = self.run(programs, self._counting_tail, self.columns).totals.sum(axis=1)
-        return self.max_hits - errors if self.maximised else errors
+    def _summary(self) -> Summary:
+        scales = np.ones(self.n_outputs)
+        return Summary(1.0, scales, maximised=bool(self.maximised), best=float(self.max_hits))
 
     def wrong_bits(self, programs: Programs) -> Array:
         """Programs x outputs x words, with a 1 for each bit that matters and is wrong."""

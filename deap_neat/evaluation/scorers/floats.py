@@ -17,6 +17,7 @@ from deap_neat.evaluation.machine.columns import Column, Columns
 from deap_neat.evaluation.machine.interpreter import Outcome
 from deap_neat.evaluation.machine.programs import Programs
 from deap_neat.evaluation.machine.recipe import Ref
+from deap_neat.evaluation.machine.summary import Summary, metrics_of
 from deap_neat.evaluation.machine.tail import Tail
 from deap_neat.evaluation.metrics import METRICS, Metric
 from deap_neat.evaluation.python_calls import Primitive
@@ -105,7 +106,8 @@ class FloatScorer(Scorer):
             exact.check_data([column.memory for column in columns])
 
     def also_for(self, X: Any) -> Self:
-        """The same scorer, whose programs are right also on the ints of these other rows."""
+        if not (self.has_integers or has_integers(X)):
+            return self
         sibling = self._sibling()
         sibling._exact = self._exact
         sibling._notice_integers(X)
@@ -274,6 +276,13 @@ class FloatScorer(Scorer):
         return tail
 
     @functools.cached_property
+    def _scaling_tail(self) -> Tail:
+        tail = self.new_tail()
+        for output in self._scaled_results(tail):
+            tail.store(output)
+        return tail
+
+    @functools.cached_property
     def _error_tail(self) -> Tail:
         tail = self.new_tail(len(self.columns.extras))
         for error in self._case_errors_in(tail):
@@ -311,8 +320,9 @@ class FloatScorer(Scorer):
     def _scaling_parameters(self, programs: Programs) -> list[Array]:
         return [self.lines(programs).parameters] if self.linear_scaling else []
 
-    def _mean_losses(self, programs: Programs) -> Array:
-        if not (self.linear_scaling and self._definition.is_squared):
+    def _scaled_losses(self, programs: Programs) -> Array:
+        """Programs x outputs of mean losses, after linear scaling."""
+        if not self._definition.is_squared:
             return self._averages(programs, self._loss_tail, *self._scaling_parameters(programs))
         lines = self.lines(programs)
         inaccurate = np.flatnonzero(np.isnan(lines.mse).any(axis=1))
@@ -325,11 +335,26 @@ class FloatScorer(Scorer):
     def _score(self, programs: Programs) -> Array:
         if callable(self.metric):
             return self._score_with(self.metric, programs)
-        losses = self._mean_losses(programs)
-        with np.errstate(all="ignore"):
-            scores = self._definition.finish(losses, self._whole_variances)
-        scores[~np.isfinite(scores)] = -np.inf if self.maximised else np.inf
-        return scores
+        if self.linear_scaling:
+            return metrics_of(self._summary(), self._scaled_losses(programs))
+        return super()._score(programs)
+
+    def _summary(self) -> Summary:
+        definition = self._definition
+        n_losses = len(self._loss_tail.totals)
+        return Summary(
+            weight=float(self._total_weight),
+            scales=self._whole_variances if definition.is_relative else np.ones(n_losses),
+            n_averaged=n_losses,
+            is_rooted=definition.is_rooted,
+            maximised=definition.maximised,
+        )
+
+    def _needs_batch(self) -> bool:
+        return self.linear_scaling or not self.is_pure or self._exact_primitives() is not None
+
+    def _as_predictions(self, outputs: Array) -> Array:
+        return outputs.copy()
 
     def _score_with(self, metric: Callable[..., float], programs: Programs) -> Array:
         """NaN stands for the worst fitness, since the metric's direction is unknown."""
@@ -349,10 +374,8 @@ class FloatScorer(Scorer):
 
     def scaled_outputs(self, programs: Programs, columns: Columns) -> Array:
         """Programs x outputs x rows, after any linear scaling."""
-        tail = self.new_tail()
-        for output in self._scaled_results(tail):
-            tail.store(output)
-        return self.run(programs, tail, columns, *self._scaling_parameters(programs)).stores
+        parameters = self._scaling_parameters(programs)
+        return self.run(programs, self._scaling_tail, columns, *parameters).stores
 
     def predict(self, programs: Programs, inputs: Any) -> Array:
         columns = self.columns if inputs is None else self.columns_of(inputs)

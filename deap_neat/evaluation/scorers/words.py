@@ -105,7 +105,7 @@ class WordScorer(BitComparer):
         return min((bits for bits in _MACHINE_WIDTHS if bits >= self.width), key=n_slow)
 
     def encode(self, constants: list[Any]) -> Array:
-        for type_ in set(map(type, constants)):
+        for type_ in set(map(type, constants)) - {int}:
             if not issubclass(type_, numbers.Integral):
                 odd = next(constant for constant in constants if type(constant) is type_)
                 raise ValueError(f"a word's constants must be integers, not {odd!r}")
@@ -133,7 +133,10 @@ class WordScorer(BitComparer):
         if inputs is not None:
             input_columns, n_cases = self._read(inputs, "inputs", self.n_inputs)
             columns = Columns(input_columns, [], n_cases, columns.dtype)
-        return self.outputs(programs, columns).astype(np.uint64)
+        return self._as_predictions(self.outputs(programs, columns))
+
+    def _as_predictions(self, outputs: Array) -> Array:
+        return outputs.astype(np.uint64)
 
     def case_errors(self, programs: Programs) -> Array:
         errors: Array = np.bitwise_count(self.wrong_bits(programs)).sum(axis=1, dtype=np.int32)

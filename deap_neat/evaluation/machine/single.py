@@ -1,0 +1,160 @@
+"""Running one individual at a time, with no array made for the call.
+
+On small data, making a forest, its programs and a workspace takes many times longer than running a
+tree. A `Runner` keeps all their arrays, and goes through the same kernels in two calls.
+"""
+
+import math
+import operator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from deap_neat.evaluation.machine import lowering
+from deap_neat.evaluation.machine.columns import Columns
+from deap_neat.evaluation.machine.graphs import RecipeTable
+from deap_neat.evaluation.machine.interpreter import WORTH_A_THREAD, total_of
+from deap_neat.evaluation.machine.programs import Schedule
+from deap_neat.evaluation.machine.summary import Summary, metric_of
+from deap_neat.evaluation.machine.tail import Tail
+from deap_neat.evaluation.machine.tiles import Task, Workspace, run_tiles
+from deap_neat.kernels.binding import bound
+from deap_neat.kernels.jit import Array, Records, gil_kernel, kernel
+from deap_neat.trees import lists
+from deap_neat.trees.constants import KNOWN, plain_number
+from deap_neat.trees.forest import NODE, fill_levels
+from deap_neat.trees.packing import Encode, has_several_trees
+from deap_neat.trees.vocabulary import Individual, Vocabulary
+from deap_neat.trees.workbench import DONE, NOT_LOADED, OUT_OF_MEMORY, Bench, Workbench, load
+
+#: The most nodes, and rows of their graph. Beyond this, the cost of a batch hardly shows.
+CAPACITY = 2048
+_TOO_LARGE = -1
+_value = operator.attrgetter("value")
+
+
+class _Packed(NamedTuple):
+    """The individual, between the two calls."""
+
+    nodes: Records
+    offsets: Array  # of its trees
+    holds_value: Array  # by code
+    constants: Array  # of the nodes that hold a value, in order
+    is_float: bool
+    known: Array  # for `plain_number`
+
+
+class Runner:
+    """Runs individuals one by one. Only one thread at a time may use it."""
+
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        table: RecipeTable,
+        n_trees: int,
+        tail: Tail,
+        columns: Columns,
+        summary: Summary,
+    ) -> None:
+        self.table = table
+        self._n_trees = n_trees
+        self._n_bytes = columns.n_bytes
+        packed = _Packed(
+            nodes=np.empty(CAPACITY, NODE),
+            offsets=np.zeros(n_trees + 1, np.int64),
+            holds_value=vocabulary.holds_value,
+            constants=np.empty(CAPACITY, np.int64),
+            is_float=columns.is_float,
+            known=KNOWN,
+        )
+        self._constants = packed.constants.data.cast("B")
+        self._reader = Workbench(_read, [packed], vocabulary.code_of, vocabulary.scopes)
+        n_inputs = len(columns.inputs)
+        room = lowering.Room.of(table, n_trees, n_inputs, len(tail.results), CAPACITY)
+        task = Task.of(1, tail, columns)
+        workspace = Workspace.of(task, n_inputs + CAPACITY, CAPACITY, 0, columns.tile_bytes)
+        losses = np.empty(len(tail.totals))
+        fixed = packed, table, room, np.zeros(1, np.int64), task, workspace, summary, losses
+        self._run = bound(_run, *fixed, n_integers=0)
+        #: Stores x lanes, for the latest individual.
+        self.stores: Array = task.stores[0].view(columns.dtype)[:, : columns.n_lanes]
+
+    def run(self, individual: Individual, encode: Encode) -> tuple[float, int, int, float] | None:
+        """An individual's metric, size and depth, and its instructions executed per lane. None for
+        one that is left to a batch, because it is large or has the wrong number of trees."""
+        trees = individual if has_several_trees(individual) else [individual]
+        if len(trees) != self._n_trees:
+            return None
+        holders: list[Any] = []
+        _, size, depth = self._reader.run(trees, holders, 0)
+        if size == _TOO_LARGE:
+            return None
+        if holders:
+            constants = encode(list(map(_value, holders))).tobytes()
+            self._constants[: len(constants)] = constants
+        metric, executed = self._run()
+        return None if executed == _TOO_LARGE else (metric, size, depth, executed / self._n_bytes)
+
+
+@gil_kernel
+def _read(
+    bench: Bench, packed: _Packed, trees: int, kept: int, holders: int, seed: int
+) -> tuple[int, int, int]:
+    """A workbench's kernel, which also returns the size and the depth. It copies the trees into
+    `packed`, with their constants if those are all plain numbers for a machine of floats. If not,
+    it appends the nodes that hold a value to the list `holders`, for Python to encode."""
+    if not load(bench, trees, kept):
+        return NOT_LOADED, 0, 0
+    size = bench.offsets[len(packed.offsets) - 1]
+    if size > len(packed.nodes):
+        return DONE, _TOO_LARGE, 0
+    depth = 0
+    for tree in range(1, len(packed.offsets)):
+        packed.offsets[tree] = bench.offsets[tree]
+        depth = max(depth, fill_levels(bench.nodes, bench.offsets[tree - 1], bench.offsets[tree]))
+    are_plain = packed.is_float
+    n_constants = 0
+    for i in range(size):
+        node = bench.nodes[np.uint64(i)]
+        packed.nodes[np.uint64(i)] = node
+        if are_plain and packed.holds_value[np.uint64(node.code)]:
+            number = plain_number(node.value, packed.known)
+            are_plain = not math.isnan(number)
+            packed.constants[np.uint64(n_constants)] = np.float64(number).view(np.int64)
+            n_constants += 1
+    for i in range(0 if are_plain else size):
+        node = bench.nodes[np.uint64(i)]
+        if packed.holds_value[np.uint64(node.code)] and lists.append(holders, node.value):
+            return OUT_OF_MEMORY, 0, 0
+    return DONE, size, depth
+
+
+@kernel
+def _run(
+    packed: _Packed,
+    table: RecipeTable,
+    room: lowering.Room,
+    destinations: Array,
+    task: Task,
+    workspace: Workspace,
+    summary: Summary,
+    losses: Array,
+) -> tuple[float, int]:
+    """The metric, and the work done in instructions x bytes; or _TOO_LARGE for the work."""
+    n_constants = 0
+    for i in range(packed.offsets[-1]):
+        node = packed.nodes[np.uint64(i)]
+        node.value = packed.constants[np.uint64(n_constants)]  # only a holder's is ever read
+        n_constants += packed.holds_value[np.uint64(node.code)]
+    fits, programs = lowering.lower_one(table, packed.nodes, packed.offsets, room)
+    if not fits or (programs.n_operations + len(task.tail)) * task.n_bytes >= WORTH_A_THREAD:
+        return math.nan, _TOO_LARGE
+    task.totals.fill(0)
+    layout = workspace.layout[: task.origin + programs.n_slots]
+    in_use = Workspace(layout, workspace.steps, workspace.memory, workspace.tile_bytes)
+    nothing: Any = np.int64(0)  # a literal would have the kernel compiled once more
+    schedule = Schedule(programs, destinations, nothing)
+    executed = run_tiles(schedule, task, in_use, nothing, task.n_bytes, nothing, len(destinations))
+    for k in range(len(losses)):
+        losses[k] = total_of(task.totals, task.is_float, 0, k) / summary.weight
+    return metric_of(summary, losses), executed
