@@ -3,6 +3,7 @@
 import ast
 import multiprocessing
 import os
+import platform
 import random
 import shutil
 import signal
@@ -154,3 +155,8 @@ def test_importing_needs_no_jit_and_allocates_no_large_block():
     script += "now, peak = tracemalloc.get_traced_memory(); print(peak - now)"
     done = python("-c", script, env=os.environ | {"NUMBA_DISABLE_JIT": "1"})
     assert int(done.stdout) < 10 * 2**20
+
+
+@pytest.mark.processes
+def test_the_smoke_test_for_emulated_cpus_passes_on_this_one():
+    assert python(ROOT / "tests/scripts/smoke.py").stdout == f"Passed on {platform.machine()}\n"

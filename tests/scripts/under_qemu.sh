@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# under_qemu.sh FOLDER SCRIPT: run a script on aarch64, with Debian's Python and this checkout.
+# It needs qemu-user and mmdebstrap, and keeps the system that it assembles in FOLDER.
+set -euo pipefail
+system=$1/system
+packages=$1/packages
+checkout=$(dirname "$0")/../..
+
+if [ ! -d "$system" ]; then
+  mmdebstrap --quiet --variant=extract --architectures=arm64 --skip=check/qemu \
+    --include=python3-minimal,libpython3-stdlib,libstdc++6 bookworm "$system"
+fi
+
+# SCOOP and its dependency have no wheels for pip to choose from, so pip is given all the names.
+pip freeze --exclude deap_neat >"$1/requirements.txt"
+pip install -q --upgrade --no-deps --no-compile --target "$packages" -r "$1/requirements.txt" \
+  --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64
+
+PYTHONPATH=$checkout:$packages NUMBA_CACHE_DIR=$1/kernels \
+  qemu-aarch64 -L "$system" "$system/usr/bin/python3.11" "$2"
