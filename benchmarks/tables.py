@@ -1,0 +1,52 @@
+"""Run the commands of docs/performance.md, and put their tables in the place of the page's.
+
+The tables of a command are those that follow it, up to the next command.
+"""
+
+import argparse
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+FOLDER = Path(__file__).parent
+PAGE = FOLDER.parent / "docs/performance.md"
+COMMAND = re.compile(r"(?m)^`python (\w+\.py[^`]*)`")
+TABLE = re.compile(r"(?m)(?:^\|.*\n)+")
+
+
+def with_tables(text, output):
+    tables = TABLE.findall(output)
+    n_places = len(TABLE.findall(text))
+    if len(tables) != n_places:
+        sys.exit(f"{output}\nThe page has places for {n_places} tables, not {len(tables)}")
+    return TABLE.sub(lambda _: tables.pop(0), text)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("scripts", nargs="*", help="run only these, such as bits.py")
+    parser.add_argument("--data", type=Path, help="what DATA stands for in the commands")
+    args = parser.parse_args()
+    parts = COMMAND.split(PAGE.read_text(encoding="utf-8"))  # text, command, text and so on
+    for k in range(1, len(parts), 2):
+        words = shlex.split(parts[k])
+        if args.scripts and words[0] not in args.scripts:
+            continue
+        if "DATA" in parts[k]:
+            if args.data is None:
+                print(f"Skipping {parts[k]}, which needs --data", file=sys.stderr)
+                continue
+            words = [word.replace("DATA", str(args.data.resolve())) for word in words]
+        print("Running", parts[k], file=sys.stderr)
+        done = subprocess.run(
+            [sys.executable, *words], cwd=FOLDER, stdout=subprocess.PIPE, text=True, check=True
+        )
+        parts[k + 1] = with_tables(parts[k + 1], done.stdout)
+        pieces = (f"`python {part}`" if i % 2 else part for i, part in enumerate(parts))
+        PAGE.write_text("".join(pieces), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()
