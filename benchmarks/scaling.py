@@ -1,4 +1,4 @@
-"""How time and memory grow with the population, the data and the threads; and what users wait for."""
+"""How time and memory grow with the population, the data and the threads; and the waits."""
 
 import os
 import random

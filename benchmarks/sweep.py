@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 from common import creator, gate_pset, heading, random_trees, ratio, row
-from deap import base, gp
+from deap import base, gp, tools
 
 import deap_neat as dn
 from deap_neat.estimators import NeatGPClassifier, NeatGPRegressor
@@ -198,7 +198,9 @@ def runs(scale, folder):
 
     def equalised():
         population = first_population(plain, n)
-        dn.eaFlatOE(population, toolbox_for(plain), 0.7, 0.3, n * GENERATIONS, verbose=False)
+        toolbox = toolbox_for(plain)
+        toolbox.register("select", tools.selTournament, tournsize=3)
+        dn.eaFlatOE(population, toolbox, 0.7, 0.3, n * GENERATIONS, verbose=False)
 
     run = functools.partial(evolve, n=n, ngen=GENERATIONS)
     algorithms = {
