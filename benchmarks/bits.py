@@ -1,6 +1,6 @@
 """BitSlicedEvaluator beside a C interpreter, and eaNeat beside eaSimple. Needs a C compiler.
 
-Usage: bits.py [evaluation] [runs]
+Usage: bits.py [evaluation] [offspring] [runs]
 """
 
 import ctypes
@@ -25,9 +25,10 @@ from common import (
     stock_toolbox,
 )
 from deap import algorithms, gp
+from offspring import offspring_heading, offspring_rows
 
 import deap_neat as dn
-from deap_neat.truth_tables.bitvectors import input_words
+from deap_neat.truth_tables.bitvectors import input_words, pack_bits
 
 N_BATCHES = 8
 PEAK_ROUNDS = 20_000_000
@@ -69,14 +70,26 @@ def new_batch(pset, n_trees):
     return Batch(trees, code, np.cumsum([0, *map(len, trees)]), np.empty(n_trees, np.int64))
 
 
-def against_c(c, peak, gates, n_inputs, n_trees):
+def full_table(pset):
+    """An evaluator of even parity, and its cases as signals x words."""
+    table = dn.problems.even_parity(len(pset.arguments))
+    inputs = [input_words(k, 0, table.words.shape[1]) for k in range(table.n_inputs)]
+    return dn.BitSlicedEvaluator(pset, table, threads=1), np.vstack([*inputs, table.words[0]])
+
+
+def random_rows(pset, n_cases):
+    """Likewise for random cases, in which no block repeats."""
+    bits = np.random.default_rng(0).integers(2, size=(n_cases, len(pset.arguments) + 1), dtype=bool)
+    evaluator = dn.BitSlicedEvaluator(pset, bits[:, :-1], bits[:, -1], threads=1)
+    return evaluator, pack_bits(bits, "cases")
+
+
+def against_c(c, peak, labels, evaluator, words, n_trees):
     """A row of the table. Speeds are in nodes x cases a second."""
-    table = dn.problems.even_parity(n_inputs)
-    pset = gate_pset(n_inputs, *GATE_SETS[gates])
-    evaluator = dn.BitSlicedEvaluator(pset, table, threads=1)
-    n_words = table.words.shape[1]
-    inputs = [input_words(k, 0, n_words) for k in range(n_inputs)]
-    cases = np.column_stack([*inputs, table.words[0]])
+    pset = evaluator.pset
+    n_inputs = evaluator.n_inputs
+    n_words = words.shape[1]
+    cases = np.ascontiguousarray(words.T)
 
     def in_c(batch):
         c.count_errors(batch.code, batch.starts, n_trees, cases, n_words, n_inputs, batch.errors)
@@ -86,12 +99,11 @@ def against_c(c, peak, gates, n_inputs, n_trees):
 
     batches = [new_batch(pset, n_trees) for _ in range(N_BATCHES)]
     times = side_by_side({"C": in_c, "ours": ours}, batches)
-    nodes = evaluator.work.nodes / N_BATCHES * table.n_cases
-    executed = evaluator.work.operations / N_BATCHES * table.n_cases
+    nodes = evaluator.work.nodes / N_BATCHES * evaluator.n_cases
+    executed = evaluator.work.operations / N_BATCHES * evaluator.n_cases
     n_gates = sum(node.arity > 0 for batch in batches for tree in batch.trees for node in tree)
     row(
-        gates,
-        n_inputs,
+        *labels,
         nodes / times["C"] / 1e9,
         nodes / times["ours"] / 1e9,
         ratio(times["C"], times["ours"]),
@@ -142,11 +154,30 @@ def whole_runs(address_bits, population, generations):
 def evaluation():
     c = c_library()
     peak = c.peak(PEAK_ROUNDS) / min(seconds(c.peak, PEAK_ROUNDS) for _ in range(5))
-    print(f"Peak of vector logic: {peak / 1e9:,.0f} G bit operations/s")
-    heading("Gates", "Inputs", "C, G/s", "Ours, G/s", "Ratio", "Gates executed", "Share of peak")
-    for gates in GATE_SETS:
+    heading("Gates", "Cases", "C, G/s", "Ours, G/s", "Ratio", "Gates executed", "Share of peak")
+    for name, gates in GATE_SETS.items():
         for n_inputs, n_trees in (6, 1000), (11, 1000), (16, 1000), (20, 300), (24, 20):
-            against_c(c, peak, gates, n_inputs, n_trees)
+            labels = name, f"all of {n_inputs} inputs"
+            against_c(c, peak, labels, *full_table(gate_pset(n_inputs, *gates)), n_trees)
+        for exponent, n_trees in (16, 1000), (20, 300):
+            labels = name, f"{2**exponent:,} random, 20 inputs"
+            against_c(c, peak, labels, *random_rows(gate_pset(20, *gates), 2**exponent), n_trees)
+
+
+def offspring():
+    """Runs on 4,096 cases of the 20-multiplexer. They are timed on all, in order and shuffled."""
+    table = dn.problems.multiplexer(4)
+    pset = gate_pset(table.n_inputs)
+    order = np.random.default_rng(0).permutation(table.n_cases)
+    inputs = table.inputs[order]
+    outputs = table.outputs[order]
+    sample = dn.BitSlicedEvaluator(pset, inputs[:4096], outputs[:4096], threads=1)
+    large = {
+        "20-multiplexer, full table": dn.BitSlicedEvaluator(pset, table, threads=1),
+        "20-multiplexer, shuffled": dn.BitSlicedEvaluator(pset, inputs, outputs, threads=1),
+    }
+    offspring_heading()
+    offspring_rows(sample, large)
 
 
 def runs():
@@ -156,9 +187,9 @@ def runs():
 
 
 def main():
-    parts = {"evaluation": evaluation, "runs": runs}
-    random.seed(0)
+    parts = {"evaluation": evaluation, "offspring": offspring, "runs": runs}
     for name in sys.argv[1:] or parts:
+        random.seed(0)
         parts[name]()
 
 

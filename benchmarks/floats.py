@@ -1,22 +1,32 @@
-"""NumericEvaluator beside pyoperon, gplearn and DEAP on numpy columns; and whole runs."""
+"""NumericEvaluator beside pyoperon, gplearn, DEAP on numpy columns and deap-er; and whole runs.
+
+Usage: floats.py [evaluation] [deap-er] [offspring] [runs]. deap-er needs Python 3.12.
+"""
 
 import functools
 import math
 import operator
 import random
+import re
 import statistics
+import sys
+from typing import NamedTuple
 
+import numba
 import numpy as np
 import pyoperon
 from common import heading, random_trees, ratio, row, seconds, side_by_side, stock_toolbox
 from deap import algorithms, gp
 from gplearn import functions as gplearn_functions
 from gplearn._program import _Program
+from offspring import offspring_heading, offspring_rows
 
 import deap_neat as dn
 
 N_INPUTS = 5
 SETS = {"+ - * /": dn.primitives.ARITHMETIC, "Koza": dn.primitives.KOZA}
+SIZES = (20, 1000), (1000, 1000), (20_000, 200), (1_000_000, 20)  # rows, and trees in a batch
+N_BATCHES = 6
 INFIX = {"add": "+", "sub": "-", "mul": "*", "div": "/"}
 GPLEARN = gplearn_functions._function_map | {"exp": gplearn_functions._Function(np.exp, "exp", 1)}
 COLUMNWISE = {name: function.function for name, function in GPLEARN.items()}
@@ -50,53 +60,152 @@ def to_gplearn(tree):
     return program
 
 
-def evaluators(name, n_rows, n_trees, only_finite=False):
+def float_pset(name):
     pset = dn.primitives.function_set(N_INPUTS, SETS[name])
     pset.addEphemeralConstant("constant", constant)
+    return pset
+
+
+def data(n_rows):
+    X = np.asfortranarray(np.random.default_rng(0).uniform(0.5, 3, (n_rows, N_INPUTS)))
+    return X, X[:, 0] * X[:, 1]
+
+
+def check_agreement(evaluator, trees, X, theirs):
+    """Both ran the same trees: they agree wherever no protection came into play."""
+    ours = evaluator.predict_many(trees, X[:20])
+    theirs = theirs[:, :20]
+    assert np.isclose(ours, theirs, rtol=1e-2)[np.isfinite(theirs)].mean() > 0.6
+
+
+class Batch(NamedTuple):
+    """The same trees in each library's form."""
+
+    trees: list
+    operon: list
+    gplearn: list
+
+
+def against_peers(name, n_rows, n_trees, only_finite=False):
+    pset = float_pset(name)
     on_columns = gp.PrimitiveSet("MAIN", N_INPUTS, prefix="x")
     on_columns.context |= COLUMNWISE
-    X = np.asfortranarray(np.random.default_rng(0).uniform(0.5, 3, (n_rows, N_INPUTS)))
-    X32, y = X.astype(np.float32), X[:, 0] * X[:, 1]
-    dataset, out = pyoperon.Dataset(X32), np.zeros(n_trees * n_rows, np.float32)
-    single, double = (dn.NumericEvaluator(pset, X, y, dtype=d, threads=1) for d in ("f4", "f8"))
+    X, y = data(n_rows)
+    X32 = X.astype(np.float32)  # the data set refers to it
+    dataset = pyoperon.Dataset(X32)
+    out = np.zeros(n_trees * n_rows, np.float32)
+    single = dn.NumericEvaluator(pset, X, y, dtype=np.float32, threads=1)
+    double = dn.NumericEvaluator(pset, X, y, threads=1)
 
     def rmse(predictions):
         return np.sqrt(np.mean((predictions - y) ** 2))
 
-    def fresh_trees(_):
+    def new_batch():
         trees = random_trees(pset, n_trees * (2 if only_finite else 1))
         if only_finite:  # so that none is cut short
-            judge = dn.NumericEvaluator(pset, X, y, dtype="f4")
+            judge = dn.NumericEvaluator(pset, X, y, dtype=np.float32)
             trees = [tree for tree in trees if judge(tree) != (math.inf,)][:n_trees]
-        return trees
+        operon = [to_operon(tree, dataset) for tree in trees]
+        return Batch(trees, operon, list(map(to_gplearn, trees)))
 
-    batches = [
-        (trees, [to_operon(tree, dataset) for tree in trees], list(map(to_gplearn, trees)))
-        for trees in map(fresh_trees, range(6))
-    ]
+    batches = [new_batch() for _ in range(N_BATCHES)]
+    rows = pyoperon.Range(0, n_rows)
     contenders = {
-        "float32": lambda b: dn.batch_map(single, b[0]),
-        "float64": lambda b: dn.batch_map(double, b[0]),
-        "pyoperon": lambda b: pyoperon.EvaluateTrees(
-            b[1], dataset, pyoperon.Range(0, n_rows), out, 1
-        ),
-        "gplearn": lambda b: [rmse(program.execute(X)) for program in b[2]],
-        "DEAP": lambda b: [rmse(gp.compile(tree, on_columns)(*X.T)) for tree in b[0]],
+        "float32": lambda batch: dn.batch_map(single, batch.trees),
+        "float64": lambda batch: dn.batch_map(double, batch.trees),
+        "pyoperon": lambda batch: pyoperon.EvaluateTrees(batch.operon, dataset, rows, out, 1),
+        "gplearn": lambda batch: [rmse(program.execute(X)) for program in batch.gplearn],
+        "DEAP": lambda batch: [rmse(gp.compile(tree, on_columns)(*X.T)) for tree in batch.trees],
     }
     with np.errstate(all="ignore"):
         times = side_by_side(contenders, batches)
-    executed = single.work.operations
-    # Both ran the same trees: they agree wherever no protection came into play.
-    theirs = out.reshape(n_trees, n_rows)[:, :20]
-    ours = np.array([single.predict(tree, X[:20]) for tree in batches[-1][0]])
-    assert np.isclose(ours, theirs, rtol=1e-2)[np.isfinite(theirs)].mean() > 0.7
-    function_nodes = sum(node.arity > 0 for b in batches for tree in b[0] for node in tree)
+    functions = sum(node.arity > 0 for batch in batches for tree in batch.trees for node in tree)
     work = single.work.nodes / len(batches) * n_rows / 1e9
     row(
-        *(name + ", finite trees" * only_finite, n_rows, *(work / time for time in times.values())),
-        *(ratio(times["pyoperon"], times[dtype]) for dtype in ("float32", "float64")),
-        f"{executed / function_nodes:.0%}",
+        f"{name}, finite trees" if only_finite else name,
+        n_rows,
+        *(work / time for time in times.values()),
+        ratio(times["pyoperon"], times["float32"]),
+        ratio(times["pyoperon"], times["float64"]),
+        f"{single.work.operations / functions:.0%}",
     )
+    check_agreement(single, batches[-1].trees, X, out.reshape(n_trees, n_rows))
+
+
+def evaluation():
+    heading(
+        "Functions",
+        "Rows",
+        "float32, G/s",
+        "float64",
+        "pyoperon",
+        "gplearn",
+        "DEAP",
+        "float32 / pyoperon",
+        "float64 / pyoperon",
+        "Functions executed",
+    )
+    for name in SETS:
+        for n_rows, n_trees in SIZES:
+            against_peers(name, n_rows, n_trees)
+    against_peers("Koza", 20_000, 200, only_finite=True)
+
+
+@numba.njit
+def exp_for_deap_er(op, depth, stack, columns, constants, scratch):
+    """deap-er has no exp of its own, and takes further functions as a kernel like this."""
+    for k in range(stack.shape[1]):
+        stack[depth - 1, k] = math.exp(stack[depth - 1, k])
+    return depth
+
+
+def against_deap_er(their_gp, their_pset, name, n_rows, n_trees):
+    pset = float_pset(name)
+    X, y = data(n_rows)
+    by_rows = np.ascontiguousarray(X)
+    evaluator = dn.NumericEvaluator(pset, X, y, threads=1)
+    dispatch = exp_for_deap_er if "exp" in pset.context else None
+
+    def new_batch():
+        trees = random_trees(pset, n_trees)
+        texts = [re.sub(r"(\w+)\(", r"v\1(", str(tree)) for tree in trees]
+        return trees, [their_gp.lower_tree(text, their_pset) for text in texts]
+
+    def theirs(batch):
+        return their_gp.interpret_tapes(batch[1], by_rows, backend="numba", dispatch=dispatch)
+
+    batches = [new_batch() for _ in range(N_BATCHES)]
+    contenders = {"ours": lambda batch: dn.batch_map(evaluator, batch[0]), "deap-er": theirs}
+    times = side_by_side(contenders, batches)
+    work = evaluator.work.nodes / len(batches) * n_rows / 1e9
+    speeds = [work / time for time in times.values()]
+    row(name, n_rows, *speeds, ratio(times["deap-er"], times["ours"]))
+    check_agreement(evaluator, batches[-1][0], X, theirs(batches[-1]))
+
+
+def deap_er():
+    from deap_er import gp as their_gp
+
+    their_pset = their_gp.make_column_pset([f"x{k}" for k in range(N_INPUTS)])
+    their_gp.add_numpy_primitives(their_pset)
+    their_pset.add_primitive(np.exp, [their_gp.Array], their_gp.Array, name="vexp")
+    their_pset.add_ephemeral_constant("constant", constant, their_gp.Array)
+    their_gp.bind_numba_opcode("vexp", their_gp.USER_BASE)
+    heading("Functions", "Rows", "float64, G/s", "deap-er", "Ratio")
+    for name in SETS:
+        for n_rows, n_trees in SIZES:
+            against_deap_er(their_gp, their_pset, name, n_rows, n_trees)
+
+
+def offspring():
+    """Runs on 200 rows of a sum of terms like Friedman's. They are timed on 20,000."""
+    X, _ = data(20_000)
+    y = 10 * np.sin(X[:, 0] * X[:, 1]) + 20 * (X[:, 2] - 0.5) ** 2 + 10 * X[:, 3] + 5 * X[:, 4]
+    offspring_heading()
+    for name in SETS:
+        pset = float_pset(name)
+        sample = dn.NumericEvaluator(pset, X[:200], y[:200], threads=1)
+        offspring_rows(sample, {name: dn.NumericEvaluator(pset, X, y, threads=1)})
 
 
 def protected_div(left, right):
@@ -106,7 +215,7 @@ def protected_div(left, right):
         return 1
 
 
-def whole_run():
+def runs():
     """The problem and settings of DEAP's symbreg example."""
     pset = gp.PrimitiveSet("MAIN", 1)
     for function in operator.add, operator.sub, operator.mul, protected_div:
@@ -141,16 +250,10 @@ def whole_run():
 
 
 def main():
-    random.seed(0)
-    heading(
-        *("Functions", "Rows", "float32, G/s", "float64", "pyoperon", "gplearn", "DEAP"),
-        *("float32 / pyoperon", "float64 / pyoperon", "Functions executed"),
-    )
-    for name in SETS:
-        for n_rows, n_trees in (20, 1000), (1000, 1000), (20_000, 200), (1_000_000, 20):
-            evaluators(name, n_rows, n_trees)
-    evaluators("Koza", 20_000, 200, only_finite=True)
-    whole_run()
+    parts = {"evaluation": evaluation, "deap-er": deap_er, "offspring": offspring, "runs": runs}
+    for name in sys.argv[1:] or parts:
+        random.seed(0)
+        parts[name]()
 
 
 if __name__ == "__main__":

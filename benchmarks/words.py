@@ -8,7 +8,8 @@ from deap import gp
 
 import deap_neat as dn
 
-N_CASES, N_TREES = 4096, 40
+N_CASES = 4096
+N_TREES = 40
 
 
 def compare(name, evaluator, plain, make_individual):
@@ -42,7 +43,9 @@ def words(width):
 
 def several_trees():
     table = dn.TruthTable.from_function(lambda *_: random.choices((0, 1), k=3), 12)
-    inputs, outputs, pset = table.inputs.tolist(), table.outputs.T.tolist(), gate_pset(12)
+    inputs = table.inputs.tolist()
+    outputs = table.outputs.T.tolist()
+    pset = gate_pset(12)
 
     def errors(function, targets):
         return sum(function(*case) != target for case, target in zip(inputs, targets, strict=True))
@@ -53,7 +56,8 @@ def several_trees():
         lambda trees: sum(map(errors, (gp.compile(tree, pset) for tree in trees), outputs)),
         lambda: random_trees(pset, 3),
     )
-    main, adf = gate_pset(12), gate_pset(3)
+    main = gate_pset(12)
+    adf = gate_pset(3)
     adf.name = "ADF"
     main.addADF(adf)
     compare(

@@ -222,6 +222,8 @@ def _repeating_bits(
     programs: Programs, program: int, layout: Array, origin: int, n_bytes: int
 ) -> int:
     """The bits of a block's offset in the tile on which nothing that the program reads depends."""
+    if n_bytes <= BLOCK_BYTES:
+        return 0
     used = 0
     for slot in programs.results[program]:
         used |= layout[origin + slot, MASK]

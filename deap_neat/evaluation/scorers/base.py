@@ -19,6 +19,7 @@ from deap_neat.evaluation.machine.recipe import Recipe
 from deap_neat.evaluation.machine.single import Runner
 from deap_neat.evaluation.machine.summary import Summary, metrics_of
 from deap_neat.evaluation.machine.tail import Tail
+from deap_neat.kernels.allocator import expect_large_buffers
 from deap_neat.kernels.jit import Array
 from deap_neat.kernels.threads import available_threads
 from deap_neat.trees import packing
@@ -87,6 +88,7 @@ class Scorer(abc.ABC):
         """`maximised` is None for a user's metric, whose direction is unknown."""
         if threads is not None and not (isinstance(threads, int | np.integer) and threads >= 1):
             raise ValueError(f"threads must be a positive integer or None, not {threads!r}")
+        expect_large_buffers()
         self.pset = pset
         self.metric = metric
         self.maximised = maximised
