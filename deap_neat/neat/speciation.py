@@ -26,6 +26,13 @@ _ROUNDING = 1e-9  # more than rounding can add to a bound
 _SUMMARY = np.dtype([("sketch", "i8", _SKETCH_WORDS), ("size", "i4"), ("depth", "i4")])
 
 
+class _Rule(NamedTuple):
+    """When two individuals are near."""
+
+    threshold: float
+    beta: float
+
+
 class _Index(NamedTuple):
     """The leaders that have each path, by the path's hash. A collision only adds candidates.
 
@@ -78,8 +85,8 @@ def speciate(
         summaries=np.zeros(len(leaders), _SUMMARY),
         by_level=np.zeros(forest.depths.max() + 2, np.int64),
     )
-    _fill_index(shapes, leaders, index)
-    _join_or_found(shapes, leaders, index, float(threshold), float(beta), next_species, species)
+    rule = _Rule(float(threshold), float(beta))
+    _join_or_found(shapes, leaders, index, rule, next_species, species)
     return np.where(species == NO_SPECIES, species[stand_ins], species)
 
 
@@ -109,7 +116,7 @@ def _summarise(shapes: Shapes, leader: int, summary: Records, index: _Index) -> 
         index.starts[bucket] += _is_first_sibling(shapes.nodes, i, start)
 
 
-@kernel
+@helper
 def _fill_index(shapes: Shapes, leaders: Array, index: _Index) -> None:
     """A counting sort: the counts become the buckets' ends, and each is filled from its end."""
     for k in range(len(leaders)):
@@ -128,13 +135,12 @@ def _fill_index(shapes: Shapes, leaders: Array, index: _Index) -> None:
 
 
 @helper
-def _least_shared_depth(
-    shapes: Shapes, leader: int, widths: Array, threshold: float, beta: float
-) -> int:
+def _least_shared_depth(shapes: Shapes, leader: int, widths: Array, rule: _Rule) -> int:
     """The depth to which an individual within the threshold must share the leader's structure.
 
     Of those that share it down to some level only, the nearest is the leader cut off there.
     """
+    threshold, beta = rule
     depth = shapes.depths[leader]
     for level in range(depth + 1):
         widths[level] = 0
@@ -152,8 +158,9 @@ def _least_shared_depth(
 
 
 @helper
-def _may_be_near(a: Records, b: Records, threshold: float, beta: float) -> bool:
+def _may_be_near(a: Records, b: Records, rule: _Rule) -> bool:
     """False where two summaries show that the distance is past the threshold."""
+    threshold, beta = rule
     unshared = 0
     for word in range(_SKETCH_WORDS):
         unshared += count_bits(a.sketch[word] ^ b.sketch[word])
@@ -168,19 +175,13 @@ def _may_be_near(a: Records, b: Records, threshold: float, beta: float) -> bool:
 
 @helper
 def _first_match(
-    shapes: Shapes,
-    leaders: Array,
-    index: _Index,
-    k: int,
-    threshold: float,
-    beta: float,
-    species: Array,
+    shapes: Shapes, leaders: Array, index: _Index, k: int, end: int, rule: _Rule, species: Array
 ) -> int:
-    """The position of the first leader that has a species and is near leader k, or past the end."""
+    """The position of the first leader that has a species and is near leader k; or else `end`."""
     leader = leaders[k]
     start = shapes.offsets[leader]
-    level = _least_shared_depth(shapes, leader, index.by_level, threshold, beta)
-    first = len(leaders)
+    level = _least_shared_depth(shapes, leader, index.by_level, rule)
+    first = end
     for i in range(start, shapes.offsets[leader + 1]):
         if shapes.nodes[i].level != level or not _is_first_sibling(shapes.nodes, i, start):
             continue
@@ -189,9 +190,9 @@ def _first_match(
             if other >= first:
                 break
             if (
-                _may_be_near(index.summaries[k], index.summaries[other], threshold, beta)
+                _may_be_near(index.summaries[k], index.summaries[other], rule)
                 and species[leaders[other]] != NO_SPECIES
-                and tree_distance(shapes, leader, leaders[other], beta) <= threshold
+                and tree_distance(shapes, leader, leaders[other], rule.beta) <= rule.threshold
             ):
                 first = other
     return first
@@ -199,20 +200,19 @@ def _first_match(
 
 @kernel
 def _join_or_found(
-    shapes: Shapes,
-    leaders: Array,
-    index: _Index,
-    threshold: float,
-    beta: float,
-    next_species: int,
-    species: Array,
+    shapes: Shapes, leaders: Array, index: _Index, rule: _Rule, next_species: int, species: Array
 ) -> None:
     """Algorithm 1."""
+    _fill_index(shapes, leaders, index)
+    end = 0  # no leader from here on has a species
+    for k in range(len(leaders)):
+        end = k + 1 if species[leaders[k]] != NO_SPECIES else end
     for k in range(len(leaders)):
         if species[leaders[k]] != NO_SPECIES:
             continue
-        match = _first_match(shapes, leaders, index, k, threshold, beta, species)
-        if match < len(leaders):
+        end = max(end, k)
+        match = _first_match(shapes, leaders, index, k, end, rule, species)
+        if match < end:
             species[leaders[k]] = species[leaders[match]]
         else:
             species[leaders[k]] = next_species
