@@ -4,8 +4,8 @@ The result is the plain algorithm's, with nearly all of its comparisons avoided.
 compared once. The rest follows from this: a node is in the shared structure exactly if the other
 individual has a node with the same *path*, which is the arities and turns from the root to it.
 
-- Two individuals are near only if they share a path almost as deep as either is. Few individuals
-  have any given deep path, and an index lists them.
+- Two individuals are near only if they share a path that is *deep* for both: almost as long as
+  their longest. Few individuals have any given deep path, and an index lists them.
 - With each path hashed to a bit of a *sketch*, the bits in which two sketches differ bound the
   unshared nodes, and hence the distance, from below.
 """
@@ -21,9 +21,16 @@ from deap_neat.trees.forest import Forest
 
 NO_SPECIES = -1
 _SKETCH_WORDS = 4
+_BUCKETS_PER_LEADER = 2  # at the least; a tree has some five deep paths, and shares most of them
 _ROUNDING = 1e-9  # more than rounding can add to a bound
-# Size and depth are without the roots.
-_SUMMARY = np.dtype([("sketch", "i8", _SKETCH_WORDS), ("size", "i4"), ("depth", "i4")])
+_SUMMARY = np.dtype(
+    [
+        ("sketch", "i8", _SKETCH_WORDS),
+        ("size", "i4"),  # without the roots
+        ("depth", "i4"),  # likewise
+        ("compared_with", "i8"),  # the latest leader to be, or -1
+    ]
+)
 
 
 class _Rule(NamedTuple):
@@ -34,16 +41,18 @@ class _Rule(NamedTuple):
 
 
 class _Index(NamedTuple):
-    """The leaders that have each path, by the path's hash. A collision only adds candidates.
+    """The leaders that have each deep path, by the path's hash. A collision only adds candidates.
 
     Siblings are shared together, so only the first of them is listed.
     """
 
-    buckets: Array  # for each node of a leader
-    starts: Array  # bucket b holds entries[starts[b]:starts[b + 1]]
-    entries: Array  # positions in the list of leaders, ascending within a bucket
+    buckets: Array  # leader k is in buckets[offsets[k]:offsets[k + 1]]
+    offsets: Array
+    entries: Array  # bucket b holds entries[starts[b]:starts[b + 1]], which ascend
+    starts: Array
     summaries: Records  # for each leader
-    by_level: Array  # room for a number at each level
+    paths: Array  # room for a number at each level
+    widths: Array  # likewise
 
 
 @kernel
@@ -77,61 +86,20 @@ def speciate(
     firsts = np.full(2 * len(forest), -1)
     leaders = leaders[: _find_leaders(shape_numbers, species, firsts, stand_ins, leaders)]
     shapes = Shapes.of(forest)
-    n_buckets = table_size(len(forest.nodes) // 4)  # about half of the nodes are listed
+    n_buckets = table_size(_BUCKETS_PER_LEADER * len(leaders))
+    n_levels = forest.depths.max() + 2
     index = _Index(
         buckets=np.empty(len(forest.nodes), np.uint32),
-        starts=np.zeros(n_buckets + 1, np.uint32),
+        offsets=np.zeros(len(leaders) + 1, np.uint32),
         entries=np.empty(len(forest.nodes), np.uint32),
+        starts=np.zeros(n_buckets + 1, np.uint32),
         summaries=np.zeros(len(leaders), _SUMMARY),
-        by_level=np.zeros(forest.depths.max() + 2, np.int64),
+        paths=np.empty(n_levels, np.int64),
+        widths=np.empty(n_levels, np.int64),
     )
     rule = _Rule(float(threshold), float(beta))
     _join_or_found(shapes, leaders, index, rule, next_species, species)
     return np.where(species == NO_SPECIES, species[stand_ins], species)
-
-
-@helper
-def _is_first_sibling(nodes: Records, i: int, start: int) -> bool:
-    """Whether node i is a first argument, or the first root of the individual at `start`."""
-    return bool((i == start) | (nodes[np.uint64(max(i - 1, start))].arity > 0))
-
-
-@helper
-def _summarise(shapes: Shapes, leader: int, summary: Records, index: _Index) -> None:
-    """Hash a leader's paths into its sketch and its nodes' buckets, and count the entries."""
-    start = shapes.offsets[leader]
-    stop = shapes.offsets[leader + 1]
-    summary.size = stop - start - shapes.n_trees
-    summary.depth = shapes.depths[leader] - 1
-    paths = index.by_level  # the hash of the path to the latest node at each level
-    paths[1] = 1
-    for i in range(start, stop):
-        node = shapes.nodes[np.uint64(i)]
-        level = np.uint64(node.level)
-        path = paths[level] = combine(paths[level], 1)
-        paths[level + np.uint64(1)] = path + 2 * node.arity
-        summary.sketch[np.uint64((path >> 6) & (_SKETCH_WORDS - 1))] |= 1 << (path & 63)
-        bucket = np.uint64(path & (len(index.starts) - 2))
-        index.buckets[np.uint64(i)] = bucket
-        index.starts[bucket] += _is_first_sibling(shapes.nodes, i, start)
-
-
-@helper
-def _fill_index(shapes: Shapes, leaders: Array, index: _Index) -> None:
-    """A counting sort: the counts become the buckets' ends, and each is filled from its end."""
-    for k in range(len(leaders)):
-        _summarise(shapes, leaders[k], index.summaries[k], index)
-    n_entries = 0
-    for bucket in range(len(index.starts)):
-        n_entries += index.starts[bucket]
-        index.starts[bucket] = n_entries
-    for k in range(len(leaders) - 1, -1, -1):
-        start = shapes.offsets[leaders[k]]
-        for i in range(start, shapes.offsets[leaders[k] + 1]):
-            if _is_first_sibling(shapes.nodes, i, start):
-                bucket = index.buckets[np.uint64(i)]
-                index.starts[bucket] -= 1
-                index.entries[index.starts[bucket]] = k
 
 
 @helper
@@ -158,6 +126,49 @@ def _least_shared_depth(shapes: Shapes, leader: int, widths: Array, rule: _Rule)
 
 
 @helper
+def _summarise(shapes: Shapes, leader: int, k: int, index: _Index, rule: _Rule) -> None:
+    """Hash the paths of the leader at position k into its sketch, and its deep ones to buckets."""
+    start = shapes.offsets[leader]
+    stop = shapes.offsets[leader + 1]
+    summary = index.summaries[k]
+    summary.size = stop - start - shapes.n_trees
+    summary.depth = shapes.depths[leader] - 1
+    summary.compared_with = -1
+    deep_level = _least_shared_depth(shapes, leader, index.widths, rule)
+    paths = index.paths  # the hash of the path to the latest node at each level
+    paths[1] = 1
+    n_listed = np.int64(index.offsets[k])
+    is_first_sibling = True
+    for i in range(start, stop):
+        node = shapes.nodes[np.uint64(i)]
+        level = np.uint64(node.level)
+        path = paths[level] = combine(paths[level], 1)
+        paths[level + np.uint64(1)] = path + 2 * node.arity
+        summary.sketch[np.uint64((path >> 6) & (_SKETCH_WORDS - 1))] |= 1 << (path & 63)
+        index.buckets[np.uint64(n_listed)] = path & (len(index.starts) - 2)
+        n_listed += is_first_sibling & (node.level >= deep_level)  # or else it is overwritten
+        is_first_sibling = node.arity > 0
+    index.offsets[k + 1] = n_listed
+
+
+@helper
+def _fill_index(shapes: Shapes, leaders: Array, index: _Index, rule: _Rule) -> None:
+    """A counting sort: the counts become the buckets' ends, and each is filled from its end."""
+    for k in range(len(leaders)):
+        _summarise(shapes, leaders[k], k, index, rule)
+    for bucket in index.buckets[: index.offsets[len(leaders)]]:
+        index.starts[bucket] += 1
+    n_entries = 0
+    for bucket in range(len(index.starts)):
+        n_entries += index.starts[bucket]
+        index.starts[bucket] = n_entries
+    for k in range(len(leaders) - 1, -1, -1):
+        for bucket in index.buckets[index.offsets[k] : index.offsets[k + 1]]:
+            index.starts[bucket] -= 1
+            index.entries[index.starts[bucket]] = k
+
+
+@helper
 def _may_be_near(a: Records, b: Records, rule: _Rule) -> bool:
     """False where two summaries show that the distance is past the threshold."""
     threshold, beta = rule
@@ -178,21 +189,18 @@ def _first_match(
     shapes: Shapes, leaders: Array, index: _Index, k: int, end: int, rule: _Rule, species: Array
 ) -> int:
     """The position of the first leader that has a species and is near leader k; or else `end`."""
-    leader = leaders[k]
-    start = shapes.offsets[leader]
-    level = _least_shared_depth(shapes, leader, index.by_level, rule)
     first = end
-    for i in range(start, shapes.offsets[leader + 1]):
-        if shapes.nodes[i].level != level or not _is_first_sibling(shapes.nodes, i, start):
-            continue
-        bucket = np.int64(index.buckets[i])
-        for other in index.entries[index.starts[bucket] : index.starts[bucket + 1]]:
+    for bucket in index.buckets[index.offsets[k] : index.offsets[k + 1]]:
+        for other in index.entries[index.starts[bucket] : index.starts[np.int64(bucket) + 1]]:
             if other >= first:
                 break
+            summary = index.summaries[other]
+            if not _may_be_near(index.summaries[k], summary, rule) or summary.compared_with == k:
+                continue
+            summary.compared_with = k
             if (
-                _may_be_near(index.summaries[k], index.summaries[other], rule)
-                and species[leaders[other]] != NO_SPECIES
-                and tree_distance(shapes, leader, leaders[other], rule.beta) <= rule.threshold
+                species[leaders[other]] != NO_SPECIES
+                and tree_distance(shapes, leaders[k], leaders[other], rule.beta) <= rule.threshold
             ):
                 first = other
     return first
@@ -203,7 +211,7 @@ def _join_or_found(
     shapes: Shapes, leaders: Array, index: _Index, rule: _Rule, next_species: int, species: Array
 ) -> None:
     """Algorithm 1."""
-    _fill_index(shapes, leaders, index)
+    _fill_index(shapes, leaders, index, rule)
     end = 0  # no leader from here on has a species
     for k in range(len(leaders)):
         end = k + 1 if species[leaders[k]] != NO_SPECIES else end
