@@ -21,8 +21,10 @@ from support import make_pset, parse, seeds, trees
 
 from deap_neat import compile
 from deap_neat.compiling import program
-from deap_neat.compiling.arrays import fusion
+from deap_neat.compiling.arrays import kernel
 from deap_neat.compiling.scope import scope_of
+from deap_neat.evaluation.tracing.explorer import Untraceable
+from deap_neat.evaluation.tracing.float_library import trace_on
 
 EDGES = [0.0, 1.0, -1.0, 2.0, -3.0, 0.5, -2.5, 1e-9, 7.25, 800.0, -800.0, 1e200, -1e200]
 EDGES += [math.inf, -math.inf, math.nan]
@@ -39,15 +41,19 @@ def quiet():
 def fused(monkeypatch):
     """A list that grows with each run of the vector machine. Regions of any size are fused."""
     runs = []
-    run_plan = fusion.run_plan
+    as_function = kernel.as_function
 
-    def counting(*addresses):
-        has_run = run_plan(*addresses)
-        runs.extend([1] * has_run)
-        return has_run
+    def counting(code):
+        def plan(*arguments):
+            result = as_function(code)(*arguments)
+            runs.extend([1] * (result is not NotImplemented))
+            return result
 
-    monkeypatch.setattr(fusion, "run_plan", counting)
-    monkeypatch.setattr(program, "REGION_COST", 0)
+        return plan
+
+    monkeypatch.setattr(kernel, "as_function", counting)
+    monkeypatch.setattr(program, "SPLIT_COST", 0)
+    monkeypatch.setattr(program, "PLAN_COST", 0)
     return runs
 
 
@@ -55,7 +61,7 @@ def is_view(value):
     return isinstance(value, np.ndarray) and not value.flags.owndata
 
 
-def assert_same_call(ours, theirs, arguments, rtol=1e-13):
+def assert_same_call(ours, theirs, arguments, rtol=1e-13, rtol_of_singles=0):
     """Each gets copies of the arguments, which must end up alike. Views are passed as they are."""
     outcomes = []
     for function in ours, theirs:
@@ -72,7 +78,20 @@ def assert_same_call(ours, theirs, arguments, rtol=1e-13):
     if isinstance(expected, Exception):
         assert str(result) == str(expected)
     else:
+        has_singles = any(getattr(each, "dtype", None) == np.float32 for each in arguments)
+        rtol = max(rtol, rtol_of_singles * has_singles)
         np.testing.assert_allclose(result, expected, rtol=rtol, atol=1e-300, strict=True)
+
+
+def is_approximate(function, arity):
+    """Whether it has an operation whose last digits may differ from numpy's."""
+    try:
+        recipe = trace_on(function, (float,) * arity, True).recipe
+    except Untraceable:
+        return False
+    exact = "neg abs add sub mul div div_or div_or_keep sqrt fmod copysign floor ceil trunc rint"
+    exact += " constant lt le eq ne and or select is_inf"
+    return not {step.op for step in recipe.steps.values()} <= set(exact.split())
 
 
 def single_call(function, arity):
@@ -86,16 +105,18 @@ def test_each_primitive_on_every_kind_of_operand(case, fused):
     tree, pset = single_call(*case)
     ours, theirs = compile(tree, pset), gp.compile(tree, pset)
     arity = case[1]
+    rtol = 1e-6 if is_approximate(*case) else 0
     rows = itertools.product(EDGES, repeat=min(arity, 2))
     columns = np.array([[*row, *random.choices(EDGES, k=arity - len(row))] for row in rows]).T
     assert_same_call(ours, theirs, [column.copy() for column in columns])
     square = np.array(random.choices(EDGES, k=16)).reshape(4, 4)
     others = [square.T.copy(), square > 0, square[0].copy(), square[:, :1].copy(), np.zeros(3)]
     others += [np.arange(16).reshape(4, 4).copy(), square.astype(np.float32), np.array(0.0)]
-    others += [0, 2, -1.5, True, np.float64(0), np.int64(3), np.True_]
+    others += [0, 2, -1.1, True, np.float64(0), np.float64(0.1), np.int64(3), np.True_]
     for other, position in itertools.product(others, range(arity)):
-        for full in square.copy(), square < 1:
-            assert_same_call(ours, theirs, [other if k == position else full for k in range(arity)])
+        for full in square.copy(), square < 1, (square / 3).astype(np.float32):
+            arguments = [other if k == position else full for k in range(arity)]
+            assert_same_call(ours, theirs, arguments, rtol_of_singles=rtol)
 
 
 @pytest.mark.parametrize(
@@ -106,11 +127,13 @@ def test_each_primitive_on_every_kind_of_operand(case, fused):
         *(written.indexed_log, written.aliased, written.copies_first, written.by_type),
     ],
 )
-def test_masks_outs_and_type_tests_are_fused(function, fused):
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_masks_outs_and_type_tests_are_fused(function, dtype, fused):
     arity = function.__code__.co_argcount
     pset = make_pset(arity, (function, arity))
     tree = gp.PrimitiveTree([*pset.primitives[object], *pset.terminals[object]])
-    assert_same_call(compile(tree, pset), gp.compile(tree, pset), [np.array(EDGES)] * arity)
+    arguments = [np.array(EDGES, dtype)] * arity
+    assert_same_call(compile(tree, pset), gp.compile(tree, pset), arguments, rtol_of_singles=1e-6)
     assert fused == [1]
 
 
@@ -149,6 +172,20 @@ def test_random_trees_of_random_sets(fused, seed):
         ours, theirs = compile(tree, pset), gp.compile(tree, pset)
         for _ in range(4):
             assert_same_call(ours, theirs, random_arguments(np.random.default_rng(seed)))
+
+
+@given(seeds)
+def test_float32_is_rounded_as_numpy_rounds_it(fused, seed):
+    """Also where a constant or an argument of float64 widens a part of the tree."""
+    random.seed(seed)
+    pset = make_pset(3, *random.sample([case for case in EXACT if case[0] is not np.power], 6))
+    pset.addEphemeralConstant("constant", lambda: random.choice([3, 0.1, -2.7]))
+    X = np.random.default_rng(seed).normal(size=(3, 150))
+    singles = X.astype(np.float32)
+    for tree in trees(pset, 6, 1, 4):
+        ours, theirs = compile(tree, pset), gp.compile(tree, pset)
+        for last in singles[2].copy(), X[2].copy(), 0.3:
+            assert_same_call(ours, theirs, [singles[0].copy(), singles[1].copy(), last], rtol=0)
 
 
 ARITHMETIC = make_pset(2, (np.add, 2), (np.multiply, 2), (written.deap_div, 2), (np.less, 2))

@@ -43,6 +43,8 @@ new_int = _function("PyLong_FromLongLong", 1)
 int_value = _function("PyLong_AsLongLongAndOverflow", 2)
 _as_word = _function("PyLong_AsLongLong", 1)
 new_bytes = _function("PyBytes_FromStringAndSize", 2)  # their address, their number
+subscript = _function("PyObject_GetItem", 2)
+append = _function("PyList_Append", 2, types.intc)  # 0 if it succeeds
 new_instance = _function("PyType_GenericAlloc", 2)
 new_float = types.ExternalFunction("PyFloat_FromDouble", types.intp(types.float64))
 release_gil = _function("PyEval_SaveThread", 0)
@@ -74,6 +76,21 @@ def items_of(tuple_: Object) -> Address:
 def item(items: Address, index: int) -> Object:
     """Borrowed, from an array of objects."""
     return word_at(items + index * WORD)  # type: ignore[no-any-return]
+
+
+@helper
+def retained(thing: Object) -> Object:
+    """A new reference to a borrowed object."""
+    retain(thing)
+    return thing
+
+
+@helper
+def give_to(list_: Object, thing: Object) -> bool:
+    """Hand a new reference, or NULL, over to a list. False if an exception is set."""
+    has_worked = thing != NULL and append(list_, thing) == 0
+    discard(thing)
+    return bool(has_worked)
 
 
 @helper
@@ -127,7 +144,7 @@ def native_method(owner: type, name: str, function: Callable[..., Object]) -> An
 
 
 @functools.cache
-def built_in(function: Callable[..., Object]) -> Callable[..., Any]:
-    """Like `native_method`, for a function that ignores `self`. Unlike a kernel, it takes and
-    returns objects."""
-    return native_method(object, function.__name__, function).__get__(function)  # type: ignore[no-any-return]
+def built_in(function: Callable[..., Object]) -> Any:
+    """A `native_method` of all objects. Unlike a kernel, it takes and returns objects. Its first
+    argument is `self`, which `__get__` binds."""
+    return native_method(object, function.__name__, function)

@@ -13,6 +13,7 @@ import numpy as np
 
 from deap_neat.compiling import cpython, memory, nodes
 from deap_neat.compiling.arrays import layout
+from deap_neat.compiling.arrays.kernel import Plan
 from deap_neat.compiling.cpython import NULL, Object, item
 from deap_neat.compiling.known_objects import KNOWN
 from deap_neat.compiling.memory import WORD, Address, offset_of, record_at, set_word, word_at
@@ -32,10 +33,13 @@ CALLS_BEFORE_BYTECODE = 30
 # Splitting costs about a tenth of this many calls.
 CALLS_BEFORE_SPLITTING = 2000
 
+# A call of a ufunc takes as long as this many elements do.
+ELEMENTS_PER_CALL = 1300
+
 # `known` and `watch` are addresses of tables, and `context` and `bind` are those of a `Scope`.
-# Arrays with fewer elements than `min_size` are left to numpy. `n_calls` counts those that no
-# machine has taken; it and `mode` change.
-_FIELDS = "n_arguments", "mode", "min_size", "n_calls", "known", "watch", "context", "bind"
+# `n_unfused` counts down the elements of arrays that are still to be left to numpy, and `n_calls`
+# counts the calls that no machine has taken. These and `mode` change.
+_FIELDS = "n_arguments", "mode", "n_unfused", "n_calls", "known", "watch", "context", "bind"
 HEADER = np.dtype([(name, np.int64) for name in _FIELDS])
 pack_header = struct.Struct(f"{len(_FIELDS)}q").pack
 
@@ -43,10 +47,11 @@ pack_header = struct.Struct(f"{len(_FIELDS)}q").pack
 class Executable:
     """The part of a `Program` that kernels read."""
 
-    __slots__ = ("bytecode", "code", "header", "scalar_code")
+    __slots__ = ("bytecode", "code", "header", "plan", "scalar_code")
     header: bytes  # a HEADER
     code: bytes  # a STEP for each node
     bytecode: Callable[..., Any] | None  # a function that does what `code` does
+    plan: Plan | None  # the latest that ran on its arguments as they came
     scalar_code: bytes | None  # None until it is needed; empty if there is none
 
 
@@ -59,6 +64,7 @@ def _slot_offset(name: str) -> int:
 _HEADER = _slot_offset("header")
 _CODE = _slot_offset("code")
 _BYTECODE = _slot_offset("bytecode")
+_PLAN = _slot_offset("plan")
 _SCALAR_CODE = _slot_offset("scalar_code")
 
 
@@ -81,23 +87,21 @@ def call(program: Object, arguments: Address, n_arguments: int, keywords: Object
 def _evaluate(program: Object, header: Any, arguments: Address) -> Object:
     known = record_at(header.known, KNOWN)
     if header.mode == PURE and is_current(header.watch):
-        is_needed = word_at(program + _SCALAR_CODE) == known.none and not _has_arrays(
-            header, arguments
-        )
-        if is_needed and not _prepare(program, known.lower):
+        is_lowered = word_at(program + _SCALAR_CODE) != known.none
+        if not (is_lowered or _n_elements(header, arguments) or _prepare(program, known.lower)):
             return NULL
         result = _on_scalars(word_at(program + _SCALAR_CODE), known, arguments)
         if result != known.not_implemented:
             return result
-        if _has_arrays(header, arguments):
-            result = cpython.call_method(program, known.on_arrays, arguments, header.n_arguments)
+        if _is_time_to_fuse(header, arguments):
+            result = _on_arrays(program, header, arguments)
             if result != known.not_implemented:
                 return result
             cpython.discard(result)
     elif header.mode == CACHED and not _are_numbers(header, arguments):
         return cpython.call_method(program, known.through_cache, arguments, header.n_arguments)
     elif header.mode == MIXED and (
-        header.n_calls >= CALLS_BEFORE_SPLITTING or _has_arrays(header, arguments)
+        header.n_calls >= CALLS_BEFORE_SPLITTING or _is_time_to_fuse(header, arguments)
     ):
         header.mode = CALLS
         header.n_calls = 0
@@ -121,14 +125,36 @@ def _prepare(program: Object, method: Object) -> bool:
 
 
 @helper
-def _has_arrays(header: Any, arguments: Address) -> bool:
-    """Whether some argument is an array for the vector machine."""
+def _n_elements(header: Any, arguments: Address) -> int:
+    """What a ufunc on the arguments costs. 0 if none of them is an array for the vector machine."""
     known = record_at(header.known, KNOWN)
+    most = 0
     for k in range(header.n_arguments):
         argument = item(arguments, k)
-        if layout.is_fusable(argument, known) and layout.size_of(argument) >= header.min_size:
-            return True
-    return False
+        if layout.is_fusable(argument, known):
+            most = max(most, ELEMENTS_PER_CALL + layout.size_of(argument))
+    return most
+
+
+@helper
+def _is_time_to_fuse(header: Any, arguments: Address) -> bool:
+    """Whether this call has arrays, and with it numpy would have had its share of elements."""
+    n_elements = _n_elements(header, arguments)
+    header.n_unfused = max(header.n_unfused - n_elements, 0)
+    return bool(n_elements and not header.n_unfused)
+
+
+@helper
+def _on_arrays(program: Object, header: Any, arguments: Address) -> Object:
+    """The vector machine's result, or NotImplemented. The program owns every plan that it had."""
+    known = record_at(header.known, KNOWN)
+    plan = word_at(program + _PLAN)
+    if plan != known.none:
+        result: Object = cpython.vectorcall(plan, arguments, header.n_arguments, NULL)
+        if result != known.not_implemented:
+            return result
+        cpython.discard(result)
+    return cpython.call_method(program, known.on_arrays, arguments, header.n_arguments)
 
 
 @helper
@@ -187,8 +213,7 @@ def _fetch(program: Object, header: Any, step: Any, arguments: Address) -> Objec
             name = memory.stack_memory()
             set_word(name, step.target)
             return cpython.call_method(program, record_at(header.known, KNOWN).look_up, name, 1)
-    cpython.retain(thing)
-    return thing
+    return cpython.retained(thing)
 
 
 @helper

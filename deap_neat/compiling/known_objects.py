@@ -5,6 +5,8 @@ import sys
 
 import numpy as np
 
+from deap_neat.compiling.arrays import float_errors
+
 # The methods of `Program` that kernels call.
 _METHODS = "lower", "split", "make_bytecode", "look_up", "on_arrays", "through_cache"
 _OBJECTS = {
@@ -20,6 +22,10 @@ _OBJECTS = {
     "numpy_float": np.float64,
     "numpy_int": np.int64,
     "numpy_bool": np.bool_,
+    "numpy_single": np.float32,
+    "empty_tuple": (),
+    "empty_like": np.empty_like,
+    "errors_are_harmless": float_errors.are_harmless,
     "ndarray": np.ndarray,
     "new_array": np.array,
     **{name: sys.intern(name) for name in _METHODS},

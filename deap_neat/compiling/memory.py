@@ -49,8 +49,10 @@ def _storer(type_: Any) -> Any:
 byte_at = _loader(types.uint8)
 word_at = _loader(types.int64)
 float_at = _loader(types.float64)
+single_at = _loader(types.float32)
 set_byte = _storer(types.uint8)
 set_word = _storer(types.int64)
+set_single = _storer(types.float32)
 set_float = _storer(types.float64)
 
 
@@ -106,6 +108,15 @@ def release(memory: Address, on_stack: Address) -> None:
         free(memory)
 
 
+@helper
+def copy_words(source: Address, target: Address, n_bytes: int) -> None:
+    """For a few words, which do not overlap."""
+    offset = 0
+    while offset < n_bytes:
+        set_word(target + offset, word_at(source + offset))
+        offset = opaque(offset + WORD)
+
+
 @intrinsic  # type: ignore[untyped-decorator]
 def call_at(_: Any, address: Any, arguments: Any, result: Any) -> Any:
     """Call the C function at the address on a tuple of numbers. `result` is a numpy scalar type,
@@ -137,8 +148,8 @@ def likely(_: Any, condition: Any) -> Any:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def opaque(_: Any, word: Any) -> Any:
-    """The word, of which LLVM then knows nothing. As a loop's counter, it keeps a loop of a few
-    turns from being vectorised, which would take longer to set up than to run."""
+    """The word, of which LLVM then knows nothing. This keeps a loop of a few turns from being
+    vectorised, which would take longer to set up than to run."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         prototype = ir.FunctionType(cgutils.intp_t, [cgutils.intp_t])

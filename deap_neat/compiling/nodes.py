@@ -23,10 +23,10 @@ CALL_NAME = 4  # looks it up, and calls that on the node's children
 CALL_OBJECT = 5  # calls it on the node's children
 
 # A node for kernels. A pure terminal has the scalar machine's leaf in `number` and `kind`.
-_WORDS = "action", "arity", "target", "is_pure", "template", "kind"
+_WORDS = "action", "arity", "target", "is_pure", "value", "template", "kind"
 STEP = np.dtype([*((name, np.int64) for name in _WORDS), ("number", np.float64)])
 STEP_BYTES = STEP.itemsize
-_pack_step = struct.Struct("6qd").pack
+_pack_step = struct.Struct("7qd").pack
 _step_of = operator.attrgetter("step")
 
 # What `survey` finds.
@@ -50,7 +50,7 @@ class Node:
 
 
 def argument(index: int) -> Node:
-    step = _pack_step(ARGUMENT, 0, index, True, NULL, kinds.ARGUMENT, index)
+    step = _pack_step(ARGUMENT, 0, index, True, NULL, NULL, kinds.ARGUMENT, index)
     return Node(ARGUMENT, index, 0, step, True)
 
 
@@ -59,16 +59,15 @@ def terminal(action: int, target: Any, value: Any) -> Node:
     kind = kinds.kind_of(value)
     if kind is None:
         return impure(action, target)
-    return Node(
-        action, target, 0, _pack_step(action, 0, id(target), True, NULL, kind, value), True, value
-    )
+    step = _pack_step(action, 0, id(target), True, id(value), NULL, kind, value)
+    return Node(action, target, 0, step, True, value)
 
 
 def call(
     action: int, target: Any, arity: int, is_pure: bool, value: Any, template: bytes | str
 ) -> Node:
     address = id(template) if isinstance(template, bytes) else NULL
-    step = _pack_step(action, arity, id(target), is_pure, address, 0, 0)
+    step = _pack_step(action, arity, id(target), is_pure, id(value), address, 0, 0)
     return Node(action, target, arity, step, is_pure, value, template)
 
 

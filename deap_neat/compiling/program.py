@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from deap_neat.compiling import cached_calls, cpython, entry, nodes, regions
-from deap_neat.compiling.arrays.fusion import FusedTree
+from deap_neat.compiling.arrays import float_errors, fusion
+from deap_neat.compiling.arrays.kernel import Plan
+from deap_neat.compiling.arrays.operands import signature_of
 from deap_neat.compiling.bytecode import as_bytecode
 from deap_neat.compiling.known_objects import KNOWN_ADDRESS
 from deap_neat.compiling.nodes import Node
@@ -15,9 +17,10 @@ from deap_neat.compiling.scalars.lowering import lower
 from deap_neat.compiling.scope import Scope
 from deap_neat.compiling.watch import Watch
 
-# Preparing a region for the vector machine takes about as long as a pass over this many elements.
-# A whole tree is always prepared: that is still less than `gp.compile` takes.
-REGION_COST = 400_000
+# What it takes to split a tree into regions, and to plan one of them, in passes over one element.
+# A whole pure tree is always planned: that is still less than `gp.compile` takes.
+SPLIT_COST = 300_000
+PLAN_COST = 40_000
 _NEVER = 2**62
 
 
@@ -35,8 +38,8 @@ class Program(entry.Executable):
     """A tree, or a region of one. Kernels call the methods that `known_objects` names."""
 
     __slots__ = (
-        "_fused",
-        "_min_size",
+        "_in_parts",
+        "_plans",
         "_retired",
         "_running",
         "_steps",
@@ -52,8 +55,9 @@ class Program(entry.Executable):
     source: Any
 
     def __init__(
-        self, tree: list[Node], n_arguments: int, setting: Setting, min_size: int = 0
+        self, tree: list[Node], n_arguments: int, setting: Setting, n_unfused: int = 0
     ) -> None:
+        """The first `n_unfused` elements of arrays are left to numpy."""
         _define_native_method()
         self.code = nodes.packed(tree)
         finding = nodes.survey(id(self.code))
@@ -67,21 +71,23 @@ class Program(entry.Executable):
         self.bytecode = None
         self._running = tree  # the nodes of `code`
         self._steps: list[Node] | None = None
-        self._fused: FusedTree | None = None
+        self.plan = None
+        # By the signature of the arguments. Where there is no plan, parts of the tree may have one.
+        self._plans: dict[bytes, Plan] = {}
+        self._in_parts: dict[bytes, Callable[..., Any] | None] = {}
         self._retired: list[object] = []  # which a kernel on another thread may still be reading
         if not self.is_pure:
             mode = entry.CACHED if setting.cache_bytes else entry.MIXED
-            min_size = _size_that_pays(tree)
+            n_unfused = _elements_worth(SPLIT_COST, tree)
         else:
             mode = entry.PURE if len(tree) > 1 else entry.CALLS
             if len(tree) <= 1 + tree[0].arity and not regions.is_worth_fusing(tree[:1]):
-                min_size = _NEVER
-        self._min_size = min_size
+                n_unfused = _NEVER
         scope = setting.scope
         self.header = entry.pack_header(
             n_arguments,
             mode,
-            min_size,
+            n_unfused,
             0,
             KNOWN_ADDRESS,
             setting.watch.address,
@@ -109,7 +115,8 @@ class Program(entry.Executable):
         return self._steps
 
     def _region(self, tree: list[Node], n_arguments: int) -> Callable[..., Any]:
-        return Program(tree, n_arguments, self.setting, _size_that_pays(tree)).compiled_tree
+        n_unfused = _elements_worth(PLAN_COST, tree)
+        return Program(tree, n_arguments, self.setting, n_unfused).compiled_tree
 
     def split(self) -> None:
         """From now on, run the tree's regions on the machines."""
@@ -145,38 +152,49 @@ class Program(entry.Executable):
 
     def on_arrays(self, *arguments: Any) -> Any:
         """The vector machine's result, or NotImplemented."""
-        fused = self._fused
-        if fused is None:
-            in_parts = functools.partial(_in_parts, self.tree, self.n_arguments, self.setting)
-            fused = self._fused = FusedTree(self.tree, self.scope.variants, in_parts)
-        return fused.run(arguments)
+        signature = signature_of(self.code, arguments)
+        if signature is None or not float_errors.are_harmless():
+            return NotImplemented
+        if signature not in self._plans and signature not in self._in_parts:
+            found = fusion.plan_for(self.code, signature, self.setting.scope.planner)
+            if isinstance(found, list):
+                self._in_parts[signature] = self._without(found)
+            else:
+                self._plans.setdefault(signature, found)  # another thread may be running one
+        if signature in self._in_parts:
+            function = self._in_parts[signature]
+            return NotImplemented if function is None else function(*arguments)
+        plan = self._plans[signature]
+        result = plan(*arguments)
+        if result is NotImplemented:
+            return fusion.run_on_copies(plan, signature, arguments)
+        self.plan = plan
+        return result
+
+    def _without(self, unfusable: list[int]) -> Callable[..., Any] | None:
+        """A pure tree as a function that fuses all calls but these. None if that gains nothing."""
+        splits_left = self.setting.splits_left
+        if not unfusable or not splits_left:
+            return None
+        tree = self.tree.copy()
+        for position in unfusable:
+            node = tree[position]
+            tree[position] = nodes.impure(node.action, node.target, node.arity)
+        setting = self.setting._replace(cache_bytes=0, splits_left=splits_left - 1)
+        return Program(tree, self.n_arguments, setting).compiled_tree
 
     def through_cache(self, *arguments: Any) -> Any:
         """The result, with those of subtrees taken from the cache where it has them."""
         size = max((each.size for each in arguments if type(each) is np.ndarray), default=0)
-        is_large = size >= self._min_size or self.scope.has_arrays
+        is_large = size >= _elements_worth(SPLIT_COST, self.tree) or self.scope.has_arrays
         steps = self.steps if is_large else self.tree
         return cached_calls.evaluate(self, steps, arguments, self.setting.cache_bytes)
 
 
-def _size_that_pays(tree: list[Node]) -> int:
-    """The number of elements from which a tree that is not pure, or a region of one, is fused."""
+def _elements_worth(cost: int, tree: list[Node]) -> int:
+    """How many elements it takes until fusing the tree's pure calls would have saved the cost."""
     effort = regions.effort(tree)
-    return REGION_COST // effort if effort else _NEVER
-
-
-def _in_parts(
-    tree: list[Node], n_arguments: int, setting: Setting, unfusable: list[int]
-) -> Callable[..., Any] | None:
-    """A pure tree as a function that fuses all calls but these. None if that gains nothing."""
-    if not unfusable or not setting.splits_left:
-        return None
-    tree = tree.copy()
-    for position in unfusable:
-        node = tree[position]
-        tree[position] = nodes.impure(node.action, node.target, node.arity)
-    setting = setting._replace(cache_bytes=0, splits_left=setting.splits_left - 1)
-    return Program(tree, n_arguments, setting).compiled_tree
+    return cost // effort if effort else _NEVER
 
 
 @functools.cache

@@ -17,7 +17,7 @@ from deap import gp
 
 from deap_neat.compiling import nodes
 from deap_neat.compiling.arrays.cache import SubtreeCache
-from deap_neat.compiling.arrays.variants import Variants
+from deap_neat.compiling.arrays.planning import Planner
 from deap_neat.compiling.nodes import Node
 from deap_neat.compiling.scalars import kinds
 from deap_neat.compiling.scalars.templates import template_of
@@ -52,7 +52,7 @@ class Scope:
         self.context: dict[str, Any] = pset.context
         self.arguments: list[str] = list(pset.arguments)
         self.has_arrays = any(type(value) is np.ndarray for value in self.context.values())
-        self.variants = Variants(len(self.arguments))
+        self.planner = Planner(len(self.arguments))
         self.cache: SubtreeCache = previous.cache if previous else SubtreeCache()
         #: Called as the tree is, it returns the arguments in order, or raises as a lambda does.
         self.bind = self.function_of(f"({''.join(name + ',' for name in self.arguments)})")

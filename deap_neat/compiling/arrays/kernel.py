@@ -4,54 +4,60 @@ The machine reads and writes whole blocks of doubles. Where an array has those, 
 The end of an array, and arrays with gaps or of other types, go through buffers.
 """
 
-import struct
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from deap_neat.compiling import cpython, memory
-from deap_neat.compiling.arrays.layout import ARRAY, element_class, is_fusable, lines_up, size_of
+from deap_neat.compiling.arrays.layout import ARRAY, SINGLE, lines_up, size_of
+from deap_neat.compiling.arrays.operands import PART, operand_of
 from deap_neat.compiling.cpython import NULL, Object, item
-from deap_neat.compiling.known_objects import KNOWN, KNOWN_ADDRESS
+from deap_neat.compiling.known_objects import KNOWN
 from deap_neat.compiling.memory import WORD, Address, record_at, table_at
 from deap_neat.compiling.scalars import boxing
-from deap_neat.compiling.scalars.kinds import ARRAY as IS_ARRAY
 from deap_neat.compiling.scalars.kinds import BOOL, FLOAT, INT
 from deap_neat.evaluation.machine import inner_loop
 from deap_neat.evaluation.machine.decoding import decode, point
 from deap_neat.evaluation.machine.inner_loop import END, LABEL, STEP_WORDS
-from deap_neat.evaluation.machine.instructions import CONSTANT, INSTRUCTION, UNUSED, opcodes
-from deap_neat.evaluation.machine.programs import START, STOP, Programs
+from deap_neat.evaluation.machine.instructions import CONSTANT, INSTRUCTION
 from deap_neat.evaluation.machine.vector import BLOCK_BYTES
-from deap_neat.kernels.jit import Array, gil_kernel, helper
+from deap_neat.kernels.jit import Array, helper
 
-# A plan is a _HEADER, an _OPERAND for each of the program's inputs, and its instructions.
-_FIELDS = (
-    "known",
-    "loop",
-    "variants",
-    "n_opcodes",
-    "n_columns",
-    "n_operands",
-    "n_instructions",
-    "n_slots",
+#: A function of a tree's arguments. It returns NotImplemented, having done nothing, unless they
+#: have the operands that it was made for, their arrays line up, and numpy's errors are harmless.
+Plan = Callable[..., Any]
+
+# A plan's code is a HEADER, an INPUT for each of the program's inputs, and its instructions.
+HEADER = np.dtype(
+    [
+        ("known", np.int64),
+        ("loop", np.int64),
+        ("variants", np.int64),  # the address of `inner_loop.variants`, whose shape follows
+        ("n_opcodes", np.int64),
+        ("n_columns", np.int64),
+        ("model", np.int64),  # as in a signature
+        ("result", np.int64),  # its operand
+        ("n_inputs", np.int64),
+        ("n_instructions", np.int64),
+        ("n_slots", np.int64),
+    ]
 )
-_HEADER = np.dtype([(name, np.int64) for name in _FIELDS])
-_OPERAND = np.dtype([("argument", np.int64), ("kind", np.int64)])
-_HEADER_BYTES = _HEADER.itemsize
-_OPERAND_BYTES = _OPERAND.itemsize
-# Where the elements of an operand or of the result lie during a call. A number has no `data`.
+INPUT = np.dtype([("argument", np.int64), ("operand", np.int64)])
+HEADER_BYTES = HEADER.itemsize
+_INPUT_BYTES = INPUT.itemsize
+# Where the elements of an input or of the result lie during a call. A number has no `data`.
 _STREAM = np.dtype([*((n, np.int64) for n in ("data", "stride", "kind")), ("number", np.float64)])
 _STREAM_BYTES = _STREAM.itemsize
 _INSTRUCTION_BYTES = INSTRUCTION.itemsize
+_SINGLE_BYTES = 4
 
 _LANES = BLOCK_BYTES // WORD
 _TILE = 1024  # elements: the buffers of several operands fit in the L2 cache
 _FEW_ELEMENTS = 4 * _LANES  # copying these takes less time than decoding the program twice
 _WORTH_RELEASING = 2**14  # elements: fewer take less time than passing the GIL around
 _ORIGIN = 2  # slot 0 is this row of the layout, after the spare one and the result's
-_RESULT = -1
-_STORE = opcodes(True)["store"]
+RESULT = -1  # the slot of the result
 
 
 class _Space(NamedTuple):
@@ -63,41 +69,84 @@ class _Space(NamedTuple):
     tile: int  # how many elements a buffer holds
 
 
-def pack_plan(programs: Programs, operands: list[tuple[int, int]]) -> bytes:
-    """The plan for one program. `operands` has an argument's number and kind for each input."""
-    variants = inner_loop.variants(True)
-    start = programs.spans.item(START)
-    stop = programs.spans.item(STOP)
-    store = np.array((_STORE, _RESULT, programs.results.item(), UNUSED, UNUSED, 1, 0), INSTRUCTION)
-    sizes = len(operands), stop - start + 1, programs.n_slots
-    words = [
-        KNOWN_ADDRESS,
-        inner_loop.address(np.dtype(float)),
-        variants.ctypes.data,
-        *variants.shape,
-        *sizes,
-    ]
-    words += [field for operand in operands for field in operand]
-    header = struct.pack(f"{len(words)}q", *words)
-    return b"".join([header, programs.code[start:stop].tobytes(), store.tobytes()])
+def as_function(code: bytes) -> Plan:
+    plan: Plan = cpython.built_in(_call).__get__(code)
+    return plan
 
 
-@gil_kernel
-def run_plan(plan: Object, arguments: Object, out: Object) -> bool:
-    """Fill the new array `out`, of doubles, int64 or bools. Returns False, having done nothing,
-    unless the tuple of arguments is as the plan expects and its arrays line up with `out`."""
-    header = record_at(cpython.data_of(plan), _HEADER)
+@helper
+def input_address(code: Address, slot: int) -> Address:
+    return code + HEADER_BYTES + slot * _INPUT_BYTES
+
+
+@helper
+def instruction_address(code: Address, position: int) -> Address:
+    return input_address(code, record_at(code, HEADER).n_inputs) + position * _INSTRUCTION_BYTES
+
+
+@helper
+def plan_bytes(header: Any) -> int:
+    return input_address(0, header.n_inputs) + header.n_instructions * _INSTRUCTION_BYTES  # type: ignore[no-any-return]
+
+
+def _call(plan: Object, arguments: Address, n_arguments: int, keywords: Object) -> Object:
+    """A `Plan`, bound to its code."""
+    code = cpython.data_of(plan)
+    header = record_at(code, HEADER)
+    known = record_at(header.known, KNOWN)
+    if not _has_operands(code, arguments):
+        return cpython.retained(known.not_implemented)
+    are_harmless = cpython.vectorcall(known.errors_are_harmless, NULL, 0, NULL)
+    cpython.discard(are_harmless)  # a bool lives for ever
+    if are_harmless != known.true:
+        return NULL if are_harmless == NULL else cpython.retained(known.not_implemented)
+    out = _new_result(item(arguments, header.model), header.result & (FLOAT | SINGLE), known)
+    if out == NULL or _run(code, arguments, out):
+        return out
+    cpython.discard(out)
+    return cpython.retained(known.not_implemented)
+
+
+@helper
+def _has_operands(code: Address, arguments: Address) -> bool:
+    header = record_at(code, HEADER)
+    known = record_at(header.known, KNOWN)
+    model = item(arguments, header.model)
+    if cpython.type_of(model) != known.ndarray or record_at(model, ARRAY).ndim == 0:
+        return False
+    scratch = memory.stack_memory()
+    for slot in range(header.n_inputs):
+        source = record_at(input_address(code, slot), INPUT)
+        if operand_of(item(arguments, source.argument), model, known, scratch) != source.operand:
+            return False
+    return True
+
+
+@helper
+def _new_result(model: Object, kind: int, known: Any) -> Object:
+    floats = known.numpy_single if kind & SINGLE else known.numpy_float
+    others = known.numpy_int if kind == INT else known.numpy_bool
+    given = memory.stack_memory()
+    memory.set_word(given, model)
+    memory.set_word(given + WORD, floats if kind & FLOAT == FLOAT else others)
+    return cpython.vectorcall(known.empty_like, given, 2, NULL)  # type: ignore[no-any-return]
+
+
+@helper
+def _run(code: Address, arguments: Address, out: Object) -> bool:
+    """Fill the new array `out`. Returns False, having done nothing, unless the arrays line up."""
+    header = record_at(code, HEADER)
     size = size_of(out)
     tile = min(_TILE, -(-size // _LANES) * _LANES)
     n_rows = _ORIGIN + header.n_slots
-    stream_bytes = (header.n_operands + 1) * _STREAM_BYTES
+    stream_bytes = (header.n_inputs + 1) * _STREAM_BYTES
     table_bytes = WORD * (3 * n_rows + STEP_WORDS * (header.n_instructions + 1))
-    block_bytes = (n_rows + 1) * BLOCK_BYTES + (header.n_operands + 1) * tile * WORD
+    block_bytes = (n_rows + 1) * BLOCK_BYTES + (header.n_inputs + 1) * tile * WORD
     on_stack = memory.stack_memory()
     streams = memory.reserve(stream_bytes + table_bytes + block_bytes, on_stack)
     if streams == NULL:
         return False
-    fits = _find_streams(plan, cpython.items_of(arguments), out, streams)
+    fits = _find_streams(code, arguments, out, streams)
     if fits:
         thread = cpython.release_gil() if size >= _WORTH_RELEASING else NULL
         blocks = (streams + stream_bytes + table_bytes + 63) & -64
@@ -112,10 +161,10 @@ def run_plan(plan: Object, arguments: Object, out: Object) -> bool:
             if count > min(tile, _FEW_ELEMENTS):  # leave a last, partial block for another turn
                 count = min(count, longest) // _LANES * _LANES
             _point_at_tile(header, space, start, count)
-            n_steps = _decode_all(plan, layout, steps)
+            n_steps = _decode_all(code, layout, steps)
             inner_loop.execute(header.loop, steps.ctypes.data, n_steps, count * WORD, 0)
-            if not _is_direct(_stream(streams, _RESULT), count):
-                _scatter(_buffer(header, space, _RESULT), _stream(streams, _RESULT), start, count)
+            if not _is_direct(_stream(streams, RESULT), count):
+                _scatter(_buffer(header, space, RESULT), _stream(streams, RESULT), start, count)
             start += count
         if thread != NULL:
             cpython.acquire_gil(thread)
@@ -125,37 +174,33 @@ def run_plan(plan: Object, arguments: Object, out: Object) -> bool:
 
 @helper
 def _stream(streams: Address, slot: int) -> Any:
-    return record_at(streams + (slot - _RESULT) * _STREAM_BYTES, _STREAM)
+    return record_at(streams + (slot - RESULT) * _STREAM_BYTES, _STREAM)
 
 
 @helper
-def _describe(array: Object, stream: Any, known: Any) -> None:
+def _describe(array: Object, operand: int, stream: Any) -> None:
     fields = record_at(array, ARRAY)
-    is_bool = element_class(array) == known.numpy_bool
     stream.data = fields.data
-    stream.kind = FLOAT if element_class(array) == known.numpy_float else BOOL if is_bool else INT
-    stream.stride = item(fields.strides, 0) if fields.ndim == 1 else 1 if is_bool else WORD
+    stream.kind = operand & (FLOAT | SINGLE)
+    item_bytes = 1 if stream.kind == BOOL else _SINGLE_BYTES if operand & SINGLE else WORD
+    stream.stride = item(fields.strides, 0) if fields.ndim == 1 else item_bytes
 
 
 @helper
-def _find_streams(plan: Object, arguments: Address, out: Object, streams: Address) -> bool:
-    header = record_at(cpython.data_of(plan), _HEADER)
-    known = record_at(header.known, KNOWN)
-    for slot in range(header.n_operands):
-        operand = record_at(cpython.data_of(plan) + _HEADER_BYTES + slot * _OPERAND_BYTES, _OPERAND)
-        argument = item(arguments, operand.argument)
+def _find_streams(code: Address, arguments: Address, out: Object, streams: Address) -> bool:
+    header = record_at(code, HEADER)
+    for slot in range(header.n_inputs):
+        source = record_at(input_address(code, slot), INPUT)
+        argument = item(arguments, source.argument)
         stream = _stream(streams, slot)
-        if operand.kind & IS_ARRAY:
-            if not (is_fusable(argument, known) and lines_up(argument, out)):
-                return False
-            _describe(argument, stream, known)
-            kind = stream.kind | IS_ARRAY
-        else:
-            stream.number, kind = boxing.unbox(argument, known, streams)
+        if not source.operand & PART:
+            stream.number, _ = boxing.unbox(argument, record_at(header.known, KNOWN), streams)
             stream.data = NULL
-        if kind != operand.kind:
+        elif lines_up(argument, out):
+            _describe(argument, source.operand, stream)
+        else:
             return False
-    _describe(out, _stream(streams, _RESULT), known)
+    _describe(out, header.result, _stream(streams, RESULT))
     return True
 
 
@@ -172,9 +217,15 @@ def _gather(stream: Any, start: int, count: int, buffer: Address) -> None:
     if stream.kind == BOOL:
         for k in range(count):
             memory.set_float(buffer + k * WORD, memory.byte_at(source + k * stride) != 0)
-    else:
+    elif stream.kind == FLOAT:
         for k in range(count):
             memory.set_float(buffer + k * WORD, memory.float_at(source + k * stride))
+    elif stride == _SINGLE_BYTES:  # as below, but LLVM can vectorise it
+        for k in range(count):
+            memory.set_float(buffer + k * WORD, memory.single_at(source + k * _SINGLE_BYTES))
+    else:
+        for k in range(count):
+            memory.set_float(buffer + k * WORD, memory.single_at(source + k * stride))
     last = memory.float_at(buffer + (count - 1) * WORD)
     for k in range(count, -(-count // _LANES) * _LANES):
         memory.set_float(buffer + k * WORD, last)
@@ -189,6 +240,9 @@ def _scatter(buffer: Address, stream: Any, start: int, count: int) -> None:
     elif stream.kind == FLOAT:
         for k in range(count):
             memory.set_float(target + k * WORD, memory.float_at(buffer + k * WORD))
+    elif stream.kind & SINGLE:
+        for k in range(count):
+            memory.set_single(target + k * _SINGLE_BYTES, memory.float_at(buffer + k * WORD))
     else:
         for k in range(count):
             memory.set_word(target + k * WORD, int(memory.float_at(buffer + k * WORD)))
@@ -197,7 +251,7 @@ def _scatter(buffer: Address, stream: Any, start: int, count: int) -> None:
 @helper
 def _buffer(header: Any, space: _Space, slot: int) -> Any:
     first = space.blocks + (_ORIGIN + header.n_slots) * BLOCK_BYTES
-    return first + (slot - _RESULT) * space.tile * WORD
+    return first + (slot - RESULT) * space.tile * WORD
 
 
 @helper
@@ -208,7 +262,7 @@ def _lay_out(header: Any, space: _Space) -> bool:
     for row in range(len(layout)):
         point(layout, row, space.blocks + row * BLOCK_BYTES, 0, row)
     needs_buffers = False
-    for slot in range(_RESULT, header.n_operands):
+    for slot in range(RESULT, header.n_inputs):
         stream = _stream(space.streams, slot)
         if stream.data == NULL:
             bits = np.float64(stream.number).view(np.int64)
@@ -221,27 +275,26 @@ def _lay_out(header: Any, space: _Space) -> bool:
 @helper
 def _point_at_tile(header: Any, space: _Space, start: int, count: int) -> None:
     """Make the arrays' slots stand for some of their elements."""
-    for slot in range(_RESULT, header.n_operands):
+    for slot in range(RESULT, header.n_inputs):
         stream = _stream(space.streams, slot)
         if stream.data != NULL:
             base = stream.data + start * WORD
             if not _is_direct(stream, count):
                 base = _buffer(header, space, slot)
-                if slot != _RESULT:
+                if slot != RESULT:
                     _gather(stream, start, count, base)
             point(space.layout, _ORIGIN + slot, base, -1, _ORIGIN + slot)
 
 
 @helper
-def _decode_all(plan: Object, layout: Any, steps: Any) -> int:
+def _decode_all(code: Address, layout: Any, steps: Any) -> int:
     """Fill in the constants and the steps, and return the number of steps."""
-    header = record_at(cpython.data_of(plan), _HEADER)
+    header = record_at(code, HEADER)
     variants = table_at(header.variants, header.n_opcodes, header.n_columns, np.int64)
-    first = cpython.data_of(plan) + _HEADER_BYTES + header.n_operands * _OPERAND_BYTES
     n_steps = 0
     held = 0
     for k in range(header.n_instructions):
-        row = record_at(first + k * _INSTRUCTION_BYTES, INSTRUCTION)
+        row = record_at(instruction_address(code, k), INSTRUCTION)
         if row.op == CONSTANT:
             inner_loop.fill(layout[_ORIGIN + row.target, 0], row.bits)
         else:

@@ -1,131 +1,149 @@
-"""From a pure tree and the types of its arguments to a plan for the vector machine."""
+"""From the variants that were chosen for a tree to a plan for the vector machine."""
 
-import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from deap_neat.compiling import nodes
-from deap_neat.compiling.arrays.kernel import pack_plan
-from deap_neat.compiling.arrays.variants import Extent, Operand, Variants, operand, pack_node
-from deap_neat.compiling.nodes import Node
-from deap_neat.compiling.scalars import kinds
-from deap_neat.evaluation.machine import lowering
-from deap_neat.trees.forest import NODE, Forest
+from deap_neat.compiling import cpython, memory
+from deap_neat.compiling.arrays import kernel, operands
+from deap_neat.compiling.arrays.kernel import HEADER, INPUT, RESULT
+from deap_neat.compiling.arrays.operands import FULL, PART, UNREAD
+from deap_neat.compiling.arrays.variants import CHOICE, Variants
+from deap_neat.compiling.cpython import NULL, Object
+from deap_neat.compiling.known_objects import KNOWN_ADDRESS
+from deap_neat.compiling.memory import Address, record_at
+from deap_neat.evaluation.machine import inner_loop
+from deap_neat.evaluation.machine.instructions import INSTRUCTION, UNUSED, opcodes
+from deap_neat.evaluation.machine.lowering import RecipeTable, Room, lower_one
+from deap_neat.evaluation.machine.programs import START, STOP, Programs
+from deap_neat.kernels.binding import bound
+from deap_neat.kernels.jit import Array, Records, gil_kernel, helper
+from deap_neat.trees.forest import NODE
 
-_TYPES = {kinds.BOOL: bool, kinds.INT: int, kinds.FLOAT: float}
-_NUMBERS = {
-    class_: operand(_TYPES[kind & kinds.FLOAT], bool(kind & kinds.NUMPY), Extent.NUMBER)
-    for kind, class_ in kinds.CLASSES.items()
-}
-_KINDS = {_NUMBERS[class_]: kind for kind, class_ in kinds.CLASSES.items()}
-_KINDS |= {
-    operand(_TYPES[kind], True, extent): kind | kinds.ARRAY
-    for kind in (kinds.BOOL, kinds.FLOAT)
-    for extent in (Extent.PART, Extent.FULL)
-}
-_ARRAY_TYPES = {np.dtype(float): float, np.dtype(bool): bool}
-_FAST_EXPONENTS = -1, 0, 0.5, 1, 2  # numpy does not call pow for these, and the machine would
-_VARIES = object()  # the value of a subtree that depends on the arguments
-_NO_DEPTHS = np.zeros(1, np.int64)
+_FIRST_CAPACITY = 1024  # rows, which is enough for most trees
+_GROWTH = 4
+_NODE_BYTES = NODE.itemsize
+_STORE = opcodes(True)["store"]
 
 
-class Plan(NamedTuple):
-    """A tree for `kernel.run_plan`."""
+class _Workspace(NamedTuple):
+    """Kernels use it while they hold the GIL, so threads may share it."""
 
-    code: bytes
-    dtype: np.dtype[Any]  # of the result
-    model: int  # the number of an argument that has the result's shape
-
-
-def operand_of(value: Any, shape: tuple[int, ...] | None) -> Operand | None:
-    """What a value is to a result of this shape. None if the machine cannot read it."""
-    if type(value) is not np.ndarray:
-        return None if kinds.kind_of(value) is None else _NUMBERS[type(value)]
-    type_ = _ARRAY_TYPES.get(value.dtype)
-    return type_ and operand(type_, True, Extent.FULL if value.shape == shape else Extent.PART)
+    header: Records  # one HEADER, with the fields that all plans have in common
+    nodes: Records
+    offsets: Array
+    slots: Array  # for each argument that is read, its slot in the plan
+    room: Room
 
 
-def plan(
-    tree: Sequence[Node], arguments: Mapping[int, Operand | None], variants: Variants
-) -> Plan | list[int]:
-    """The plan; or else the positions of the calls that cannot be fused. `arguments` describes
-    those that the tree uses, by number."""
-    if len(arguments) > variants.max_inputs:
-        return []
-    root, rows, unfusable = _choose_variants(tree, arguments, variants)
-    if unfusable or root is None or root.extent != Extent.FULL:
-        return unfusable
-    packed = np.frombuffer(bytearray().join(reversed(rows)), NODE)
-    forest = Forest(packed, np.array([0, len(rows)]), _NO_DEPTHS)
-    programs = lowering.allocate(lowering.expand(variants.table, forest, len(arguments), 1))
-    inputs = [(number, _KINDS[each]) for number, each in arguments.items() if each]
-    model = next(k for k, each in arguments.items() if each and each.extent == Extent.FULL)
-    return Plan(pack_plan(programs, inputs), np.dtype(root.type), model)
+class Planner:
+    """Makes the plans for the trees of one pset."""
+
+    def __init__(self, n_arguments: int) -> None:
+        self.variants = Variants(n_arguments)
+        self._capacity = _FIRST_CAPACITY
+        self._latest: tuple[RecipeTable, Callable[..., None]] | None = None
+
+    def plan(self, choices: bytes, signature: bytes) -> kernel.Plan:
+        """The plan for what `choose` gave for this signature."""
+        plans: list[bytes] = []
+        while True:
+            table = self.variants.table
+            latest = self._latest
+            if latest is None or latest[0] is not table:
+                write = bound(_write_plan, table, self._new_workspace(table), n_integers=3)
+                latest = self._latest = table, write
+            latest[1](id(choices), id(signature), id(plans))
+            if plans:
+                return kernel.as_function(plans[0])
+            self._capacity *= _GROWTH
+            self._latest = None
+
+    def _new_workspace(self, table: RecipeTable) -> _Workspace:
+        header = np.zeros(1, HEADER)
+        variants = inner_loop.variants(True)
+        header["known"] = KNOWN_ADDRESS
+        header["loop"] = inner_loop.address(np.dtype(float))
+        header["variants"] = variants.ctypes.data
+        header["n_opcodes"], header["n_columns"] = variants.shape
+        n_inputs = self.variants.max_inputs
+        return _Workspace(
+            header=header,
+            nodes=np.empty(self._capacity, NODE),
+            offsets=np.zeros(2, np.int64),
+            slots=np.empty(n_inputs, np.int64),
+            room=Room.of(table, 1, n_inputs, 1, self._capacity),
+        )
 
 
-def _choose_variants(
-    tree: Sequence[Node], arguments: Mapping[int, Operand | None], variants: Variants
-) -> tuple[Operand | None, list[bytes], list[int]]:
-    """The result, the machine's nodes from the last to the first, and the unfusable positions.
-    The tree is read backwards, so that a call finds its operands on the stacks."""
-    input_rows = {number: pack_node(slot, 0, 0) for slot, number in enumerate(arguments)}
-    known = variants.known
-    constant_code = variants.constant_code
-    operands: list[Operand | None] = []
-    values: list[Any] = []
-    rows = []
-    unfusable = []
-    for position in reversed(range(len(tree))):
-        node = tree[position]
-        if node.action == nodes.ARGUMENT:
-            operands.append(arguments[node.target])
-            values.append(_VARIES)
-            rows.append(input_rows[node.target])
-            continue
-        if node.action < nodes.CALL_NAME:
-            operands.append(_NUMBERS[type(node.value)])
-            values.append(node.value)
-            rows.append(pack_node(constant_code, 0, node.value))
-            continue
-        first = len(operands) - node.arity
-        key = node, *operands[first:]
-        variant = known[key] if key in known else variants.add(key)
-        if variant and not (variant.has_power and _is_faster_in_numpy(key[1], values[first])):
-            result, value = variant.result, _VARIES
-            rows.append(variant.row)
-        elif folded := _folded(node, values[first:]):
-            result, value = folded
-            rows[len(rows) - node.arity :] = [pack_node(constant_code, 0, value)]
-        else:
-            result, value = _likely_result(operands[first:]), _VARIES  # type: ignore[assignment]
-            unfusable.append(position)
-        operands[first:] = (result,)
-        values[first:] = (value,)
-    return operands[0], rows, unfusable
+@gil_kernel
+def _write_plan(
+    table: RecipeTable, workspace: _Workspace, choices: Object, signature: Object, plans: Object
+) -> None:
+    """Append the plan to a list, unless the workspace is too small for it."""
+    n_bytes = cpython.length_of(choices)
+    if n_bytes > len(workspace.nodes) * _NODE_BYTES:
+        return
+    memory.copy_words(cpython.data_of(choices), np.int64(workspace.nodes.ctypes.data), n_bytes)  # type: ignore[arg-type]
+    workspace.offsets[1] = n_bytes // _NODE_BYTES
+    fits, program = lower_one(table, workspace.nodes, workspace.offsets, workspace.room)
+    if not fits:
+        return
+    header = workspace.header[0]
+    header.model = operands.model_of(signature)
+    header.result = record_at(cpython.data_of(choices), CHOICE).result
+    header.n_inputs = 0
+    for number in range(operands.n_arguments_in(signature)):
+        workspace.slots[number] = header.n_inputs
+        header.n_inputs += operands.operand_in(signature, number) != UNREAD
+    header.n_instructions = program.spans[0, STOP] - program.spans[0, START] + 1
+    header.n_slots = header.n_inputs + program.n_slots - len(workspace.slots)
+    plan = cpython.new_bytes(NULL, kernel.plan_bytes(header))
+    if plan != NULL:
+        code = cpython.data_of(plan)
+        memory.copy_words(np.int64(workspace.header.ctypes.data), code, kernel.HEADER_BYTES)  # type: ignore[arg-type]
+        _write_inputs(code, signature, workspace.slots)
+        _write_instructions(code, program, workspace.slots)
+    if not cpython.give_to(plans, plan):
+        cpython.clear_error()  # memory has run out, which the larger workspace will report
 
 
-def _folded(node: Node, values: list[Any]) -> tuple[Operand, Any] | None:
-    """Call a primitive on constants now, so that the result has the very type that it would."""
-    if node.action != nodes.CALL_NAME or id(_VARIES) in map(id, values):
-        return None
-    with contextlib.suppress(Exception):  # it will be raised in its turn
-        result = node.value(*reversed(values))
-        is_array = type(result) is np.ndarray
-        found = operand_of(result[()] if is_array else result, None)
-        if found and found.extent == Extent.NUMBER:
-            return operand(found.type, True, Extent.NO_DIMENSIONS) if is_array else found, result
-    return None
+@helper
+def _write_inputs(code: Address, signature: Object, slots: Array) -> None:
+    """By the time that a plan runs, its arrays have been broadcast."""
+    for number in range(operands.n_arguments_in(signature)):
+        operand = operands.operand_in(signature, number)
+        if operand != UNREAD:
+            source = record_at(kernel.input_address(code, slots[number]), INPUT)
+            source.argument = number
+            source.operand = operand | FULL if operand & PART else operand
 
 
-def _is_faster_in_numpy(exponent: Any, value: Any) -> bool:
-    return exponent.extent < Extent.PART and (value is _VARIES or value in _FAST_EXPONENTS)
+@helper
+def _write_instructions(code: Address, program: Programs, slots: Array) -> None:
+    """The program and a store, without slots for the arguments that are not read."""
+    header = record_at(code, HEADER)
+    for k in range(header.n_instructions - 1):
+        source = program.code[program.spans[0, START] + k]
+        target = record_at(kernel.instruction_address(code, k), INSTRUCTION)
+        target.op = source.op
+        target.target = _new_slot(source.target, slots, header)
+        target.a = _new_slot(source.a, slots, header)
+        target.b = _new_slot(source.b, slots, header)
+        target.c = _new_slot(source.c, slots, header)
+        target.last_uses = source.last_uses
+        target.bits = source.bits
+    store = record_at(kernel.instruction_address(code, header.n_instructions - 1), INSTRUCTION)
+    store.op = _STORE
+    store.target = RESULT
+    store.a = _new_slot(program.results[0, 0], slots, header)
+    store.b = store.c = UNUSED
+    store.last_uses = 1
 
 
-def _likely_result(operands: Sequence[Operand | None]) -> Operand | None:
-    """What a call that is not fused will probably give. The region above it checks that."""
-    extents = [each.extent for each in operands if each]
-    if len(extents) < len(operands) or not extents:
-        return None
-    return operand(float, True, Extent.FULL if extents.count(Extent.PART) > 1 else max(extents))
+@helper
+def _new_slot(slot: Any, slots: Array, header: Any) -> Any:
+    if slot >= len(slots):
+        return slot - len(slots) + header.n_inputs
+    return UNUSED if slot == UNUSED else slots[slot]

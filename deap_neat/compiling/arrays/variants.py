@@ -1,60 +1,46 @@
 """A primitive's recipes for the vector machine: one for each combination of types of operand."""
 
-import enum
+import ctypes
 import functools
-import struct
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from deap import gp
 
-from deap_neat.compiling import nodes
+from deap_neat.compiling.arrays.layout import SINGLE
+from deap_neat.compiling.arrays.operands import FULL, PART, Operand
+from deap_neat.compiling.scalars.kinds import ARRAY, BOOL, CLASSES, FLOAT, INT, NUMPY, UNKNOWN
 from deap_neat.evaluation.machine.lowering import RecipeTable
 from deap_neat.evaluation.machine.recipe import Recipe
 from deap_neat.evaluation.tracing.explorer import Untraceable
 from deap_neat.evaluation.tracing.float_library import trace_with
-from deap_neat.evaluation.tracing.floats import DTYPES, FloatExplorer, Form, Number
+from deap_neat.evaluation.tracing.floats import FloatExplorer, Form, Number, Precision
 from deap_neat.trees.vocabulary import Kind, vocabulary_of
 
+#: A node of a tree with its variant, in the layout of a NODE, of which lowering reads only `code`,
+#: `arity` and a constant's `number`. `result` is an operand.
+CHOICE = np.dtype(
+    [(name, np.int32) for name in ("code", "arity", "result", "has_power")] + [("number", float)]
+)
 # Without a float among their operands, other operations may overflow, give a -0 where an int has
 # none, or compute in half precision.
 _SAFE_WITHOUT_FLOATS = "add", "sub", "div"
-#: A NODE: its code and arity, two fields that lowering does not read, and a constant's value.
-pack_node = struct.Struct("ii8xd").pack
 _MIN_INPUTS = 64  # a region has an input for each call below it, besides the pset's arguments
+_DTYPES = {
+    BOOL: np.dtype(bool),
+    INT: np.dtype(np.int64),
+    FLOAT: np.dtype(float),
+    FLOAT | SINGLE: np.dtype(np.float32),
+}
+_FULL_OPERANDS = {dtype: kind | NUMPY | FULL for kind, dtype in _DTYPES.items()}
+_FULL_SHAPE = 2, 3
 
 
-class Extent(enum.IntEnum):
-    """How much of the result's shape an operand has."""
-
-    NUMBER = 0
-    NO_DIMENSIONS = 1  # an array of shape ()
-    PART = 2  # an array that is broadcast
-    FULL = 3
-
-
-@dataclass(frozen=True, eq=False, slots=True)
-class Operand:
-    """All that a primitive can tell about a value without looking at its numbers. Get instances
-    from `operand`: equal ones are then the same object, which makes them quick to look up."""
-
-    type: type  # bool, int or float
-    is_numpy: bool
-    extent: Extent
-
-
-operand = functools.cache(Operand)
-
-
-class Variant(NamedTuple):
-    """A primitive on certain operands, of which one at least is a full array. So is its result."""
-
-    row: bytes  # a NODE whose code is its entry in the table of recipes
-    result: Operand
-    has_power: bool
+def _form_of(operand: Operand) -> Form:
+    form = Form(CLASSES[operand & FLOAT], bool(operand & NUMPY), bool(operand & (ARRAY | PART)))
+    return form._replace(precision=Precision.SINGLE) if operand & SINGLE else form.settled()
 
 
 class _ArrayExplorer(FloatExplorer):
@@ -63,12 +49,19 @@ class _ArrayExplorer(FloatExplorer):
 
     def __init__(self, operands: tuple[Operand, ...]) -> None:
         super().__init__([float] * len(operands), on_arrays=True)
-        self.forms = [Form(o.type, o.is_numpy, o.extent > Extent.NUMBER) for o in operands]
+        self.forms = list(map(_form_of, operands))
+        self._has_singles = any(operand & SINGLE for operand in operands)
         self._given: list[Number] = []
+        self.result: Number | None = None
 
     def arguments(self) -> list[Number]:
         self._given = super().arguments()
         return self._given
+
+    def symbol(self, value: Any) -> Number:
+        if self._has_singles and isinstance(value, np.number) and value.dtype.itemsize < 8:
+            self.refuse(f"it mixes float32 with a constant of {value.dtype}")
+        return super().symbol(value)
 
     def check_operation(self, op: str, operands: list[Number], is_bool: bool) -> None:
         has_float = any(each.form.type is float for each in operands)
@@ -81,32 +74,36 @@ class _ArrayExplorer(FloatExplorer):
 
     def returned(self, value: Any) -> Number | None:
         self.check_assignment(value)
-        return super().returned(value)
+        self.result = super().returned(value)
+        return self.result
 
 
-def _sample(given: Operand, part_shape: tuple[int, ...]) -> Any:
-    if given.extent == Extent.NUMBER:
-        return np.dtype(given.type).type(1) if given.is_numpy else given.type(1)
-    shapes = {Extent.NO_DIMENSIONS: (), Extent.PART: part_shape, Extent.FULL: (2, 3)}
-    return np.ones(shapes[given.extent], given.type)
+def _sample(operand: Operand, part_shape: tuple[int, ...]) -> Any:
+    if not operand & (ARRAY | PART):
+        return CLASSES[operand](1)
+    shapes = {0: (), PART: part_shape, FULL: _FULL_SHAPE}
+    return np.ones(shapes[operand & FULL], _DTYPES[operand & (FLOAT | SINGLE)])
 
 
-def _result_type(function: Callable[..., Any], operands: tuple[Operand, ...]) -> type | None:
-    """The type of the full array that a traced function gives, if it gives one. Such a function
-    has no effects and a single path, so calls on small arrays show all about shapes and types."""
+def _result_of(function: Callable[..., Any], operands: tuple[Operand, ...]) -> Operand | None:
+    """The full array that a traced function gives, if it gives one. Such a function has no effects
+    and a single path, so calls on small arrays show all about shapes and types."""
     for part_shape in (3,), (2, 1):
         try:
             with np.errstate(all="ignore"):
                 result = function(*(_sample(each, part_shape) for each in operands))
         except Exception:
             return None
-        if type(result) is not np.ndarray or result.shape != (2, 3):
+        if type(result) is not np.ndarray or result.shape != _FULL_SHAPE:
             return None
-    return DTYPES.get(result.dtype)
+    return _FULL_OPERANDS.get(result.dtype)
 
 
-class Variants:
-    """The variants of one pset's primitives, which are traced when they are first needed.
+class Variants(dict[bytes, bytes | None]):
+    """The variants of one pset's primitives, which are traced when they are first looked up.
+
+    A key is some words: the address of a primitive's function, which must outlive this dict, and
+    its operands. A value is a CHOICE, or None if the function has to be called on such operands.
 
     The first `max_inputs` codes of `table` stand for a program's inputs, and `constant_code` for a
     constant.
@@ -114,8 +111,6 @@ class Variants:
 
     def __init__(self, n_arguments: int) -> None:
         self.max_inputs = max(n_arguments, _MIN_INPUTS)
-        #: By a node and its operands, the last first. None if it has to be called on them.
-        self.known: dict[tuple[Any, ...], Variant | None] = {}
         self._recipes: list[Recipe] = []
         self._table: RecipeTable | None = None
         self._lock = threading.Lock()
@@ -137,34 +132,31 @@ class Variants:
                 self._table = table.with_terminals(self._terminals)
             return self._table
 
-    def add(self, key: tuple[Any, ...]) -> Variant | None:
-        """Trace what `known` lacks."""
-        node, *operands = key
-        variant = None
+    def __missing__(self, key: bytes) -> bytes | None:
+        address, *operands = memoryview(key).cast("q")
+        function = ctypes.cast(address, ctypes.py_object).value
         with self._lock:
-            if node.action == nodes.CALL_NAME and None not in operands:
-                variant = self._trace(node.value, tuple(reversed(operands)))
-            if node.action == nodes.CALL_NAME:  # an ADF's node belongs to a single tree
-                self.known[key] = variant
-        return variant
+            choice = self[key] = self._trace(function, tuple(operands))
+        return choice
 
-    def _trace(self, function: Callable[..., Any], operands: tuple[Operand, ...]) -> Variant | None:
-        if not any(each.extent == Extent.FULL for each in operands):
+    def _trace(self, function: Callable[..., Any], operands: tuple[Operand, ...]) -> bytes | None:
+        if UNKNOWN in operands or not any(each & FULL == FULL for each in operands):
             return None
+        explorer = _ArrayExplorer(operands)
         try:
-            recipe = trace_with(_ArrayExplorer(operands), function).recipe
+            recipe = trace_with(explorer, function).recipe
         except Untraceable:
             return None
-        type_ = _result_type(function, operands)
-        if type_ is None:
+        result = _result_of(function, operands)
+        if result is None or explorer.result is None:
             return None
+        if bool(result & SINGLE) != (explorer.result.form.precision == Precision.SINGLE):
+            return None  # this numpy promotes in a way that the tracer does not know
         code = len(self._terminals.entries) + len(self._recipes)
         self._recipes.append(recipe)
         self._table = None
         has_power = any(step.op == "pow" for step in recipe.needed(recipe.result).values())
-        return Variant(
-            pack_node(code, len(operands), 0), operand(type_, True, Extent.FULL), has_power
-        )
+        return np.array((code, len(operands), result, has_power, 0), CHOICE).tobytes()
 
 
 @functools.cache

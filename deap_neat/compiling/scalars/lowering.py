@@ -57,10 +57,9 @@ def obstacle(tree: Sequence[Node]) -> str:
     return f"it takes more than {MAX_VALUES:,} steps, with its ADFs inlined"
 
 
-def _lower(_: Object, arguments: Address, n_arguments: int, keywords: Object) -> Object:
+def _lower(steps: Object, arguments: Address, n_arguments: int, keywords: Object) -> Object:
     """`lower`, which also takes the machine's address."""
-    steps = item(arguments, 0)
-    n_fixed = cpython.small_int(item(arguments, 1))
+    n_fixed = cpython.small_int(item(arguments, 0))
     n_values = _count_values(steps)
     if not 0 < n_values <= MAX_VALUES:
         return cpython.new_bytes(NULL, 0)  # type: ignore[no-any-return]
@@ -74,7 +73,7 @@ def _lower(_: Object, arguments: Address, n_arguments: int, keywords: Object) ->
     for place in range(len(seen) - 1):
         seen[place] = _NONE
     seen[-1] = 0
-    values = _Values(rows, seen, cpython.small_int(item(arguments, 2)))
+    values = _Values(rows, seen, cpython.small_int(item(arguments, 1)))
     for number in range(n_fixed):
         rows[_add_leaf(values, (float(number), kinds.ARGUMENT)), _SLOT] = _NONE
     result = _add_tree(values, steps, words[0], words[1])

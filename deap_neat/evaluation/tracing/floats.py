@@ -1,5 +1,6 @@
 """Symbols that behave as Python's floats do, exceptions included, or as numpy's and its arrays."""
 
+import enum
 import math
 import operator
 from collections.abc import Callable, Sequence
@@ -14,7 +15,19 @@ from deap_neat.evaluation.tracing.sandbox import original
 _BY_WIDTH = bool, int, float  # mixing two gives the later one
 # The operations whose result is an int if no operand is a float.
 _ON_INTS = {"add", "sub", "mul", "neg", "abs", "fmod", "pow", "bit_and", "bit_or", "bit_xor"}
+# Those whose result is a float32 if their operands are.
+_WITHOUT_ROUNDING = {"neg", "abs", "copysign", "fmod", "floor", "ceil", "trunc", "rint"}
+# These look only at whether an operand is 0, so numpy does not round it first.
+_LOGICAL = "and", "or"
 DTYPES = {np.dtype(type_): type_ for type_ in _BY_WIDTH}
+
+
+class Precision(enum.IntEnum):
+    """How numpy promotes a value. Mixing two gives the greater."""
+
+    WEAK = 0  # Python's numbers and all bools, which take on that of the other operand
+    SINGLE = 1  # float32: the machine holds it as a double, and rounds after each operation
+    DOUBLE = 2  # float64 and int64
 
 
 class Form(NamedTuple):
@@ -24,6 +37,13 @@ class Form(NamedTuple):
     is_numpy: bool = False
     is_array: bool = False
     mask: Ref | None = None  # for `array[mask]`, which has only the elements that it picks
+    precision: Precision = Precision.WEAK
+
+    def settled(self) -> "Form":
+        """The form of a result. What numpy computes from weak operands is not weak itself."""
+        if self.type is bool or not self.is_numpy:
+            return self._replace(precision=Precision.WEAK)
+        return self._replace(precision=self.precision or Precision.DOUBLE)
 
 
 class NotReal(Symbol):
@@ -102,6 +122,7 @@ def _divide(a: "Number", b: "Number") -> "Number":
 def _divmod(a: "Number", b: "Number") -> tuple["Number", "Number"]:
     """The remainder takes the divisor's sign, where C's `fmod` takes the dividend's."""
     _check_divisor(a, b)
+    b = b.with_precision(a.explorer.joined([a, b]).precision)
     remainder = a.apply("fmod", b)
     wrong_sign = remainder.apply("and", (b < 0).apply("ne", remainder < 0))
     quotient = ((a - remainder).apply("div", b) - wrong_sign).apply("rint")
@@ -116,10 +137,12 @@ def _ieee_power(a: "Number", b: "Number") -> "Number":
     """Small whole powers are multiplied out, which is many times faster."""
     exponent = b.constant
     if exponent in (2, 3, 4) and not a.is_bool:
+        a = a.with_precision(a.explorer.joined([a, b]).precision)
         square = a * a
         product = square if exponent == 2 else square * (a if exponent == 3 else square)
-        return product.retyped(**a.explorer.joined([a, b])._asdict())  # type: ignore[no-any-return]
+        return product.retyped(**a.explorer.joined([a, b]).settled()._asdict())  # type: ignore[no-any-return]
     if a.form.is_array and a.form.type is float and exponent in (0.5, -1):  # as numpy does
+        a = a.with_precision(a.explorer.joined([a, b]).precision)
         return a.apply("sqrt") if exponent == 0.5 else 1 / a
     return a.apply("pow", b)
 
@@ -176,10 +199,35 @@ class Number(Symbol):
         operands = [self, *map(self.explorer.symbol, others)]
         self.explorer.check_operation(op, operands, is_bool)
         form = self.explorer.joined(operands)
+        if op not in _LOGICAL:
+            operands = [operand.with_precision(form.precision) for operand in operands]
         is_int = form.type is not float and op in _ON_INTS
-        form = form._replace(type=bool if is_bool else int if is_int else float)
+        form = form._replace(type=bool if is_bool else int if is_int else float).settled()
         ref = self.explorer.emit(op, *(operand.ref for operand in operands))
+        if form.precision == Precision.SINGLE and op not in _WITHOUT_ROUNDING:
+            ref = self.explorer.emit("to_single", ref)
         return Number(self.explorer, ref, form)
+
+    def with_precision(self, precision: Precision) -> "Number":
+        """This as numpy would cast it. A bool stays weak."""
+        if self.is_bool or self.form.precision == precision:
+            return self
+        if precision != Precision.SINGLE:
+            return self.retyped(precision=precision)
+        if self.constant is None:
+            ref = self.explorer.emit("to_single", self.ref)
+        else:
+            with np.errstate(over="ignore"):
+                ref = self.explorer.recipe.constant(float(np.float32(self.constant)))
+        return Number(self.explorer, ref, self.form._replace(type=float, precision=precision))
+
+    def as_double(self) -> "Number":
+        """A copy whose type is float, or float64."""
+        return self.retyped(type=float, precision=Precision.DOUBLE)
+
+    def settled(self) -> "Number":
+        """A copy with the form of a result. See `Form.settled`."""
+        return Number(self.explorer, self.ref, self.form.settled())
 
     def retyped(self, **changes: Any) -> "Number":
         """A copy with some fields of its form changed."""
@@ -188,7 +236,8 @@ class Number(Symbol):
     def where(self, yes: Any, no: Any) -> "Number":
         """`yes` where this is non-zero, and `no` elsewhere."""
         choices = [self.explorer.symbol(yes), self.explorer.symbol(no)]
-        chosen = self.explorer.select(self.ref, *choices)
+        precision = self.explorer.joined(choices).precision
+        chosen = self.explorer.select(self.ref, *(x.with_precision(precision) for x in choices))
         layout = self.explorer.joined([self, *choices])
         return chosen.retyped(is_array=layout.is_array, mask=layout.mask)
 
@@ -209,6 +258,7 @@ class Number(Symbol):
             self.explorer.refuse("it assigns to the elements of a number")
         if _BY_WIDTH.index(new.form.type) > _BY_WIDTH.index(self.form.type):
             self.explorer.refuse("it assigns to an array of a narrower type")
+        new = new.with_precision(self.form.precision)
         new = new if where is None else where.where(new, self)
         self.explorer.joined([self, new])  # which checks their masks
         self.explorer.check_assignment(self)
@@ -248,7 +298,7 @@ class Number(Symbol):
             return (self._of_numpy("astype") != 0).retyped(is_array=self.form.is_array)  # type: ignore[no-any-return]
         if type_ is int and self.form.type is float:
             self.explorer.refuse("it converts an array of floats to ints")
-        return self._of_numpy("astype").retyped(type=type_)
+        return self._of_numpy("astype").retyped(type=type_, precision=Precision.DOUBLE)
 
     def _of_numpy(self, attribute: str) -> "Number":
         """This, if it has an attribute that Python's own numbers lack."""
@@ -287,7 +337,7 @@ class Number(Symbol):
         return self.apply("neg")
 
     def __pos__(self) -> "Number":
-        return self.retyped(**self.explorer.joined([self])._asdict())
+        return self.retyped(**self.explorer.joined([self]).settled()._asdict())
 
     def __abs__(self) -> "Number":
         return self.apply("abs", is_bool=self.is_bool and self.is_numpy)
@@ -311,7 +361,7 @@ class FloatExplorer(Explorer):
         super().__init__(len(types))
         self.on_arrays = on_arrays
         self.forms = [
-            Form(bool if type_ is bool else float, is_numpy=on_arrays, is_array=on_arrays)
+            Form(bool if type_ is bool else float, is_numpy=on_arrays, is_array=on_arrays).settled()
             for type_ in types
         ]
 
@@ -341,7 +391,7 @@ class FloatExplorer(Explorer):
         is_numpy = isinstance(value, np.generic)
         plain = value.item() if is_numpy else value
         type_ = next((each for each in _BY_WIDTH if isinstance(plain, each)), float)
-        return Number(self, self.recipe.constant(float(value)), Form(type_, is_numpy))
+        return Number(self, self.recipe.constant(float(value)), Form(type_, is_numpy).settled())
 
     def type_for(self, dtype: Any) -> type:
         """bool, int or float, for what a function gives as a dtype."""
@@ -360,6 +410,7 @@ class FloatExplorer(Explorer):
             is_numpy=any(form.is_numpy for form in forms),
             is_array=self.on_arrays and bool(masks),
             mask=masks.pop() if masks else None,
+            precision=max(form.precision for form in forms),
         )
 
     def returned(self, value: Any) -> Number | None:

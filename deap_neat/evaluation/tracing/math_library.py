@@ -112,7 +112,7 @@ def _on_python_floats(explorer: FloatExplorer, real: Function, *args: Any) -> An
 def _ours(explorer: FloatExplorer, real: Function, *args: Any) -> Any:
     if not has_symbols(args):
         return real(*args)
-    return _OURS[real](*(explorer.symbol(each).retyped(type=float) for each in args))
+    return _OURS[real](*(explorer.symbol(each).as_double() for each in args))
 
 
 def _int(explorer: FloatExplorer, x: Any, /) -> Any:

@@ -9,14 +9,21 @@ from typing import Any
 import numpy as np
 
 from deap_neat.evaluation.machine.float_operations import FLOAT_OPERATIONS
-from deap_neat.evaluation.tracing.floats import FloatExplorer, Indices, Number, Shape, power
+from deap_neat.evaluation.tracing.floats import (
+    FloatExplorer,
+    Indices,
+    Number,
+    Precision,
+    Shape,
+    power,
+)
 from deap_neat.evaluation.tracing.math_library import COMMON, is_inf, operation, tan
 from deap_neat.evaluation.tracing.sandbox import has_symbols, original
 from deap_neat.evaluation.tracing.ufunc_operators import UFUNC_OPERATORS
 
 Function = Callable[..., Any]
 
-_LARGEST = float(np.finfo(float).max)
+_LOGICAL_UFUNCS = np.logical_and, np.logical_or, np.logical_xor
 _MAX_DECIMALS = 22  # 10 to this power is still exact
 
 
@@ -66,7 +73,7 @@ class _Numpy:
 
     def _array(self, value: Number) -> Number:
         """For the functions that give an array without dimensions, where others give a number."""
-        return value.retyped(is_numpy=True, is_array=True)
+        return value.retyped(is_numpy=True, is_array=True).settled()
 
     def _stored(self, result: Number, out: Any, where: Any = True) -> Number:
         (target,) = out if type(out) is tuple else (out,)
@@ -85,11 +92,16 @@ class _Numpy:
         operands = list(map(self._number, args))
         if dtype is not None and self._explorer.type_for(dtype) is not float:
             raise TypeError
-        if dtype is not None:
-            operands = [operand.retyped(type=float) for operand in operands]
+        if dtype is not None or real is np.float_power:
+            operands = [operand.as_double() for operand in operands]
+        if real not in _LOGICAL_UFUNCS:
+            precision = self._explorer.joined(operands).precision
+            if precision == Precision.SINGLE and real in (np.degrees, np.radians):
+                self._explorer.refuse("numpy has a factor of its own for angles in float32")
+            operands = [operand.with_precision(precision) for operand in operands]
         result = _UFUNCS[real](*operands)
         form = self._explorer.joined(operands)._replace(type=self._result_type(real, operands))
-        return self._stored(result.retyped(**form._asdict()), out, where)
+        return self._stored(result.retyped(**form.settled()._asdict()), out, where)
 
     def _result_type(self, real: np.ufunc, operands: list[Number]) -> type:
         dtypes = [np.dtype(operand.form.type) for operand in operands]
@@ -130,11 +142,13 @@ class _Numpy:
     def nan_to_num(
         self, x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
     ) -> Number:
-        number = self._number(x)
+        number = self._number(x).settled()
         if number.form.type is not float:
             self._explorer.refuse("it calls nan_to_num on whole numbers")
-        highest = _LARGEST if posinf is None else posinf
-        lowest = -_LARGEST if neginf is None else neginf
+        is_single = number.form.precision == Precision.SINGLE
+        largest = float(np.finfo(np.float32 if is_single else np.float64).max)
+        highest = largest if posinf is None else posinf
+        lowest = -largest if neginf is None else neginf
         finite = is_inf(number).where((number > 0).where(highest, lowest), number)
         result = (number != number).where(nan, finite)
         return result if copy or not number.form.is_array else self._stored(result, x)
@@ -165,7 +179,7 @@ class _Numpy:
 
     def float64(self, x: Any, /) -> Number:
         number = self._number(x)
-        return self.asarray(x, float) if number.form.is_array else number.retyped(type=float)
+        return self.asarray(x, float) if number.form.is_array else number.as_double()
 
     def copyto(self, dst: Any, src: Any, *, where: Any = True) -> None:
         self._stored(self._number(src), dst, where)
@@ -182,7 +196,9 @@ class _Numpy:
         fill = self._number(fill_value)
         if fill.form.is_array:
             raise TypeError
-        return Number(self._explorer, fill.astype(type_).ref, model.form._replace(type=type_))
+        precision = model.form.precision if dtype is None else Precision.DOUBLE
+        form = model.form._replace(type=type_, precision=precision).settled()
+        return Number(self._explorer, fill.astype(type_).with_precision(form.precision).ref, form)
 
     def ones_like(self, a: Any, dtype: Any = None) -> Number:
         return self.full_like(a, True, dtype)
