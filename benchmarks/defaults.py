@@ -1,6 +1,7 @@
 """eaNeat beside eaSimple, on the same script and with equal offspring: errors and sizes."""
 
 import argparse
+import functools
 import random
 import statistics
 
@@ -12,13 +13,14 @@ import deap_neat as dn
 
 POPULATION = 300
 GENERATIONS = 60
+DECIMALS = 12  # a smaller error is that of rounding
 #: The options of `register`, or None for eaSimple.
 METHODS = {
     "eaSimple": None,
     "eaNeat": {},
+    "behaviour": {"speciation": "behaviour"},
     "neat": {"crossover": "neat"},
     "subtree": {"crossover": "subtree"},
-    "behaviour": {"speciation": "behaviour"},
     "lexicase": {"selection": "lexicase"},
 }
 
@@ -44,19 +46,29 @@ def medians(name, options, seeds):
     return float(statistics.median(errors)), statistics.median(sizes)
 
 
+def applies_to(name, method):
+    """Some methods need an evaluator's cases, which the ant does not have."""
+    return method not in ("behaviour", "lexicase") or hasattr(PROBLEMS[name](0).evaluate, "n_cases")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS)[:4])
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS)[:3])
     parser.add_argument("--problems", nargs="+", choices=PROBLEMS, default=list(PROBLEMS))
     parser.add_argument("--seeds", type=int, default=21)
     args = parser.parse_args()
     heading("Median error / mean size", *args.methods)
-    ratios = []
+    ratios = {method: [] for method in args.methods}
     for name in args.problems:
-        results = [medians(name, METHODS[method], range(args.seeds)) for method in args.methods]
-        row(name, *(f"{error:.3g} / {size:.0f}" for error, size in results))
-        ratios.append([size / results[0][1] for _, size in results])
-    means = map(statistics.geometric_mean, zip(*ratios, strict=True))
+        cells = dict.fromkeys(args.methods, "")
+        sizes = []
+        for method in filter(functools.partial(applies_to, name), args.methods):
+            error, size = medians(name, METHODS[method], range(args.seeds))
+            cells[method] = f"{round(error, DECIMALS):.3g} / {size:.0f}"
+            sizes.append(size)
+            ratios[method].append(size / sizes[0])
+        row(name, *cells.values())
+    means = map(statistics.geometric_mean, ratios.values())
     row("Size over the first's, geometric mean", *(f"{mean:.2f}" for mean in means))
 
 

@@ -1,6 +1,6 @@
 """The maps and the launcher. The script launches itself; timings leave out the start-up.
 
-    python distributed.py [runs] [maps] [alone] [scaling] [encryption]
+    python distributed.py [runs] [maps] [costs] [scaling] [encryption]
 
 `scaling` and `encryption` make network namespaces, and so need root.
 """
@@ -237,15 +237,16 @@ def one_against_two(cases, rounds):
             row(name, on_one * 1e3, on_two * 1e3, f"{speed_up:.2f}x")
 
 
-def alone():
+def other_costs():
+    heading("Measure", "Value")
     first = seconds(dn.scoop_map, abs, range(30_000))
     plain = seconds(lambda: list(map(lambda i: abs(i), range(30_000))))  # noqa: C417
-    print(f"\nThe first scoop_map of 30,000 cheap items: {first * 1e3:.1f} ms, or")
-    print(f"{ratio(first, plain)} the time of map.")
+    row("Without a launcher, the first `scoop_map` of 30,000 cheap items, ms", first * 1e3)
+    row("That over the time of `map`", ratio(first, plain))
     with on_workers(2) as ask:
-        print(f"On a cheap evaluate, scoop_map is {ask('against_futures()'):.1f}x futures.map.")
+        row("Speed over `futures.map`, on a cheap evaluate", f"{ask('against_futures()'):.1f}x")
         megabytes = ask("peak_megabytes()")
-        print(f"With a changing global of 320 MB, the peaks add up to {megabytes:.0f} MB.")
+        row("Sum of all processes' peaks, with a changing global of 320 MB, MB", megabytes)
 
 
 @contextlib.contextmanager
@@ -289,9 +290,9 @@ def encryption():
 
 
 REPORTS = {
-    "alone": alone,
     "runs": lambda: one_against_two(RUNS, 5),
     "maps": lambda: one_against_two(MAPS, 11),
+    "costs": other_costs,
     "scaling": scaling,
     "encryption": encryption,
 }

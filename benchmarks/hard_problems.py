@@ -27,6 +27,8 @@ CIRCUIT_GATES = operator.and_, operator.or_, operator.not_, operator.xor
 MULTIPLEXER_GATES = operator.and_, operator.or_, operator.not_, if_then_else
 #: Evolution alone does best with a large population; the search needs none.
 POPULATIONS = {True: 200, False: 2000}
+SECONDS = {True: 60, False: 10}
+FEWER_SEEDS = {"multiplexer-135": 4}
 
 FILES = {
     "add3": "gbfs/add3.plu",
@@ -151,11 +153,10 @@ def problem_makers(folder):
     tables = {
         "comparator-8": functools.partial(dn.TruthTable.from_function, comparator, 16),
         "adder-6": functools.partial(dn.TruthTable.from_function, adder, 12),
-        "parity-12": functools.partial(dn.problems.even_parity, 12),
     }
     for name, path in (FILES | HELD_OUT).items():
         tables[name] = functools.partial(dn.TruthTable.read, folder / path)
-    makers = {f"multiplexer-{k + 2**k}": functools.partial(Multiplexer, k) for k in range(4, 9)}
+    makers = {f"multiplexer-{k + 2**k}": functools.partial(Multiplexer, k) for k in range(5, 8)}
     return makers | {name: lambda make=make: Circuit(make()) for name, make in tables.items()}
 
 
@@ -212,12 +213,12 @@ def abc_gates(problem):
     return round(min(map(float, re.findall(r"area =\s*([\d.]+)", report))))
 
 
-def summary(make, has_search, n_seeds, seconds):
+def summary(make, has_search, n_seeds):
     """The cells of a row: runs solved; and of those, median and longest time, and median gates."""
     solved = []
     for seed in range(1, n_seeds + 1):
         random.seed(seed)
-        result = run(make(), has_search, seconds)
+        result = run(make(), has_search, SECONDS[has_search])
         if result.is_solved:
             solved.append(result)
     if not solved:
@@ -229,24 +230,24 @@ def summary(make, has_search, n_seeds, seconds):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("problems", nargs="+", choices=list(problem_makers(Path())))
-    default_folder = Path(__file__).parents[2] / "shared/data/boolean"
-    parser.add_argument("--folder", type=Path, default=default_folder, help="of the table files")
+    parser.add_argument("folder", type=Path, help="of the table files")
+    names = list(problem_makers(Path()))
+    parser.add_argument("--problems", nargs="+", choices=names, default=names)
     parser.add_argument("--seeds", type=int, default=10)
-    parser.add_argument("--plain-seeds", type=int, default=3, help="for runs without the search")
-    parser.add_argument("--seconds", type=float, default=30, help="for each run")
     args = parser.parse_args()
 
     for has_search in True, False:  # compile or load the kernels
         run(Multiplexer(2), has_search, 60)
-    columns = ["Solved", "Median s", "Longest s", "Gates"]
-    heading("Problem", *columns, *(f"Without: {column}" for column in columns), "ABC's gates")
+    heading(
+        "Problem", "Solved", "Median s", "Longest s", "Gates", "Without: s", "Gates", "ABC's gates"
+    )
     makers = problem_makers(args.folder)
     for name in args.problems:
-        with_search = summary(makers[name], True, args.seeds, args.seconds)
-        without = summary(makers[name], False, args.plain_seeds, args.seconds)
+        n_seeds = min(args.seeds, FEWER_SEEDS.get(name, args.seeds))
+        with_search = summary(makers[name], True, n_seeds)
+        _, seconds, _, gates = summary(makers[name], False, 1)
         random.seed(1)
-        row(name, *with_search, *without, abc_gates(makers[name]()))
+        row(name, *with_search, seconds or "unsolved", gates, abc_gates(makers[name]()))
 
 
 if __name__ == "__main__":
