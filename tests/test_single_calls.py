@@ -49,6 +49,8 @@ EVALUATORS = {
     "rmse": numeric,
     "float32": lambda: numeric(dtype=np.float32, metric="mae", sample_weight=abs(X[:, 1])),
     "r2 of two outputs": lambda: numeric(X * [1, 5], metric="r2", **SHAPES),
+    "scaled": lambda: numeric(X[:, 0] * X[:, 1], linear_scaling=True, sample_weight=abs(X[:, 1])),
+    "scaled r2 of two outputs": lambda: numeric(X, metric="r2", linear_scaling=True),
     "three classes": lambda: numeric(np.arange(50) % 3, metric="accuracy"),
     "hits": lambda: dn.BitSlicedEvaluator(
         gate_pset(6), dn.problems.multiplexer(2), metric="hits", check_direction=False
@@ -74,7 +76,8 @@ def test_single_calls_agree_with_a_batch(name):
     random.seed(0)
     evaluator = EVALUATORS[name]()
     population = population_for(evaluator, 100)
-    assert all(map(scorer_of(evaluator).score_one, population))
+    n_short = sum(map(bool, map(scorer_of(evaluator).score_one, population)))
+    assert n_short > 20 if "scaled" in name else n_short == 100
     fitnesses = list(map(evaluator, population))
     assert fitnesses == evaluator.evaluate_many(population)
     assert {type(value) for fitness in fitnesses for value in fitness} == {float}

@@ -1,5 +1,6 @@
 """Linear scaling (Keijzer 2003): the least-squares line from a program's output to the target."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -8,9 +9,23 @@ import numpy as np
 from deap_neat.evaluation.machine.programs import Programs
 from deap_neat.evaluation.machine.recipe import Ref
 from deap_neat.evaluation.machine.tail import Tail
-from deap_neat.kernels.jit import Array
+from deap_neat.kernels.jit import Array, helper, kernel
 
 _CANCELLATION = 1e-4  # a difference smaller than this share of its terms is computed another way
+_N_MOMENTS = 3  # of each output p, whose target is y: the means of p, p p and p y
+_MEAN, _SQUARE, _PRODUCT = range(_N_MOMENTS)
+
+
+class Targets(NamedTuple):
+    """What a line depends on, besides a program's moments."""
+
+    means: Array
+    variances: Array
+    eps: float  # the precision of the outputs
+
+
+#: Stands for no linear scaling.
+NO_TARGETS = Targets(np.empty(0), np.empty(0), 0.0)
 
 
 class Lines(NamedTuple):
@@ -19,6 +34,10 @@ class Lines(NamedTuple):
     offsets: Array
     slopes: Array
     mse: Array
+
+    @classmethod
+    def empty(cls, n_programs: int, targets: Targets) -> "Lines":
+        return cls(*np.empty((3, n_programs, len(targets.means))))
 
     @property
     def parameters(self) -> Array:
@@ -37,23 +56,71 @@ def add_moments(tail: Tail, output: Ref, target: Ref, weight: list[Ref]) -> None
         tail.total("sum_weighted_product" if weight else "sum_product", output, other, *weight)
 
 
-def fit_lines(
-    programs: Programs, moments: Callable[..., Array], means: Array, variances: Array, eps: float
-) -> Lines:
-    """`moments(programs, *pivots)` gives the means of p, p p and p y, for p less the pivots."""
-    mean, square, product = moments(programs)
-    variance, covariance = square - mean * mean, product - mean * means
-    is_accurate = variance > _CANCELLATION * square
-    if len(again := np.flatnonzero((~is_accurate & np.isfinite(square)).any(axis=1))):
-        shift, square[again], product[again] = moments(programs.take(again), mean[again])
-        variance[again], covariance[again] = (
-            square[again] - shift * shift,
-            product[again] - shift * means,
-        )
-    is_constant = variance <= (4 * eps * mean) ** 2  # all that varies is rounding error
-    slopes = np.where(is_constant, 0, covariance / variance)
-    slopes[~np.isfinite(mean + square + product).all(axis=1)] = np.nan  # such a run stops early
-    mse = variances - slopes * covariance
-    is_accurate &= mse > _CANCELLATION * (variances + _CANCELLATION * means * means)
-    mse = np.where(is_accurate | is_constant, mse, np.nan)
-    return Lines(means - slopes * mean, slopes, np.where(np.isnan(slopes), np.inf, mse))
+def fit_lines(programs: Programs, moments: Callable[..., Array], targets: Targets) -> Lines:
+    """`moments(programs, *pivots)` gives a row of the means of `add_moments` for each program, of
+    its outputs less the pivots."""
+    plain = moments(programs)
+    shifted = plain
+    cancel = np.empty(len(plain), bool)
+    _find_cancellations(plain, cancel)
+    if cancel.any():
+        again = np.flatnonzero(cancel)
+        shifted = plain.copy()
+        shifted[again] = moments(programs.take(again), plain[again, _MEAN::_N_MOMENTS].copy())
+    lines = Lines.empty(len(plain), targets)
+    _fit_lines(plain, shifted, targets, lines)
+    return lines
+
+
+@helper
+def _is_accurate(moments: Array, k: int) -> bool:
+    """Whether the moments give the variance of output k."""
+    mean = moments[_N_MOMENTS * k + _MEAN]
+    square = moments[_N_MOMENTS * k + _SQUARE]
+    return bool(square - mean * mean > _CANCELLATION * square)
+
+
+@helper
+def needs_pivots(moments: Array) -> bool:
+    """Whether a program's moments have to be taken again, around its means."""
+    for k in range(len(moments) // _N_MOMENTS):
+        if not _is_accurate(moments, k) and np.isfinite(moments[_N_MOMENTS * k + _SQUARE]):
+            return True
+    return False
+
+
+@helper
+def fit_program(plain: Array, shifted: Array, targets: Targets, lines: Lines, program: int) -> None:
+    """Fill in a program's row of `lines`. `shifted` are its moments around any pivots."""
+    is_finite = True  # if not, its run has stopped early
+    for k in range(len(targets.means)):
+        first = _N_MOMENTS * k
+        total = plain[first + _MEAN] + shifted[first + _SQUARE] + shifted[first + _PRODUCT]
+        is_finite &= math.isfinite(total)
+    for k in range(len(targets.means)):
+        first = _N_MOMENTS * k
+        mean = plain[first + _MEAN]
+        shift = shifted[first + _MEAN]
+        variance = shifted[first + _SQUARE] - shift * shift
+        covariance = shifted[first + _PRODUCT] - shift * targets.means[k]
+        is_constant = variance <= (4 * targets.eps * mean) ** 2  # only rounding error varies
+        slope = (0.0 if is_constant else covariance / variance) if is_finite else math.nan
+        mse = targets.variances[k] - slope * covariance
+        scale = targets.variances[k] + _CANCELLATION * targets.means[k] * targets.means[k]
+        if not (is_constant or (_is_accurate(plain, k) and mse > _CANCELLATION * scale)):
+            mse = math.nan
+        lines.offsets[program, k] = targets.means[k] - slope * mean
+        lines.slopes[program, k] = slope
+        lines.mse[program, k] = math.inf if math.isnan(slope) else mse
+
+
+@kernel
+def _find_cancellations(moments: Array, cancel: Array) -> None:
+    for program in range(len(cancel)):
+        cancel[program] = needs_pivots(moments[program])
+
+
+@kernel
+def _fit_lines(plain: Array, shifted: Array, targets: Targets, lines: Lines) -> None:
+    for program in range(len(plain)):
+        fit_program(plain[program], shifted[program], targets, lines, program)

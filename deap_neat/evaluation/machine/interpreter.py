@@ -27,7 +27,7 @@ _CALL_WORK = 2**29  # some milliseconds, so that Ctrl-C is soon noticed
 _JOBS_PER_THREAD = 16  # so that the threads finish at about the same time
 _SEGMENTS_PER_THREAD = 4  # with fewer, threads take different programs, and so share less
 _MOST_SHARING = 2**17  # instructions that are merged at a time, which bounds the memory for that
-_CACHE_BYTES = 2**23  # a thread's places, which have to stay in the CPU's caches to be of use
+_CACHE_BYTES = 2**24  # a thread's places, which have to stay in the CPU's caches to be of use
 
 
 class Outcome(NamedTuple):

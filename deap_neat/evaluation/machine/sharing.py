@@ -34,7 +34,8 @@ MAX_PLACES = 1024
 _SHORT_COST = 10
 _LENGTHY_COST = 60
 _STAGE_COST = 25  # of storing a value, and of the stage's own turn through the loop
-_READ_COST = 6  # of reading it back, more than of reading an input
+_READ_COST = 3  # of reading it back, more than of reading an input
+_LEAST_SAVING = 0.5  # for each instruction; less than this is within the error of the estimate
 _PLANNING_COST = 150  # of `share`, for each instruction
 _FIXED_PLANNING_COST = 200_000
 # What sharing can be expected to save of an instruction, even among unrelated trees.
@@ -124,8 +125,8 @@ def share(schedule: Schedule, columns: Columns) -> Schedule:
     seen = np.full(table_size(n_instructions), EMPTY)
     slots = np.empty(programs.n_slots, np.int64)
     n_rows = _merge(programs, _costs(columns.is_float), seen, slots, merged)
-    n_stages = _choose_stages(merged, n_rows)
-    if not n_stages:
+    n_stages, saving = _choose_stages(merged, n_rows)
+    if not n_stages or saving < _LEAST_SAVING * n_instructions:
         return schedule
 
     n_graphs = n_programs + n_stages
@@ -204,15 +205,16 @@ def _count_uses(value: Records, user: int, n_uses: int, last_use: int) -> None:
 
 
 @kernel
-def _choose_stages(merged: _Merged, n_rows: int) -> int:
-    """Decide on each value after all that read it, and return the number of stages. Users are
-    numbered ~program, or by their value plus 1, so that 0 is none."""
+def _choose_stages(merged: _Merged, n_rows: int) -> tuple[int, int]:
+    """Decide on each value after all that read it. Returns the number of stages, and the cost that
+    they save. Users are numbered ~program, or by their value plus 1, so that 0 is none."""
     values = merged.values
     for program in range(len(merged.results)):
         for result in merged.results[program]:
             _count_uses(values[result], ~program, 1, program)
             values[result].is_stage = values[result].is_fixed
     n_stages = 0
+    saving = 0
     for i in range(n_rows - 1, -1, -1):
         row = merged.rows[np.uint64(i)]
         number = merged.n_inputs + i
@@ -221,10 +223,12 @@ def _choose_stages(merged: _Merged, n_rows: int) -> int:
         if row.op == CONSTANT:
             value.is_stage = False
             continue
-        saved = (value.n_uses - 1) * value.cost - value.n_uses * _READ_COST
+        saved = value.n_uses * value.cost
         if not value.is_fixed:  # which is a stage, of one block, if what varies reads it
-            value.is_stage = saved > _STAGE_COST
+            saved -= value.cost + _STAGE_COST + value.n_uses * _READ_COST
+            value.is_stage = saved > 0
         n_stages += value.is_stage
+        saving += value.is_stage * saved
         user = number + 1 if value.is_stage or value.n_uses > 1 else value.user
         n_uses = 1 if value.is_stage else value.n_uses
         last_use = value.first_use if value.is_stage else value.last_use
@@ -233,7 +237,7 @@ def _choose_stages(merged: _Merged, n_rows: int) -> int:
                 source = values[np.uint64(operand)]
                 _count_uses(source, user, n_uses, last_use)
                 source.is_stage |= source.is_fixed & ~value.is_fixed
-    return n_stages
+    return n_stages, saving
 
 
 @helper

@@ -18,6 +18,7 @@ from deap_neat.evaluation.machine.programs import Schedule
 from deap_neat.evaluation.machine.summary import Summary, metric_of
 from deap_neat.evaluation.machine.tail import Tail
 from deap_neat.evaluation.machine.tiles import Task, Workspace, run_tiles
+from deap_neat.evaluation.scaling import NO_TARGETS, Lines, Targets, fit_program, needs_pivots
 from deap_neat.kernels.binding import bound
 from deap_neat.kernels.jit import Array, Records, gil_kernel, kernel
 from deap_neat.trees import lists
@@ -29,8 +30,26 @@ from deap_neat.trees.workbench import DONE, NOT_LOADED, OUT_OF_MEMORY, Bench, Wo
 
 #: The most nodes, and rows of their graph. Beyond this, the cost of a batch hardly shows.
 CAPACITY = 2048
-_TOO_LARGE = -1
+_NEEDS_BATCH = -1
 _value = operator.attrgetter("value")
+
+
+class Plan(NamedTuple):
+    """What becomes of a program's results."""
+
+    tail: Tail
+    summary: Summary
+    #: Under linear scaling, the tail's totals are moments, and the losses those of the best lines.
+    targets: Targets = NO_TARGETS
+
+
+class _Finish(NamedTuple):
+    """The kernel's part of a plan, and room for its steps."""
+
+    summary: Summary
+    targets: Targets
+    averages: Array  # the totals over the weight
+    lines: Lines
 
 
 class _Packed(NamedTuple):
@@ -48,13 +67,7 @@ class Runner:
     """Runs individuals one by one. Only one thread at a time may use it."""
 
     def __init__(
-        self,
-        vocabulary: Vocabulary,
-        table: RecipeTable,
-        n_trees: int,
-        tail: Tail,
-        columns: Columns,
-        summary: Summary,
+        self, vocabulary: Vocabulary, table: RecipeTable, n_trees: int, columns: Columns, plan: Plan
     ) -> None:
         self.table = table
         self._n_trees = n_trees
@@ -70,30 +83,31 @@ class Runner:
         self._constants = packed.constants.data.cast("B")
         self._reader = Workbench(_read, [packed], vocabulary.code_of, vocabulary.scopes)
         n_inputs = len(columns.inputs)
-        room = lowering.Room.of(table, n_trees, n_inputs, len(tail.results), CAPACITY)
-        task = Task.of(1, tail, columns)
+        room = lowering.Room.of(table, n_trees, n_inputs, len(plan.tail.results), CAPACITY)
+        task = Task.of(1, plan.tail, columns)
         workspace = Workspace.of(task, n_inputs + CAPACITY, CAPACITY, 0, columns.tile_bytes)
-        losses = np.empty(len(tail.totals))
-        fixed = packed, table, room, np.zeros(1, np.int64), task, workspace, summary, losses
+        averages = np.empty(len(plan.tail.totals))
+        finish = _Finish(plan.summary, plan.targets, averages, Lines.empty(1, plan.targets))
+        fixed = packed, table, room, np.zeros(1, np.int64), task, workspace, finish
         self._run = bound(_run, *fixed, n_integers=0)
         #: Stores x lanes, for the latest individual.
         self.stores: Array = task.stores[0].view(columns.dtype)[:, : columns.n_lanes]
 
     def run(self, individual: Individual, encode: Encode) -> tuple[float, int, int, float] | None:
         """An individual's metric, size and depth, and its instructions executed per lane. None for
-        one that is left to a batch, because it is large or has the wrong number of trees."""
+        one that needs a batch: it is large, has the wrong number of trees, or must run again."""
         trees = individual if has_several_trees(individual) else [individual]
         if len(trees) != self._n_trees:
             return None
         holders: list[Any] = []
         _, size, depth = self._reader.run(trees, holders, 0)
-        if size == _TOO_LARGE:
+        if size == _NEEDS_BATCH:
             return None
         if holders:
             constants = encode(list(map(_value, holders))).tobytes()
             self._constants[: len(constants)] = constants
         metric, executed = self._run()
-        return None if executed == _TOO_LARGE else (metric, size, depth, executed / self._n_bytes)
+        return None if executed == _NEEDS_BATCH else (metric, size, depth, executed / self._n_bytes)
 
 
 @gil_kernel
@@ -107,7 +121,7 @@ def _read(
         return NOT_LOADED, 0, 0
     size = bench.offsets[len(packed.offsets) - 1]
     if size > len(packed.nodes):
-        return DONE, _TOO_LARGE, 0
+        return DONE, _NEEDS_BATCH, 0
     depth = 0
     for tree in range(1, len(packed.offsets)):
         packed.offsets[tree] = bench.offsets[tree]
@@ -137,10 +151,9 @@ def _run(
     destinations: Array,
     task: Task,
     workspace: Workspace,
-    summary: Summary,
-    losses: Array,
+    finish: _Finish,
 ) -> tuple[float, int]:
-    """The metric, and the work done in instructions x bytes; or _TOO_LARGE for the work."""
+    """The metric, and the work done in instructions x bytes; or _NEEDS_BATCH for the work."""
     n_constants = 0
     for i in range(packed.offsets[-1]):
         node = packed.nodes[np.uint64(i)]
@@ -148,13 +161,22 @@ def _run(
         n_constants += packed.holds_value[np.uint64(node.code)]
     fits, programs = lowering.lower_one(table, packed.nodes, packed.offsets, room)
     if not fits or (programs.n_operations + len(task.tail)) * task.n_bytes >= WORTH_A_THREAD:
-        return math.nan, _TOO_LARGE
+        return math.nan, _NEEDS_BATCH
     task.totals.fill(0)
     layout = workspace.layout[: task.origin + programs.n_slots]
     in_use = Workspace(layout, workspace.steps, workspace.memory, workspace.tile_bytes)
     nothing: Any = np.int64(0)  # a literal would have the kernel compiled once more
     schedule = Schedule(programs, destinations, nothing)
     executed = run_tiles(schedule, task, in_use, nothing, task.n_bytes, nothing, len(destinations))
+    losses = finish.averages
     for k in range(len(losses)):
-        losses[k] = total_of(task.totals, task.is_float, 0, k) / summary.weight
-    return metric_of(summary, losses), executed
+        losses[k] = total_of(task.totals, task.is_float, 0, k) / finish.summary.weight
+    if len(finish.targets.means):
+        if needs_pivots(losses):
+            return math.nan, _NEEDS_BATCH
+        fit_program(losses, losses, finish.targets, finish.lines, 0)
+        losses = finish.lines.mse[0]
+        for loss in losses:
+            if math.isnan(loss):
+                return math.nan, _NEEDS_BATCH
+    return metric_of(finish.summary, losses), executed

@@ -16,7 +16,7 @@ from deap_neat.evaluation.machine.columns import Columns
 from deap_neat.evaluation.machine.interpreter import Outcome
 from deap_neat.evaluation.machine.programs import Programs
 from deap_neat.evaluation.machine.recipe import Recipe
-from deap_neat.evaluation.machine.single import Runner
+from deap_neat.evaluation.machine.single import Plan, Runner
 from deap_neat.evaluation.machine.summary import Summary, metrics_of
 from deap_neat.evaluation.machine.tail import Tail
 from deap_neat.kernels.allocator import expect_large_buffers
@@ -280,11 +280,11 @@ class Scorer(abc.ABC):
     def score_one(self, individual: Individual) -> tuple[float, int, int] | None:
         """An individual's metric, size and depth, at far less cost than a batch of one. None if it
         needs a batch."""
-        runner = self._take_runner(self._loss_tail)
+        runner = self._take_runner(predicts=False)
         if runner is None:
             return None
         outcome = runner.run(individual, self.encode)
-        self._idle_runners[self._loss_tail] = runner
+        self._idle_runners[False] = runner
         if outcome is None:
             return None
         metric, size, depth, n_executed = outcome
@@ -296,23 +296,23 @@ class Scorer(abc.ABC):
 
     def predict_one(self, individual: Individual) -> Array | None:
         """Likewise, its outputs x cases."""
-        runner = self._take_runner(self._storing_tail)
+        runner = self._take_runner(predicts=True)
         if runner is None:
             return None
         outcome = runner.run(individual, self.encode)
-        predictions = None if outcome is None else self._as_predictions(runner.stores)
-        self._idle_runners[self._storing_tail] = runner
+        predictions = self._as_predictions(runner.stores) if outcome else None
+        self._idle_runners[True] = runner
         self.work.operations += outcome[-1] if outcome else 0
         return predictions
 
     @functools.cached_property
-    def _idle_runners(self) -> dict[Tail, Runner]:
-        """A thread takes a runner out of here while it uses it."""
+    def _idle_runners(self) -> dict[bool, Runner]:
+        """By whether they predict. A thread takes a runner out of here while it uses it."""
         return {}
 
-    def _take_runner(self, tail: Tail) -> Runner | None:
+    def _take_runner(self, predicts: bool) -> Runner | None:
         compiled = self.compiled()
-        runner = self._idle_runners.pop(tail, None)
+        runner = self._idle_runners.pop(predicts, None)
         if runner is not None and runner.table is compiled.table:
             return runner
         self._n_single_calls += 1
@@ -321,16 +321,16 @@ class Scorer(abc.ABC):
             self._n_single_calls <= _CALLS_WITHOUT_RUNNER
             or self.columns.n_bytes > _MOST_RUNNER_BYTES
             or 1 < n_psets < self.n_outputs
-            or self._needs_batch()
+            or not self.is_pure
         ):
             return None
+        plan = self._plan(predicts)
         n_trees = max(n_psets, self.n_outputs)
-        vocabulary = compiled.vocabulary
-        return Runner(vocabulary, compiled.table, n_trees, tail, self.columns, self._summary())
+        return plan and Runner(compiled.vocabulary, compiled.table, n_trees, self.columns, plan)
 
-    def _needs_batch(self) -> bool:
-        """Whether scoring takes more than running each program once, in the machine."""
-        return not self.is_pure
+    def _plan(self, predicts: bool) -> Plan | None:
+        """How a runner scores or predicts; None if that takes more than one run of a program."""
+        return Plan(self._storing_tail if predicts else self._loss_tail, self._summary())
 
     # Constants
 

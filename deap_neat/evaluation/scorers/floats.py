@@ -17,11 +17,12 @@ from deap_neat.evaluation.machine.columns import Column, Columns
 from deap_neat.evaluation.machine.interpreter import Outcome
 from deap_neat.evaluation.machine.programs import Programs
 from deap_neat.evaluation.machine.recipe import Ref
+from deap_neat.evaluation.machine.single import Plan
 from deap_neat.evaluation.machine.summary import Summary, metrics_of
 from deap_neat.evaluation.machine.tail import Tail
 from deap_neat.evaluation.metrics import METRICS, Metric
 from deap_neat.evaluation.python_calls import Primitive
-from deap_neat.evaluation.scaling import Lines, add_moments, fit_lines, scaled
+from deap_neat.evaluation.scaling import Lines, Targets, add_moments, fit_lines, scaled
 from deap_neat.evaluation.scorers.base import Scorer, Translation, check_metric
 from deap_neat.evaluation.scorers.float_primitives import (
     ExactPrimitives,
@@ -310,12 +311,12 @@ class FloatScorer(Scorer):
         """The least-squares line from each output of each program to its target."""
 
         def moments(some: Programs, *pivots: Array) -> Array:
-            means = self._averages(some, self._moment_tails[len(pivots)], *pivots)
-            return means.reshape(-1, self.n_outputs, 3).transpose(2, 0, 1)
+            return self._averages(some, self._moment_tails[len(pivots)], *pivots)
 
-        eps = float(np.finfo(self.columns.dtype).eps)
-        with np.errstate(all="ignore"):
-            return fit_lines(programs, moments, self.means, self.variances, eps)
+        return fit_lines(programs, moments, self._targets())
+
+    def _targets(self) -> Targets:
+        return Targets(self.means, self.variances, float(np.finfo(self.columns.dtype).eps))
 
     def _scaling_parameters(self, programs: Programs) -> list[Array]:
         return [self.lines(programs).parameters] if self.linear_scaling else []
@@ -350,8 +351,14 @@ class FloatScorer(Scorer):
             maximised=definition.maximised,
         )
 
-    def _needs_batch(self) -> bool:
-        return self.linear_scaling or not self.is_pure or self._exact_primitives() is not None
+    def _plan(self, predicts: bool) -> Plan | None:
+        if self._exact_primitives() is not None:
+            return None
+        if not self.linear_scaling:
+            return super()._plan(predicts)
+        if predicts or not self._definition.is_squared:  # those take a second run
+            return None
+        return Plan(self._moment_tails[0], self._summary(), self._targets())
 
     def _as_predictions(self, outputs: Array) -> Array:
         return outputs.copy()
