@@ -44,7 +44,7 @@ _LENGTHY_SAVING = 20
 _N_SAMPLED = 32  # programs, by which a batch's share of lengthy instructions is judged
 _MAX_COST = 2**20  # where counts saturate; they can grow exponentially in a graph
 _MOST_GROWTH = 2  # of the code, through values that are computed again instead of cached
-_NONE = -1
+_NONE = UNUSED
 
 #: What is known of each input, and of each row of the merged graph.
 _VALUE = np.dtype(
@@ -224,7 +224,7 @@ def _choose_stages(merged: _Merged, n_rows: int) -> tuple[int, int]:
             value.is_stage = False
             continue
         saved = value.n_uses * value.cost
-        if not value.is_fixed:  # which is a stage, of one block, if what varies reads it
+        if not value.is_fixed:  # a fixed one takes one block, and its readers have decided on it
             saved -= value.cost + _STAGE_COST + value.n_uses * _READ_COST
             value.is_stage = saved > 0
         n_stages += value.is_stage
@@ -236,14 +236,15 @@ def _choose_stages(merged: _Merged, n_rows: int) -> tuple[int, int]:
             if operand >= merged.n_inputs:
                 source = values[np.uint64(operand)]
                 _count_uses(source, user, n_uses, last_use)
-                source.is_stage |= source.is_fixed & ~value.is_fixed
+                if source.is_fixed and not value.is_fixed:
+                    source.is_stage = True
     return n_stages, saving
 
 
 @helper
 def _name(merged: _Merged, number: int, graph: int) -> int:
-    """What stands for a value in a graph that is being written; _NONE until it has been computed.
-    An operand that is UNUSED stays so, and is told from _NONE by its number."""
+    """What stands for a value in a graph that is being written; _NONE until it has been computed,
+    and for an operand that is UNUSED."""
     if number < merged.n_inputs:
         return number
     value = merged.values[np.uint64(number)]
@@ -263,9 +264,9 @@ def _write_value(
     top = 0
     while top >= 0:
         row = merged.rows[np.uint64(stack[top] - merged.n_inputs)]
-        a = _name(merged, np.int64(row.a), graph)  # type: ignore[arg-type]
-        b = _name(merged, np.int64(row.b), graph)  # type: ignore[arg-type]
-        c = _name(merged, np.int64(row.c), graph)  # type: ignore[arg-type]
+        a = _name(merged, row.a, graph)
+        b = _name(merged, row.b, graph)
+        c = _name(merged, row.c, graph)
         lacking = row.c if c == _NONE else UNUSED
         lacking = row.b if b == _NONE and lacking == UNUSED else lacking
         lacking = row.a if a == _NONE and lacking == UNUSED else lacking

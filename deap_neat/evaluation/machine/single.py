@@ -71,7 +71,7 @@ class Runner:
     ) -> None:
         self.table = table
         self._n_trees = n_trees
-        self._n_bytes = columns.n_bytes
+        self._columns = columns  # the kernel has only their addresses
         packed = _Packed(
             nodes=np.empty(CAPACITY, NODE),
             offsets=np.zeros(n_trees + 1, np.int64),
@@ -107,7 +107,9 @@ class Runner:
             constants = encode(list(map(_value, holders))).tobytes()
             self._constants[: len(constants)] = constants
         metric, executed = self._run()
-        return None if executed == _NEEDS_BATCH else (metric, size, depth, executed / self._n_bytes)
+        if executed == _NEEDS_BATCH:
+            return None
+        return metric, size, depth, executed / self._columns.n_bytes
 
 
 @gil_kernel

@@ -156,24 +156,20 @@ def run_tiles(
             code = programs.code[programs.spans[program, START] : programs.spans[program, STOP]]
             n_steps, held = _decode_all(code, task, workspace, destination, 0, NOTHING)
             if is_stage or runs_apart:
-                for k in range(1 if is_stage else len(results)):
-                    row = first_place + ~destination if is_stage else first_result - k
-                    place = ~destination if is_stage else schedule.n_places + k
-                    point(layout, row, _place(workspace, place), ~skipped, row)
-                    is_last_use = is_stage or len(results) == 1
-                    _decode_store(task, layout, results[k], row, is_last_use, held, steps[n_steps])
-                    n_steps += 1
-                    held = NOTHING
+                kept = results[:1] if is_stage else results
+                place = ~destination if is_stage else schedule.n_places
+                row = first_place + place if is_stage else first_result
+                for k in range(len(kept)):
+                    point(layout, row - k, _place(workspace, place + k), ~skipped, row - k)
+                _decode_stores(task, layout, kept, row, held, steps[n_steps:])
+                n_steps += len(kept)
                 executed += n_operations * _execute(task, steps, n_steps, n_bytes, skipped)
                 if is_stage:
                     continue
-                n_steps = 0
-                n_operations = 0
+                n_steps = n_operations = 0
+                held = NOTHING
             else:
-                for k in range(len(results)):
-                    source = task.origin + results[k]
-                    base = layout[source, BASE]
-                    point(layout, first_result - k, base, layout[source, MASK], source)
+                _alias_results(layout, first_result, task.origin, results)
 
             _point_at_outcome(layout, first_result - len(results), task, destination, tile)
             n_steps, _ = _decode_all(task.tail, task, workspace, destination, n_steps, held)
@@ -201,6 +197,14 @@ def _point_at_tile(layout: Array, first_row: int, columns: Array, tile: int) -> 
         mask = columns[k, OFFSET_MASK]
         base = columns[k, ADDRESS] + ((tile >> shift) & mask)
         point(layout, first_row + k, base, ONE_BLOCK if shift else mask, first_row + k)
+
+
+@helper
+def _alias_results(layout: Array, first_row: int, origin: int, results: Array) -> None:
+    """Make the rows of the tail's results, counting down, stand for a program's own slots."""
+    for k in range(len(results)):
+        source = origin + results[k]
+        point(layout, first_row - k, layout[source, BASE], layout[source, MASK], source)
 
 
 @helper
@@ -275,14 +279,16 @@ def _in_every_lane(bits: int, task: Task) -> int:
 
 
 @helper
-def _decode_store(
-    task: Task, layout: Array, slot: int, row: int, is_last_use: bool, held: int, step: Array
+def _decode_stores(
+    task: Task, layout: Array, slots: Array, first_row: int, held: int, steps: Array
 ) -> None:
-    """Fill in a step that copies a slot to a row of the layout."""
+    """Fill in a step for each slot, which copies it to a row of the layout, counting down."""
     unused = np.int32(UNUSED)
-    target = np.int32(row - task.origin)
-    fields = np.int32(task.store), target, np.int32(slot), unused, unused, np.int32(is_last_use)
-    decode(fields, task.variants, layout, task.origin, held, step)
+    is_last_use = np.int32(len(slots) == 1)  # of several, two may be the same slot
+    for k in range(len(slots)):
+        target = np.int32(first_row - k - task.origin)
+        fields = np.int32(task.store), target, np.int32(slots[k]), unused, unused, is_last_use
+        held = decode(fields, task.variants, layout, task.origin, held, steps[k])
 
 
 @helper
