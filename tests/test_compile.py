@@ -234,6 +234,20 @@ def test_changes_are_noticed_by_old_and_new_functions(monkeypatch):
             assert k or expected != before
 
 
+def test_operators_in_a_tree_that_is_called_often():
+    """Its bytecode has signs for them, until one is replaced."""
+    signs = operator.add, operator.sub, operator.mul, operator.truediv
+    pset = make_pset(1, *((each, 2) for each in signs), (written.halve, 1))
+    for constant in -1, "a", (1, 2), Fraction(1, 2):
+        pset.addTerminal(constant)
+    population = trees(pset, 60, 1, 3)
+    pairs = [(dn.compile(tree, pset), gp.compile(tree, pset)) for tree in population]
+    for add in operator.add, max, operator.add:
+        pset.context["add"] = add
+        for (ours, theirs), x in itertools.product(pairs, range(CALLS_BEFORE_BYTECODE + 2)):
+            assert outcome(ours, x) == outcome(theirs, x)
+
+
 def test_edits_to_trees_sets_and_functions_count_from_the_next_compilation():
     def plus(x, amount=1):
         return x + amount

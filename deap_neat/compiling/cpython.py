@@ -20,7 +20,7 @@ NULL = 0
 
 _BYTES_DATA = bytes.__basicsize__ - 1  # which counts the closing zero
 _TUPLE_ITEMS = tuple.__basicsize__
-_SIZE = object.__basicsize__  # a tuple and a bytes object both start with their length
+_SIZE = object.__basicsize__  # a tuple, a list and a bytes object all start with their length
 _TYPE = object.__basicsize__ - WORD
 #: Where a float, a numpy.float64 and a numpy.int64 hold their number.
 NUMBER = object.__basicsize__
@@ -45,6 +45,8 @@ _as_word = _function("PyLong_AsLongLong", 1)
 new_bytes = _function("PyBytes_FromStringAndSize", 2)  # their address, their number
 subscript = _function("PyObject_GetItem", 2)
 append = _function("PyList_Append", 2, types.intc)  # 0 if it succeeds
+new_list = _function("PyList_New", 1)
+list_item = _function("PyList_GetItem", 2)  # borrowed
 new_instance = _function("PyType_GenericAlloc", 2)
 new_float = types.ExternalFunction("PyFloat_FromDouble", types.intp(types.float64))
 release_gil = _function("PyEval_SaveThread", 0)
@@ -58,8 +60,9 @@ def type_of(thing: Object) -> Object:
 
 
 @helper
-def length_of(tuple_or_bytes: Object) -> int:
-    return word_at(tuple_or_bytes + _SIZE)  # type: ignore[no-any-return]
+def length_of(sequence: Object) -> int:
+    """Of a tuple, a list or a bytes object."""
+    return word_at(sequence + _SIZE)  # type: ignore[no-any-return]
 
 
 @helper
@@ -80,9 +83,17 @@ def item(items: Address, index: int) -> Object:
 
 @helper
 def retained(thing: Object) -> Object:
-    """A new reference to a borrowed object."""
+    """A new reference to a borrowed object, or NULL."""
     retain(thing)
     return thing
+
+
+@helper
+def discard_all(start: Address, stop: Address) -> None:
+    """Discard the references that lie between two addresses."""
+    while start < stop:
+        discard(word_at(start))
+        start += WORD
 
 
 @helper

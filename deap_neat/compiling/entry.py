@@ -16,7 +16,7 @@ from deap_neat.compiling.arrays import layout
 from deap_neat.compiling.arrays.kernel import Plan
 from deap_neat.compiling.cpython import NULL, Object, item
 from deap_neat.compiling.known_objects import KNOWN
-from deap_neat.compiling.memory import WORD, Address, offset_of, record_at, set_word, word_at
+from deap_neat.compiling.memory import WORD, Address, record_at, set_word, slot_offset, word_at
 from deap_neat.compiling.scalars import boxing, machine, programs, specialising
 from deap_neat.compiling.scalars.kinds import UNKNOWN, VALUE_BYTES
 from deap_neat.compiling.watch import is_current
@@ -29,7 +29,7 @@ PURE = 2  # a machine is tried first
 CACHED = 3  # on anything but numbers, it goes through the cache of subtrees
 
 # Until then, calling the primitives from here has cost less than `gp.compile` would have.
-CALLS_BEFORE_BYTECODE = 30
+CALLS_BEFORE_BYTECODE = 20
 # Splitting costs about a tenth of this many calls.
 CALLS_BEFORE_SPLITTING = 2000
 
@@ -38,8 +38,9 @@ ELEMENTS_PER_CALL = 1300
 
 # `known` and `watch` are addresses of tables, and `context` and `bind` are those of a `Scope`.
 # `n_unfused` counts down the elements of arrays that are still to be left to numpy, and `n_calls`
-# counts the calls that no machine has taken. These and `mode` change.
-_FIELDS = "n_arguments", "mode", "n_unfused", "n_calls", "known", "watch", "context", "bind"
+# counts the calls that no machine has taken. `has_signs` is for `as_bytecode`.
+_FIXED_FIELDS = "n_arguments", "known", "watch", "context", "bind"
+_FIELDS = *_FIXED_FIELDS, "mode", "n_unfused", "n_calls", "has_signs"
 HEADER = np.dtype([(name, np.int64) for name in _FIELDS])
 pack_header = struct.Struct(f"{len(_FIELDS)}q").pack
 
@@ -55,17 +56,11 @@ class Executable:
     scalar_code: bytes | None  # None until it is needed; empty if there is none
 
 
-def _slot_offset(name: str) -> int:
-    sample = Executable()
-    setattr(sample, name, name)
-    return offset_of(id(name), sample)
-
-
-_HEADER = _slot_offset("header")
-_CODE = _slot_offset("code")
-_BYTECODE = _slot_offset("bytecode")
-_PLAN = _slot_offset("plan")
-_SCALAR_CODE = _slot_offset("scalar_code")
+_HEADER = slot_offset(Executable, "header")
+_CODE = slot_offset(Executable, "code")
+_BYTECODE = slot_offset(Executable, "bytecode")
+_PLAN = slot_offset(Executable, "plan")
+_SCALAR_CODE = slot_offset(Executable, "scalar_code")
 
 
 def call(program: Object, arguments: Address, n_arguments: int, keywords: Object) -> Object:
@@ -107,13 +102,25 @@ def _evaluate(program: Object, header: Any, arguments: Address) -> Object:
         header.n_calls = 0
         if not _prepare(program, known.split):
             return NULL
-    header.n_calls += 1
-    if header.n_calls == CALLS_BEFORE_BYTECODE and not _prepare(program, known.make_bytecode):
-        return NULL
-    function = word_at(program + _BYTECODE)
+    function = _bytecode(program, header)
     if function == known.none:
         return _call_primitives(program, header, arguments)
-    return cpython.vectorcall(function, arguments, header.n_arguments, NULL)  # type: ignore[no-any-return]
+    return function and cpython.vectorcall(function, arguments, header.n_arguments, NULL)
+
+
+@helper
+def _bytecode(program: Object, header: Any) -> Object:
+    """Count a call, and give the bytecode for it, borrowed. None if there is none yet."""
+    known = record_at(header.known, KNOWN)
+    header.n_calls += 1
+    if header.n_calls < CALLS_BEFORE_BYTECODE:
+        return known.none  # type: ignore[no-any-return]
+    is_stale = header.has_signs and not is_current(header.watch)
+    if is_stale or header.n_calls == CALLS_BEFORE_BYTECODE:
+        if not _prepare(program, known.make_plain_bytecode if is_stale else known.make_bytecode):
+            return NULL
+        header.has_signs &= not is_stale
+    return word_at(program + _BYTECODE)  # type: ignore[no-any-return]
 
 
 @helper
@@ -217,13 +224,6 @@ def _fetch(program: Object, header: Any, step: Any, arguments: Address) -> Objec
 
 
 @helper
-def _discard_all(start: Address, stop: Address) -> None:
-    while start < stop:
-        cpython.discard(word_at(start))
-        start += WORD
-
-
-@helper
 def _call_primitives(program: Object, header: Any, arguments: Address) -> Object:
     """Run the nodes in prefix order on a stack of objects, on which a function is followed by
     those of its arguments that are ready. A second stack has, for each waiting call, where its
@@ -253,11 +253,11 @@ def _call_primitives(program: Object, header: Any, arguments: Address) -> Object
             function = word_at(waiting)
             arity = (top - function) // WORD - 1
             value = cpython.vectorcall(word_at(function), function + WORD, arity, NULL)
-            _discard_all(function, top)
+            cpython.discard_all(function, top)
             top = function
             waiting -= 2 * WORD
         if value == NULL:
-            _discard_all(bottom, top)
+            cpython.discard_all(bottom, top)
             break
     memory.release(bottom, on_stack)
     return value

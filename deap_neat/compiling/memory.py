@@ -162,3 +162,10 @@ def offset_of(word: int, thing: object) -> int:
     """Where in an object's own memory a word lies, such as the address of something it holds."""
     words = (ctypes.c_int64 * (type(thing).__basicsize__ // WORD)).from_address(id(thing))
     return list(words).index(word) * WORD
+
+
+def slot_offset(class_: type, name: str) -> int:
+    """Where in the memory of a class's instances one of its `__slots__` lies."""
+    sample: object = object.__new__(class_)
+    setattr(sample, name, name)
+    return offset_of(id(name), sample)

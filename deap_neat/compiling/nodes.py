@@ -1,16 +1,15 @@
 """The nodes of a compiled tree: each says what `gp.compile`'s code would do in its place."""
 
-import operator
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from deap_neat.compiling import cpython
-from deap_neat.compiling.cpython import NULL, Object
-from deap_neat.compiling.memory import record_at
+from deap_neat.compiling import cpython, memory
+from deap_neat.compiling.cpython import NULL, Object, item
+from deap_neat.compiling.memory import Address, record_at, slot_offset
 from deap_neat.compiling.scalars import kinds
 from deap_neat.kernels.jit import gil_kernel, helper
 
@@ -27,7 +26,6 @@ _WORDS = "action", "arity", "target", "is_pure", "value", "template", "kind"
 STEP = np.dtype([*((name, np.int64) for name in _WORDS), ("number", np.float64)])
 STEP_BYTES = STEP.itemsize
 _pack_step = struct.Struct("7qd").pack
-_step_of = operator.attrgetter("step")
 
 # What `survey` finds.
 MALFORMED, IMPURE, PURE = range(3)
@@ -76,9 +74,49 @@ def impure(action: int, target: Any, arity: int = 0) -> Node:
     return call(action, target, arity, False, None, "it is not one of the pset's primitives")
 
 
-def packed(tree: Sequence[Node]) -> bytes:
+_STEP = slot_offset(Node, "step")
+
+
+def looked_up(
+    sources: list[Any], by_id: dict[int, Node], other: Callable[[Any], Node]
+) -> list[Node]:
+    """`[by_id.get(id(source)) or other(source) for source in sources]`, in a third of the time."""
+    tree: list[Node] = cpython.built_in(_look_up)(sources, by_id, other)
+    return tree
+
+
+def _look_up(sources: Object, given: Address, n_given: int, keywords: Object) -> Object:
+    tree: Object = cpython.new_list(0)
+    position = 0
+    while tree != NULL and position < cpython.length_of(sources):
+        source = cpython.list_item(sources, position)
+        key = cpython.new_int(source)
+        node = NULL if key == NULL else cpython.retained(cpython.dict_item(item(given, 0), key))
+        cpython.discard(key)
+        if node == NULL and key != NULL:
+            argument = memory.stack_memory()
+            memory.set_word(argument, cpython.retained(source))
+            node = cpython.vectorcall(item(given, 1), argument, 1, NULL)
+            cpython.discard(source)
+        if not cpython.give_to(tree, node):
+            cpython.discard(tree)
+            return NULL
+        position += 1
+    return tree
+
+
+def packed(tree: list[Node]) -> bytes:
     """The nodes as STEPs, which are valid as long as the nodes live."""
-    return b"".join(map(_step_of, tree))
+    steps: bytes = cpython.built_in(_pack)(tree)
+    return steps
+
+
+def _pack(tree: Object, given: Address, n_given: int, keywords: Object) -> Object:
+    steps: Object = cpython.new_bytes(NULL, cpython.length_of(tree) * STEP_BYTES)
+    for position in range(0 if steps == NULL else cpython.length_of(tree)):
+        step = cpython.data_of(memory.word_at(cpython.list_item(tree, position) + _STEP))
+        memory.copy_words(step, cpython.data_of(steps) + position * STEP_BYTES, STEP_BYTES)
+    return steps
 
 
 @helper

@@ -38,6 +38,7 @@ class Program(entry.Executable):
     """A tree, or a region of one. Kernels call the methods that `known_objects` names."""
 
     __slots__ = (
+        "_has_signs",
         "_in_parts",
         "_plans",
         "_retired",
@@ -69,6 +70,7 @@ class Program(entry.Executable):
         self.is_pure = finding == nodes.PURE
         self.scalar_code = None
         self.bytecode = None
+        self._has_signs = True
         self._running = tree  # the nodes of `code`
         self._steps: list[Node] | None = None
         self.plan = None
@@ -84,16 +86,8 @@ class Program(entry.Executable):
             if len(tree) <= 1 + tree[0].arity and not regions.is_worth_fusing(tree[:1]):
                 n_unfused = _NEVER
         scope = setting.scope
-        self.header = entry.pack_header(
-            n_arguments,
-            mode,
-            n_unfused,
-            0,
-            KNOWN_ADDRESS,
-            setting.watch.address,
-            id(scope.context),
-            id(scope.bind),
-        )
+        fixed = n_arguments, KNOWN_ADDRESS, setting.watch.address, id(scope.context), id(scope.bind)
+        self.header = entry.pack_header(*fixed, mode, n_unfused, 0, True)
         if mode == entry.MIXED and scope.has_arrays:
             self.split()
 
@@ -130,10 +124,14 @@ class Program(entry.Executable):
 
     def make_bytecode(self) -> None:
         """From now on, call the primitives from Python's bytecode."""
-        if self.bytecode is None:
-            function = as_bytecode(self._running, self.n_arguments, self.scope)
-            self._retired.append(function)
-            self.bytecode = function
+        function = as_bytecode(self._running, self.n_arguments, self.scope, self._has_signs)
+        self._retired.append(function)
+        self.bytecode = function
+
+    def make_plain_bytecode(self) -> None:
+        """Likewise, now that a name may have changed its meaning."""
+        self._has_signs = False
+        self.make_bytecode()
 
     def lower(self) -> bytes:
         """The program for the scalar machine; empty if there is none."""
@@ -153,10 +151,13 @@ class Program(entry.Executable):
     def on_arrays(self, *arguments: Any) -> Any:
         """The vector machine's result, or NotImplemented."""
         signature = signature_of(self.code, arguments)
-        if signature is None or not float_errors.are_harmless():
+        planner = self.setting.scope.planner
+        if signature is None or len(arguments) > planner.variants.max_inputs:
             return NotImplemented
         if signature not in self._plans and signature not in self._in_parts:
-            found = fusion.plan_for(self.code, signature, self.setting.scope.planner)
+            if not float_errors.are_harmless():
+                return NotImplemented
+            found = fusion.plan_for(self.code, signature, planner)
             if isinstance(found, list):
                 self._in_parts[signature] = self._without(found)
             else:
@@ -166,7 +167,7 @@ class Program(entry.Executable):
             return NotImplemented if function is None else function(*arguments)
         plan = self._plans[signature]
         result = plan(*arguments)
-        if result is NotImplemented:
+        if result is NotImplemented and float_errors.are_harmless():
             return fusion.run_on_copies(plan, signature, arguments)
         self.plan = plan
         return result

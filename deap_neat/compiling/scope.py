@@ -116,8 +116,7 @@ class Scope:
 
     def read(self, tree: list[Any]) -> list[Node]:
         """A node for each of a tree's."""
-        own_node = self._own_nodes.get
-        return [own_node(id(source)) or self._other_node(source) for source in tree]
+        return nodes.looked_up(tree, self._own_nodes, self._other_node)
 
     def _other_node(self, source: Any) -> Node:
         """For an ephemeral constant, or a copy of one of the pset's nodes, or a stranger."""

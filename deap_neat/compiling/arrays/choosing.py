@@ -10,16 +10,17 @@ from deap_neat.compiling.arrays.operands import FULL, PART, Operand, operand_in
 from deap_neat.compiling.arrays.variants import CHOICE, Variants
 from deap_neat.compiling.cpython import NULL, Object, item
 from deap_neat.compiling.known_objects import KNOWN, KNOWN_ADDRESS
-from deap_neat.compiling.memory import WORD, Address, record_at, set_word
-from deap_neat.compiling.scalars import boxing, kinds
-from deap_neat.compiling.scalars.kinds import FLOAT, NUMPY, UNKNOWN
+from deap_neat.compiling.memory import WORD, Address, record_at, set_word, word_at
+from deap_neat.compiling.scalars import boxing, kinds, machine, programs
+from deap_neat.compiling.scalars.kinds import FLOAT, NUMPY, UNKNOWN, VALUE_BYTES
 from deap_neat.kernels.jit import helper
 
 _CHOICE_BYTES = CHOICE.itemsize
 _FAST_EXPONENTS = -1.0, 0.0, 0.5, 1.0, 2.0  # numpy does not call pow for these; the machine would
-# A subtree that waits for its parent. `value` is a reference to a constant's object, or else NULL.
-_ENTRY = np.dtype([("operand", np.int64), ("value", np.int64), ("number", np.float64)])
+# A subtree that waits for its parent. Only a constant has a `number`.
+_ENTRY = np.dtype([("operand", np.int64), ("is_constant", np.int64), ("number", np.float64)])
 _ENTRY_BYTES = _ENTRY.itemsize
+_RAISED = -1  # in the place of an operand
 
 
 def choose(steps: bytes, signature: bytes, variants: Variants) -> bytes | list[int]:
@@ -52,49 +53,36 @@ def _choose(steps: Object, given: Address, n_given: int, keywords: Object) -> Ob
     top = bottom
     end = bottom + n_steps * (_ENTRY_BYTES + _CHOICE_BYTES)  # after which come spare words
     first = end
-    is_fusable = True
-    has_raised = False
+    operand = UNKNOWN
     for position in range(n_steps - 1, -1, -1):
         step = nodes.step_at(steps, position)
         first -= _CHOICE_BYTES
-        value = NULL
-        if step.action == nodes.ARGUMENT:
-            _write(first, step.target, operand_in(signature, step.target), 0.0)
-        elif step.action < nodes.CALL_NAME:
-            value = cpython.retained(step.value)
-            _write(first, constant_code, step.kind, step.number)
+        is_constant = step.action != nodes.ARGUMENT
+        number = step.number
+        if step.action < nodes.CALL_NAME:
+            operand = step.kind if is_constant else operand_in(signature, step.target)
+            _write(first, constant_code if is_constant else step.target, operand, number)
         elif _is_on_constants(step, top):
-            value = _call_on_constants(step, top, end)
-            has_raised = value == NULL
-            if has_raised:
-                break
+            number, operand = _on_constants(step, top, known, end)
             first += step.arity * _CHOICE_BYTES
-            number, operand = _as_constant(value, known, end)
             _write(first, constant_code, operand, number)
         else:
-            variant = _look_up(step, top, variants, known, end)
-            has_raised = variant == NULL
-            if has_raised:
-                break
-            if variant == known.none or _is_faster_in_numpy(variant, step, top):
-                _write(first, constant_code, _likely_result(step, top), 0.0)
-                is_fusable = False
-                has_raised = not cpython.give_to(unfusable, cpython.new_int(position))
-            else:
-                memory.copy_words(cpython.data_of(variant), first, _CHOICE_BYTES)
-            cpython.discard(variant)
-        top = _pop(top, top - step.arity * _ENTRY_BYTES)
-        entry = record_at(top, _ENTRY)
-        entry.operand = record_at(first, CHOICE).result
-        entry.number = record_at(first, CHOICE).number
-        entry.value = value
-        top += _ENTRY_BYTES
-        if has_raised:
+            is_constant = False
+            operand = _write_variant(first, step, top, variants, known, end)
+            if operand == UNKNOWN:
+                is_noted = cpython.give_to(unfusable, cpython.new_int(position))
+                operand = _likely_result(step, top) if is_noted else _RAISED
+        if operand == _RAISED:
             break
-    _pop(top, bottom)
+        top -= step.arity * _ENTRY_BYTES
+        entry = record_at(top, _ENTRY)
+        entry.operand = operand
+        entry.is_constant = is_constant and operand != UNKNOWN
+        entry.number = number
+        top += _ENTRY_BYTES
     choices: Object = NULL
-    if not has_raised:
-        is_fusable = is_fusable and record_at(first, CHOICE).result & FULL == FULL
+    if operand != _RAISED:
+        is_fusable = operand & FULL == FULL and not cpython.length_of(unfusable)
         choices = cpython.new_bytes(first, end - first if is_fusable else 0)
     memory.release(bottom, on_stack)
     return choices
@@ -117,26 +105,37 @@ def _operand(top: Address, k: int) -> Any:
 
 
 @helper
-def _pop(top: Address, new_top: Address) -> Address:
-    while top > new_top:
-        top -= _ENTRY_BYTES
-        cpython.discard(record_at(top, _ENTRY).value)
-    return top
-
-
-@helper
 def _is_on_constants(step: Any, top: Address) -> bool:
     n_constants = 0
     for k in range(step.arity):
-        n_constants += _operand(top, k).value != NULL
+        n_constants += _operand(top, k).is_constant
     return bool(step.action == nodes.CALL_NAME and n_constants == step.arity)
 
 
 @helper
-def _call_on_constants(step: Any, top: Address, spare: Address) -> Object:
-    for k in range(step.arity):
-        set_word(spare + k * WORD, _operand(top, k).value)
-    return cpython.vectorcall(step.value, spare, step.arity, NULL)  # type: ignore[no-any-return]
+def _on_constants(step: Any, top: Address, known: Any, spare: Address) -> tuple[float, Operand]:
+    """What a call on constants gives: by the scalar machine, or else by the primitive itself."""
+    if step.template != NULL and step.arity * VALUE_BYTES <= memory.STACK_BYTES:
+        inputs = memory.stack_memory()
+        for k in range(step.arity):
+            constant = _operand(top, k)
+            programs.store(inputs + k * VALUE_BYTES, (constant.number, constant.operand))
+        number, kind = machine.run(cpython.data_of(step.template), inputs)
+        if not kind & UNKNOWN:
+            return number, kind
+    n_boxed = 0
+    while n_boxed < step.arity:
+        constant = _operand(top, n_boxed)
+        place = spare + n_boxed * WORD
+        set_word(place, boxing.box((constant.number, constant.operand), known, place))
+        if word_at(place) == NULL:
+            break
+        n_boxed += 1
+    value = cpython.vectorcall(step.value, spare, n_boxed, NULL) if n_boxed == step.arity else NULL
+    cpython.discard_all(spare, spare + n_boxed * WORD)
+    result = (0.0, _RAISED) if value == NULL else _as_constant(value, known, spare)
+    cpython.discard(value)
+    return result
 
 
 @helper
@@ -146,27 +145,31 @@ def _as_constant(value: Object, known: Any, spare: Address) -> tuple[float, Oper
         return boxing.unbox(value, known, spare)
     element = cpython.subscript(value, known.empty_tuple)
     if element == NULL:
-        cpython.clear_error()
-        return 0.0, UNKNOWN
+        return 0.0, _RAISED
     number, kind = boxing.unbox(element, known, spare)
     cpython.discard(element)
     return number, kind | kinds.ARRAY if kind & NUMPY else UNKNOWN
 
 
 @helper
-def _look_up(step: Any, top: Address, variants: Object, known: Any, spare: Address) -> Object:
-    """The call's variant, or None. An ADF has none."""
-    if step.action != nodes.CALL_NAME:
-        return cpython.retained(known.none)
+def _write_variant(
+    address: Address, step: Any, top: Address, variants: Object, known: Any, spare: Address
+) -> Operand:
+    """Write a call's CHOICE, and return its result. UNKNOWN if it is not to be fused."""
+    if step.action != nodes.CALL_NAME:  # an ADF
+        return UNKNOWN
     set_word(spare, step.value)
     for k in range(step.arity):
         set_word(spare + (1 + k) * WORD, _operand(top, k).operand)
     key = cpython.new_bytes(spare, (1 + step.arity) * WORD)
-    if key == NULL:
-        return NULL
-    variant: Object = cpython.subscript(variants, key)
+    variant = NULL if key == NULL else cpython.subscript(variants, key)
     cpython.discard(key)
-    return variant
+    result = _RAISED if variant == NULL else UNKNOWN
+    if variant != NULL and variant != known.none and not _is_faster_in_numpy(variant, step, top):
+        memory.copy_words(cpython.data_of(variant), address, _CHOICE_BYTES)
+        result = record_at(address, CHOICE).result
+    cpython.discard(variant)
+    return result
 
 
 @helper
@@ -174,7 +177,7 @@ def _is_faster_in_numpy(variant: Object, step: Any, top: Address) -> bool:
     if not record_at(cpython.data_of(variant), CHOICE).has_power:
         return False
     exponent = _operand(top, step.arity - 1)
-    may_be_fast = exponent.value == NULL or exponent.number in _FAST_EXPONENTS
+    may_be_fast = not exponent.is_constant or exponent.number in _FAST_EXPONENTS
     return bool(may_be_fast and not exponent.operand & PART)
 
 

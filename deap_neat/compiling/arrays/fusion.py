@@ -12,8 +12,6 @@ from deap_neat.compiling.arrays.planning import Planner
 
 def plan_for(steps: bytes, signature: bytes, planner: Planner) -> Plan | list[int]:
     """The plan for packed nodes; or else the positions of the calls that cannot be fused."""
-    if len(memoryview(signature).cast("q")) - 1 > planner.variants.max_inputs:
-        return []
     try:
         choices = choose(steps, signature, planner.variants)
     except Exception:  # from a call on constants, which will raise it again in its turn

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from deap_neat.compiling.scalars import kinds
+from deap_neat.compiling.scalars import kinds, machine
+from deap_neat.compiling.scalars.handlers import END
 from deap_neat.compiling.scalars.library import OUR_WRAPPERS, scalar_library
 from deap_neat.compiling.scalars.operations import opcode
 from deap_neat.compiling.scalars.programs import HEADER, INPUT, INSTRUCTION, N_OPERANDS, NO_KINDS
@@ -41,7 +42,7 @@ def template_of(function: Callable[..., Any], arity: int, /) -> Template:
 
 
 def _program(recipe: Recipe, result: Ref) -> bytes:
-    """It is only ever inlined, so it needs no handlers."""
+    """With the general handlers, and an input for each argument."""
     inputs = np.array([(k, *NO_KINDS) for k in range(len(recipe.args))], INPUT)
     needed = recipe.needed(result)
     constants = {ref: step.value for ref, step in needed.items() if step.op == "constant"}
@@ -55,10 +56,11 @@ def _program(recipe: Recipe, result: Ref) -> bytes:
 
     def instruction(op: int, operands: tuple[Ref, ...]) -> tuple[int, ...]:
         padded = operands + operands[:1] * (N_OPERANDS - len(operands))
-        return 0, *(offsets[ref] for ref in padded), op, False
+        return op, *(offsets[ref] for ref in padded), op, False
 
     rows = [instruction(opcode(step.op), step.operands) for step in steps.values()]
-    rows.append(instruction(0, (result,)))
-    header = np.array((0, len(inputs), len(inputs) + len(values), len(steps)), HEADER)
+    rows.append(instruction(END, (result,)))
+    sizes = len(inputs), len(inputs) + len(values), len(steps)
+    header = np.array((machine.address(), *sizes), HEADER)
     parts = header, inputs, np.array(values, kinds.VALUE), np.array(rows, INSTRUCTION)
     return b"".join(part.tobytes() for part in parts)
