@@ -7,6 +7,7 @@ import random
 import statistics
 import tracemalloc
 
+import numba
 import numpy as np
 import pytest
 from deap import algorithms, base, creator, gp, tools
@@ -15,6 +16,7 @@ from scipy import stats
 from support import Bundle, arithmetic_pset, evolve, gate_pset, neat_toolbox, parse, seeds, trees
 
 import deap_neat as dn
+from deap_neat.neat.lexicase import _median
 
 PSET, TABLE = gate_pset(6), dn.problems.multiplexer(2)
 
@@ -188,3 +190,11 @@ def test_a_script_with_a_value_for_each_case_optimises_all_of_them(select, optio
         least_mean_error(seed, selection="species") for seed in range(3)
     )
     assert on_all < 0.7 * on_the_first
+
+
+def test_the_median_is_numpys():
+    median = numba.njit(lambda values: _median(values, len(values)))
+    rng = np.random.default_rng(0)
+    for n in range(1, 200):
+        for values in rng.normal(size=n), rng.integers(-2, 3, n).astype(float), np.arange(n) / 4:
+            assert median(values.copy()) == np.median(values)

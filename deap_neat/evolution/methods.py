@@ -58,7 +58,9 @@ def flat_oe(
         bins = Bins(n, population.sizes.max(), accepted.sizes[0], accepted.costs[0, 0], budget)
         while bins.n_wanted:
             children = children_of(population, bins.n_wanted)
-            accepted += children.take(bins.admit(children.sizes, children.costs[:, 0]))
+            admitted = bins.admit(children.sizes, children.costs[:, 0])
+            if len(admitted):  # the last few places take many tries
+                accepted += children.take(admitted)
         population = accepted
         budget -= bins.n_tried
         yield population

@@ -34,9 +34,12 @@ def _join_or_found(
     residuals: Array, totals: Array, threshold: float, next_species: int, species: Array
 ) -> None:
     """Algorithm 1. The difference of two totals bounds the distance, which spares most sums."""
+    end = len(species)  # none from here on had a species to begin with
+    while end and species[end - 1] == NO_SPECIES:
+        end -= 1
     for i in range(len(species)):
         j = 0
-        while species[i] == NO_SPECIES and j < len(species):
+        while species[i] == NO_SPECIES and j < max(end, i):
             allowed = threshold * totals[i] + threshold * totals[j]
             if totals[i] == np.inf or totals[j] == np.inf:
                 is_near = totals[i] == totals[j]

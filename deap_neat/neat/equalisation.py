@@ -39,9 +39,9 @@ class Bins:
     def admit(self, sizes: Array, costs: Array) -> Array:
         """The indices of the children that are accepted, judged in order."""
         last = len(self._counts) - 1
-        padding = 0, max(sizes.max() - last, 0)
-        counts = np.pad(self._counts, padding)
-        best_costs = np.pad(self._best_costs, padding, constant_values=np.inf)
+        n_beyond = max(sizes.max() - last, 0)
+        counts = np.concatenate((self._counts, np.zeros(n_beyond, np.int64)))
+        best_costs = np.concatenate((self._best_costs, np.full(n_beyond, np.inf)))
         accepted = np.zeros(len(sizes), bool)
         last = _admit(sizes, costs.copy(), self._capacity, last, counts, best_costs, accepted)
         self._counts = counts[: last + 1]

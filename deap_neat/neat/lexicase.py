@@ -52,6 +52,7 @@ def select_by_errors(
     work = _Work(
         cases=np.arange(n_cases),
         candidates=np.empty(n_individuals, np.int64),
+        finite=np.empty(n_individuals),
         values=np.empty(n_individuals),
         first_bounds=np.full(n_cases, np.nan),
     )
@@ -139,44 +140,47 @@ class _Work(NamedTuple):
 
     cases: Array
     candidates: Array
-    values: Array
+    finite: Array  # the candidates' finite errors
+    values: Array  # for `_median`
     first_bounds: Array  # each case's bound while everyone is a candidate, or NaN until it is known
 
 
 @helper
-def _kth_smallest(values: Array, n: int, k: int) -> float:
-    """Hoare's selection in values[:n], which leaves nothing greater before place k."""
-    low = 0
-    high = n - 1
-    while low < high:
-        pivot = values[(low + high) // 2]
-        i = low
-        j = high
-        while i <= j:
-            while values[i] < pivot:
-                i += 1
-            while pivot < values[j]:
-                j -= 1
-            if i <= j:
-                values[i], values[j] = values[j], values[i]
-                i += 1
-                j -= 1
-        if j < k:
-            low = i
-        if k < i:
-            high = j
-    return float(values[k])
-
-
-@helper
 def _median(values: Array, n: int) -> float:
-    upper = _kth_smallest(values, n, n // 2)
-    if n % 2:
-        return upper
-    lower = -np.inf
-    for i in range(n // 2):
-        lower = max(lower, values[i])
-    return lower / 2 + upper / 2
+    """The median of values[:n], which it overwrites.
+
+    This is quickselect without a branch on the values: count what lies below a pivot, and then keep
+    only the side that has the middle.
+    """
+    is_even = n % 2 == 0
+    k = n // 2  # the place of the upper middle among the values that are left
+    below_all = -np.inf  # the greatest value to have been dropped from the lower side
+    while True:
+        first, middle, last = values[0], values[n // 2], values[n - 1]
+        pivot = max(min(first, middle), min(max(first, middle), last))
+        n_less = 0
+        n_greater = 0
+        for i in range(n):
+            n_less += values[np.uint64(i)] < pivot
+            n_greater += values[np.uint64(i)] > pivot
+        if n_less <= k < n - n_greater:
+            break
+        side = 1.0 if k >= n_less else -1.0
+        if k >= n_less:
+            k -= n - n_greater
+            below_all = pivot
+        n_kept = 0
+        for i in range(n):
+            value = values[np.uint64(i)]
+            values[np.uint64(n_kept)] = value
+            n_kept += side * value > side * pivot
+        n = n_kept
+    if not is_even or k > n_less:
+        return float(pivot)
+    lower = below_all
+    for i in range(n):
+        lower = max(lower, values[i] if values[i] < pivot else lower)
+    return float(lower / 2 + pivot / 2)
 
 
 @helper
@@ -185,15 +189,15 @@ def _bound(errors: Array, n_candidates: int, has_epsilon: bool, work: _Work) -> 
     best = np.inf
     n_finite = 0
     for i in range(n_candidates):
-        error = errors[work.candidates[i]]
+        error = errors[np.uint64(work.candidates[np.uint64(i)])]
         best = min(best, error)
-        work.values[n_finite] = error
+        work.finite[np.uint64(n_finite)] = work.values[np.uint64(n_finite)] = error
         n_finite += abs(error) < np.inf
     if not has_epsilon or abs(best) == np.inf:
         return best
     median = _median(work.values, n_finite)
     for i in range(n_finite):
-        work.values[i] = abs(work.values[i] - median)
+        work.values[np.uint64(i)] = abs(work.finite[np.uint64(i)] - median)
     return best + _median(work.values, n_finite)
 
 
@@ -216,8 +220,9 @@ def _select_by_errors(
                 work.first_bounds[case] = bound
             n_kept = 0
             for i in range(n_candidates):
-                candidates[n_kept] = candidates[i]
-                n_kept += errors[case, candidates[i]] <= bound
+                candidate = candidates[np.uint64(i)]
+                candidates[np.uint64(n_kept)] = candidate
+                n_kept += errors[case][np.uint64(candidate)] <= bound
             n_candidates = n_kept
             n_equal = 1
             while n_equal < n_kept and groups[candidates[n_equal]] == groups[candidates[0]]:
