@@ -36,7 +36,8 @@ def test_random_gates_trees_and_cases(seed, n_cases, with_care):
     pset.addTerminal(False, name="off")
     pset.addEphemeralConstant("coin", lambda: random.random() < 0.5)
     pset.renameArguments(ARG0="first")
-    inputs, targets = rng.integers(2, size=(n_cases, 5)), rng.integers(2, size=n_cases)
+    inputs = rng.integers(2, size=(n_cases, 5))
+    targets = rng.integers(2, size=n_cases)
     care = rng.integers(2, size=n_cases) if with_care else None
     population = trees(pset, 4, 0, 2)
     outputs = np.array([reference(tree, pset, inputs) for tree in population])
@@ -109,7 +110,8 @@ def test_python_threads_and_pickles_agree():
     expected = [(evaluator.case_errors([tree]).sum(),) for tree in population]
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(evaluator, population)) == expected
-    copy, copies = pickle.loads(pickle.dumps(evaluator)), pickle.loads(pickle.dumps(population))
+    copy = pickle.loads(pickle.dumps(evaluator))
+    copies = pickle.loads(pickle.dumps(population))
     assert copy.evaluate_many(copies) == expected
 
 
@@ -175,7 +177,8 @@ def test_bad_trees():
 
 
 def test_the_metric_must_agree_with_the_weights():
-    pset, table = gate_pset(2), dn.problems.even_parity(2)
+    pset = gate_pset(2)
+    table = dn.problems.even_parity(2)
     with pytest.raises(ValueError, match="'errors' is to be minimised"):
         dn.BitSlicedEvaluator(pset, table)(parse("ARG0", pset, Max))
     with pytest.raises(ValueError, match="'hits' is to be maximised"):

@@ -10,7 +10,8 @@ import deap_neat as dn
 
 
 def arguments(dtype):
-    rng, form = np.random.default_rng(0), np.finfo(dtype)
+    rng = np.random.default_rng(0)
+    form = np.finfo(dtype)
     anything = rng.integers(0, 256, 200_000 * form.dtype.itemsize, np.uint8).view(dtype)
     scales = [rng.uniform(-s, s, 50_000) for s in (1e-3, 1, 4, 20, 110, 760, 1e5, 1e9, 2e13)]
     multiples = np.concatenate([np.arange(70_000), rng.integers(0, 2**43, 50_000)]) * (math.pi / 2)
@@ -26,8 +27,10 @@ def arguments(dtype):
     [(np.sin, 4), (np.cos, 4), (np.exp, 2), (np.log, 3), (np.tanh, 4), (np.tan, 7)],
 )
 def test_accuracy_over_the_whole_range(function, ulps, dtype):
-    pset, x = make_pset(1, (function, 1), (np.divide, 2)), arguments(dtype)
-    evaluator, name = dn.NumericEvaluator(pset, x, x * 0, dtype=dtype), function.__name__
+    pset = make_pset(1, (function, 1), (np.divide, 2))
+    x = arguments(dtype)
+    evaluator = dn.NumericEvaluator(pset, x, x * 0, dtype=dtype)
+    name = function.__name__
     actual = evaluator.predict(parse(f"{name}(ARG0)", pset))
     with np.errstate(all="ignore"):
         exact = function(x.astype(np.longdouble))

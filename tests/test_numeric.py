@@ -30,7 +30,8 @@ EPSILON = 1e-3
 
 
 def reference(tree, pset, rows):
-    function, values = gp.compile(tree, pset), []
+    function = gp.compile(tree, pset)
+    values = []
     for row in np.asarray(rows).tolist():
         try:
             with np.errstate(all="ignore"):
@@ -232,8 +233,10 @@ def assert_mostly_close(actual, expected):
 
 
 def test_the_primitives_of_deaps_symbreg():
-    pset, X = symbreg_pset(), np.arange(-10, 10)[:, None] / 10
-    evaluator, population = dn.NumericEvaluator(pset, X, X), trees(pset, 3000, 1, 5)
+    pset = symbreg_pset()
+    X = np.arange(-10, 10)[:, None] / 10
+    evaluator = dn.NumericEvaluator(pset, X, X)
+    population = trees(pset, 3000, 1, 5)
     assert "slow" not in evaluator.explain()
     expected = [reference(tree, pset, X) for tree in population]
     assert_mostly_close(list(map(evaluator.predict, population)), expected)
@@ -245,7 +248,8 @@ def test_the_primitives_of_deaps_symbreg_numpy():
         pset.addPrimitive(function, 1)
     pset.addEphemeralConstant("rand101", functools.partial(random.randint, -1, 1))
     X = np.linspace(-1, 1, 101)
-    evaluator, population = dn.NumericEvaluator(pset, X, X), trees(pset, 2000, 1, 5)
+    evaluator = dn.NumericEvaluator(pset, X, X)
+    population = trees(pset, 2000, 1, 5)
     expected = [gp.compile(tree, pset)(X) + 0 * X for tree in population]
     assert_mostly_close(list(map(evaluator.predict, population)), expected)
 
@@ -259,7 +263,8 @@ def test_the_primitives_of_deaps_spambase(is_public, request):
         data = data[::46]
     else:
         data = np.random.default_rng(0).poisson(0.7, (100, 58)).astype(float)
-    X, y = data[:, :57], data[:, 57] > 0
+    X = data[:, :57]
+    y = data[:, 57] > 0
     pset = gp.PrimitiveSetTyped("MAIN", itertools.repeat(float, 57), bool, "IN")
     for functions, args, ret in [
         ((operator.and_, operator.or_), [bool, bool], bool),
@@ -273,7 +278,8 @@ def test_the_primitives_of_deaps_spambase(is_public, request):
     pset.addEphemeralConstant("rand100", lambda: random.random() * 100, float)
     pset.addTerminal(False, bool)
     pset.addTerminal(True, bool)
-    evaluator, population = dn.NumericEvaluator(pset, X, y, metric="error"), trees(pset, 2000, 1, 5)
+    evaluator = dn.NumericEvaluator(pset, X, y, metric="error")
+    population = trees(pset, 2000, 1, 5)
     assert "slow" not in evaluator.explain()
     expected = np.array([reference(tree, pset, X) for tree in population])
     assert np.array_equal(list(map(evaluator.predict, population)), expected)

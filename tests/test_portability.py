@@ -34,7 +34,8 @@ def test_pickles_travel_between_block_sizes(tmp_path):
         pytest.skip("it needs AVX2")
     is_wide = inner_loop.BLOCK_BYTES == 512
     elsewhere = os.environ | {"NUMBA_CPU_FEATURES": NARROW if is_wide else WIDE}
-    here, there = tmp_path / "here", tmp_path / "there"
+    here = tmp_path / "here"
+    there = tmp_path / "there"
     first = json.loads(python(SCRIPT, here).stdout)
     second = json.loads(python(SCRIPT, there, here, env=elsewhere).stdout)
     third = json.loads(python(SCRIPT, here, there).stdout)

@@ -59,7 +59,8 @@ def test_adfs(seed):
 @given(seeds)
 def test_one_tree_for_each_output(seed):
     random.seed(seed)
-    pset, rng = gate_pset(3), np.random.default_rng(seed)
+    pset = gate_pset(3)
+    rng = np.random.default_rng(seed)
     table = dn.TruthTable.from_function(lambda *_: random.choices([0, 1, None], k=4), 3)
     [individual] = bundles([pset] * 4, 1)
     individual[3] = individual[1]
@@ -70,7 +71,8 @@ def test_one_tree_for_each_output(seed):
         assert np.array_equal(evaluator.predict(individual), outputs)
         assert np.array_equal(evaluator.case_errors([individual])[0], wrong.sum(axis=1))
 
-    pset, (X, y) = arithmetic_pset(), rng.normal(size=(2, 50, 2))
+    pset = arithmetic_pset()
+    X, y = rng.normal(size=(2, 50, 2))
     [individual] = bundles([pset] * 2, 1)
     outputs = np.column_stack([gp.compile(tree, pset)(*X.T) + np.zeros(50) for tree in individual])
     assert dn.NumericEvaluator(pset, X, y)(individual)[0] == pytest.approx(
@@ -86,7 +88,8 @@ def test_distance_and_neat_crossover_go_tree_by_tree(seed):
     a, b = bundles([gate_pset(3)] * 3, 2)
     pairs = [(plain.nested(x), plain.nested(y)) for x, y in zip(a, b, strict=True)]
     sizes, depths = zip(*(plain.shared_structure(*pair) for pair in pairs), strict=True)
-    n, d = sum(map(len, a + b)), sum(max(t.height for t in each) + 1 for each in (a, b))
+    n = sum(map(len, a + b))
+    d = sum(max(t.height for t in each) + 1 for each in (a, b))
     assert dn.distance(a, b) == pytest.approx(
         ((n - 2 * sum(sizes)) / (n - 6) + (d - 2 * max(depths)) / (d - 2)) / 2
     )
@@ -116,7 +119,8 @@ def test_speciation_of_bundles():
 @pytest.mark.parametrize("crossover", ["neat", "subtree", "keep"])
 @pytest.mark.parametrize("map_", [map, dn.batch_map])
 def test_evolving_adfs_in_a_toolbox_like_deaps_example(crossover, map_):
-    psets, table = adf_psets(gate_pset), dn.problems.even_parity(3)
+    psets = adf_psets(gate_pset)
+    table = dn.problems.even_parity(3)
     toolbox = base.Toolbox()
     toolbox.register("mate", gp.cxOnePoint)
     toolbox.register("expr", gp.genFull, min_=1, max_=2)
@@ -136,7 +140,8 @@ def test_evolving_adfs_in_a_toolbox_like_deaps_example(crossover, map_):
 
 
 def test_evolving_a_half_adder():
-    pset, best = gate_pset(2), tools.HallOfFame(1)
+    pset = gate_pset(2)
+    best = tools.HallOfFame(1)
     table = dn.TruthTable.from_function(lambda a, b: (a ^ b, a & b), 2)
     toolbox = neat_toolbox(pset, dn.BitSlicedEvaluator(pset, table))
     dn.eaNeat(bundles([pset] * 2, 100), toolbox, 0.7, 0.3, 99, None, best, False, target=0)
@@ -146,7 +151,8 @@ def test_evolving_a_half_adder():
 
 
 def test_mismatches_are_named():
-    psets, table = adf_psets(gate_pset), dn.problems.even_parity(3)
+    psets = adf_psets(gate_pset)
+    table = dn.problems.even_parity(3)
     with pytest.raises(ValueError, match="'ADF1' is an ADF"):
         dn.BitSlicedEvaluator(psets[0], table)
     with pytest.raises(ValueError, match="2 trees, for 3 primitive sets"):

@@ -137,8 +137,8 @@ def test_bad_individuals_are_refused_as_in_a_batch():
         *constants,
     ):
         with pytest.raises((ValueError, TypeError, OverflowError)) as in_batch:
-            evaluator.evaluate_many([bad])
+            evaluator.evaluate_many([bad, bad])
         with pytest.raises(in_batch.type) as alone:
             evaluator(bad)
         assert str(alone.value) == str(in_batch.value)
-    assert [evaluator(tree)] == evaluator.evaluate_many([tree])
+    assert [evaluator(tree)] * 2 == evaluator.evaluate_many([tree, tree])

@@ -58,7 +58,8 @@ def test_random_programs(seed, width, n_cases, is_hard):
     bits = random.sample(range(width), random.randint(1, width))
     evaluator = dn.WordEvaluator(pset, rows, targets, width=width, output_bits=bits, parsimony=0.25)
     assert is_hard or "slow" not in evaluator.explain()
-    population, mask = trees(pset, 8, 0, 3), sum(1 << bit for bit in bits)
+    population = trees(pset, 8, 0, 3)
+    mask = sum(1 << bit for bit in bits)
     outputs = [reference(tree, pset, rows, width) for tree in population]
     wrong = [
         [((a ^ b) & mask).bit_count() for a, b in zip(o, targets, strict=True)] for o in outputs
@@ -135,7 +136,8 @@ def test_tables_as_lanes(seed, width):
     random.seed(seed)
     table = dn.TruthTable.from_function(lambda *_: random.choices([0, 1, None], k=width), 3)
     pset = dn.lanes.word_set(3, width, constants=[random.getrandbits(width) for _ in range(3)])
-    evaluator, [tree] = dn.WordEvaluator.from_table(pset, table), trees(pset, 1, 2, 4)
+    evaluator = dn.WordEvaluator.from_table(pset, table)
+    [tree] = trees(pset, 1, 2, 4)
     views = [gp.compile(evaluator.lane_view(tree, lane), pset) for lane in range(width)]
     outputs = [[view(*row) & 1 for view in views] for row in table.inputs.tolist()]
     assert evaluator(tree) == (((outputs != table.outputs) * table.care).sum(),)

@@ -103,10 +103,6 @@ class Evaluator(Generic[ScorerT]):
         >>> dn.NumericEvaluator(pset, [1, 2], [2, 4], objectives=("metric", "size"))(double)
         (0.0, 3.0)
         """
-        if score_map.get() is Scorer.score and not overrides(self, "evaluate_many"):
-            scorer = self._scorer
-            if outcome := scorer.score_one(individual):
-                return self._objectives.fitness(scorer, outcome, known_weights(individual))
         return self.evaluate_many([individual])[0]
 
     def evaluate_many(self, individuals: Iterable[Individual]) -> list[tuple[float, ...]]:
@@ -126,8 +122,12 @@ class Evaluator(Generic[ScorerT]):
         """
         individuals = list(individuals)
         weights = known_weights(individuals[0]) if individuals else ()
-        forest = self._scorer.pack(individuals)
-        columns = fitness_columns(self, forest, weights, score_map.get())
+        scorer = self._scorer
+        score = score_map.get()
+        is_alone = len(individuals) == 1 and score is Scorer.score
+        if is_alone and (outcome := scorer.score_one(individuals[0])):
+            return [self._objectives.fitness(scorer, outcome, weights)]
+        columns = fitness_columns(self, scorer.pack(individuals), weights, score)
         return list(zip(*[column.tolist() for column in columns], strict=True))
 
     def predict(self, individual: Individual, inputs: Any = None) -> Array:
@@ -144,12 +144,8 @@ class Evaluator(Generic[ScorerT]):
         >>> dn.NumericEvaluator(pset, [1, 2], [2, 4]).predict(square, [3, 4]).tolist()
         [9.0, 16.0]
         """
-        if inputs is None and not overrides(self, "predict_many"):
-            outputs = self._scorer.predict_one(individual)
-            if outputs is not None:
-                return outputs[0] if self.n_outputs == 1 else outputs.T
-        predictions: Array = self.predict_many([individual], inputs)[0]
-        return predictions
+        outputs: Array = self.predict_many([individual], inputs)[0]
+        return outputs
 
     def predict_many(self, individuals: Iterable[Individual], inputs: Any = None) -> Array:
         """Run individuals together.
@@ -166,7 +162,11 @@ class Evaluator(Generic[ScorerT]):
         [[1.0, 2.0], [2.0, 4.0]]
         """
         scorer = self._scorer if inputs is None else self._scorer.also_for(inputs)
-        outputs = scorer.predict(scorer.lower(scorer.pack(individuals)), inputs)
+        individuals = list(individuals)
+        is_alone = len(individuals) == 1 and inputs is None
+        outputs = scorer.predict_one(individuals[0]) if is_alone else None
+        if outputs is None:
+            outputs = scorer.predict(scorer.lower(scorer.pack(individuals)), inputs)
         return outputs[:, 0] if self.n_outputs == 1 else outputs.transpose(0, 2, 1)
 
     def case_errors(self, individuals: Iterable[Individual]) -> Array:

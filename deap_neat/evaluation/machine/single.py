@@ -90,8 +90,8 @@ class Runner:
         finish = _Finish(plan.summary, plan.targets, averages, Lines.empty(1, plan.targets))
         fixed = packed, table, room, np.zeros(1, np.int64), task, workspace, finish
         self._run = bound(_run, *fixed, n_integers=0)
-        #: Stores x lanes, for the latest individual.
-        self.stores: Array = task.stores[0].view(columns.dtype)[:, : columns.n_lanes]
+        #: 1 x stores x lanes, for the latest individual.
+        self.stores: Array = task.stores.view(columns.dtype)[..., : columns.n_lanes]
 
     def run(self, individual: Individual, encode: Encode) -> tuple[float, int, int, float] | None:
         """An individual's metric, size and depth, and its instructions executed per lane. None for

@@ -151,8 +151,8 @@ class Scorer(abc.ABC):
         """The same scorer on some of its cases. Its work is counted with this one's."""
         subset = copy.copy(self)
         vars(subset).update(vars(self))  # with the counts of work, and the cached tails
-        subset._idle_runners = {}
-        subset._n_single_calls = 0
+        for name in "_summary", "_idle_runners", "_n_single_calls":
+            vars(subset).pop(name, None)
         subset._keep_cases(cases)
         return subset
 
@@ -271,9 +271,8 @@ class Scorer(abc.ABC):
         return tail
 
     def _score(self, programs: Programs) -> Array:
-        summary = self._summary()
         totals = self.run(programs, self._loss_tail, self.columns).totals
-        return metrics_of(summary, totals / summary.weight)
+        return metrics_of(self._summary, totals / self._summary.weight)
 
     # One individual at a time
 
@@ -295,7 +294,7 @@ class Scorer(abc.ABC):
         return metric, size, depth
 
     def predict_one(self, individual: Individual) -> Array | None:
-        """Likewise, its outputs x cases."""
+        """Likewise for `predict` on the scorer's own cases."""
         runner = self._take_runner(predicts=True)
         if runner is None:
             return None
@@ -330,7 +329,7 @@ class Scorer(abc.ABC):
 
     def _plan(self, predicts: bool) -> Plan | None:
         """How a runner scores or predicts; None if that takes more than one run of a program."""
-        return Plan(self._storing_tail if predicts else self._loss_tail, self._summary())
+        return Plan(self._storing_tail if predicts else self._loss_tail, self._summary)
 
     # Constants
 
@@ -367,6 +366,7 @@ class Scorer(abc.ABC):
     def _loss_tail(self) -> Tail:
         """The tail whose totals give the metric."""
 
+    @functools.cached_property
     @abc.abstractmethod
     def _summary(self) -> Summary:
         """How they give it."""

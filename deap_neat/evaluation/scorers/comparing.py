@@ -45,6 +45,7 @@ class BitComparer(Scorer):
             tail.store(tail.emit("and", wrong, *care) if care else wrong)
         return tail
 
+    @functools.cached_property
     def _summary(self) -> Summary:
         scales = np.ones(self.n_outputs)
         return Summary(1.0, scales, maximised=bool(self.maximised), best=float(self.max_hits))

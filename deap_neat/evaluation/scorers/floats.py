@@ -337,9 +337,10 @@ class FloatScorer(Scorer):
         if callable(self.metric):
             return self._score_with(self.metric, programs)
         if self.linear_scaling:
-            return metrics_of(self._summary(), self._scaled_losses(programs))
+            return metrics_of(self._summary, self._scaled_losses(programs))
         return super()._score(programs)
 
+    @functools.cached_property
     def _summary(self) -> Summary:
         definition = self._definition
         n_losses = len(self._loss_tail.totals)
@@ -358,7 +359,7 @@ class FloatScorer(Scorer):
             return super()._plan(predicts)
         if predicts or not self._definition.is_squared:  # those take a second run
             return None
-        return Plan(self._moment_tails[0], self._summary(), self._targets())
+        return Plan(self._moment_tails[0], self._summary, self._targets())
 
     def _as_predictions(self, outputs: Array) -> Array:
         return outputs.copy()
