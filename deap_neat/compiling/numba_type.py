@@ -32,7 +32,7 @@ from deap_neat.compiling.scalars.kinds import (
     VALUE,
     VALUE_BYTES,
 )
-from deap_neat.compiling.scalars.lowering import lower
+from deap_neat.compiling.scalars.lowering import lower, obstacle
 from deap_neat.compiling.scalars.specialising import specialise_alike
 from deap_neat.kernels.jit import source_stamp
 from deap_neat.trees.vocabulary import Pset
@@ -67,10 +67,12 @@ class NativeTree(bytes):
 
     @classmethod
     def of(cls, program: Program, pset: Pset) -> "NativeTree":
-        """For a program that the scalar machine can run."""
+        """Raises TypeError if the scalar machine cannot run the program."""
         on_floats = lower(program.code, program.n_arguments)
+        if not on_floats:
+            raise TypeError(f"this tree cannot run inside numba: {obstacle(program.tree)}")
+        general = bytes(memoryview(on_floats))  # a copy, since specialising changes it
         specialise_alike(id(on_floats), FLOAT)
-        general = lower(program.code, program.n_arguments)
         for kind in BOOL, FLOAT:  # and so for INT, whose bits lie between
             specialise_alike(id(general), kind)
         function = program.compiled_tree

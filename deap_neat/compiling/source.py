@@ -89,11 +89,9 @@ class Source:
     def for_numba(self) -> NativeTree:
         """The tree for the scalar machine, with the values that its variables have now."""
         if self._native_watch is None or not self._native_watch.holds():
-            program = self.link()
+            program = self.link()  # one of its own, since the user's refers to this source
             if not (program.is_pure and self._watch.holds()):
                 program = Source(self._written(), self._psets, 0, for_numba=True).link()
-            if not program.lower():
-                raise TypeError(f"this tree cannot run inside numba: {obstacle(program.tree)}")
             self.native = NativeTree.of(program, self._psets[0])
             self._native_watch = program.setting.watch
         return self.native

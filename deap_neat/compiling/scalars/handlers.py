@@ -14,8 +14,8 @@ from deap_neat.compiling.scalars.kinds import FLOAT, INT, NUMPY, UNKNOWN
 from deap_neat.compiling.scalars.operations import OPERATIONS, opcode
 from deap_neat.kernels.jit import Array
 
-_JOINED_OPS = "add", "sub", "mul", "least", "greatest"  # on floats
-_COMMON_OPS = *_JOINED_OPS, "div_or", "div_if", "div", "neg", "abs"
+_JOINED_OPS = "add", "sub", "mul", "least", "greatest", "div_or"  # on floats
+_COMMON_OPS = *_JOINED_OPS, "div_if", "div", "neg", "abs"
 _USUAL_KINDS = FLOAT, FLOAT | NUMPY, INT
 ANY_KIND = UNKNOWN
 _HELD = A, B, NEITHER = range(3)
