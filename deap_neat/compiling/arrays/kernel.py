@@ -54,8 +54,10 @@ _SINGLE_BYTES = 4
 _KEEP_ORDER = 2  # NPY_KEEPORDER
 
 _LANES = BLOCK_BYTES // WORD
+_VECTOR_BYTES = BLOCK_BYTES // 8  # a block fills eight registers
 _TILE = 1024  # elements: the buffers of several operands fit in the L2 cache
 _FEW_ELEMENTS = 4 * _LANES  # copying these takes less time than decoding the program twice
+_WORTH_ALIGNING = 2048  # elements: on fewer, another turn costs more than loads across cache lines
 _WORTH_RELEASING = 2**14  # elements: fewer take less time than passing the GIL around
 _ORIGIN = 2  # slot 0 is this row of the layout, after the spare one and the result's
 RESULT = -1  # the slot of the result
@@ -156,10 +158,13 @@ def _run(code: Address, arguments: Address, out: Object) -> bool:
         steps = table_at(after_layout, header.n_instructions + 1, STEP_WORDS, np.int64)
         space = _Space(streams, layout, blocks, tile)
         longest = tile if _lay_out(header, space) else size
+        head = _unaligned_head(header, streams) if size >= _WORTH_ALIGNING else 0
         start = 0
         while start < size:
             count = size - start
-            if count > min(tile, _FEW_ELEMENTS):  # leave a last, partial block for another turn
+            if start < head:
+                count = head
+            elif count > min(tile, _FEW_ELEMENTS):  # leave a last, partial block for another turn
                 count = min(count, longest) // _LANES * _LANES
             _point_at_tile(header, space, start, count)
             n_steps = _decode_all(code, layout, steps)
@@ -208,6 +213,16 @@ def _find_streams(code: Address, arguments: Address, out: Object, streams: Addre
 @helper
 def _is_direct(stream: Any, count: int) -> bool:
     return stream.kind == FLOAT and stream.stride == WORD and count % _LANES == 0
+
+
+@helper
+def _unaligned_head(header: Any, streams: Address) -> int:
+    """How many elements come before the first whole vector of an input that is read in place."""
+    for slot in range(header.n_inputs):
+        stream = _stream(streams, slot)
+        if stream.data != NULL and _is_direct(stream, 0):
+            return -stream.data % _VECTOR_BYTES // WORD  # type: ignore[no-any-return]
+    return 0
 
 
 @helper
