@@ -1,5 +1,6 @@
 """Calls on one individual, which take a shorter way than batches and must agree with them."""
 
+import functools
 import math
 import operator
 import pickle
@@ -41,8 +42,16 @@ def with_adf():
     adf = gate_pset(2, "ADF")
     main = gate_pset(6)
     main.addADF(adf)
-    main.addTerminal(1)
+    for constant in 0, 1, True, 1.0:
+        main.addTerminal(constant)
     return dn.BitSlicedEvaluator([main, adf], dn.problems.multiplexer(2), **SHAPES)
+
+
+def with_odd_words(width):
+    pset = dn.lanes.word_set(2, width)
+    for constant in 5, True, -3, 2**63 + 1, 2**64 - 1, 2**64 + 9, np.uint8(7):
+        pset.addTerminal(constant)
+    return dn.WordEvaluator(pset, WORDS, WORDS[:, 0], width=width, output_bits=range(width))
 
 
 EVALUATORS = {
@@ -56,6 +65,8 @@ EVALUATORS = {
         gate_pset(6), dn.problems.multiplexer(2), metric="hits", check_direction=False
     ),
     "ADF": with_adf,
+    "64 bits": functools.partial(with_odd_words, 64),
+    "11 bits": functools.partial(with_odd_words, 11),
     "words": lambda: dn.WordEvaluator(
         dn.lanes.word_set(2, 8, constants=[3, 77]), WORDS, WORDS[:, 0], width=8, output_bits=[1, 7]
     ),
@@ -142,3 +153,10 @@ def test_bad_individuals_are_refused_as_in_a_batch():
             evaluator(bad)
         assert str(alone.value) == str(in_batch.value)
     assert [evaluator(tree)] * 2 == evaluator.evaluate_many([tree, tree])
+
+
+@pytest.mark.parametrize("constant", [2, -1, 2**64, 0.5])
+def test_a_boolean_tree_with_another_constant_is_refused(constant):
+    evaluator = EVALUATORS["hits"]()
+    with pytest.raises(ValueError, match="must be 0 or 1"):
+        evaluator(Min([gp.Terminal(constant, False, object)]))

@@ -80,8 +80,9 @@ class Objectives:
         return scores
 
     def _check_directions(self, scorer: Scorer, weights: Sequence[float]) -> None:
-        for position, name in enumerate(self.names):
-            weight = weights[position]
+        if len(weights) == 1 and (weights[0] > 0) == scorer.maximised:  # the usual case, quickly
+            return
+        for name, weight in zip(self.names, weights, strict=True):
             maximised = scorer.maximised if name == "metric" else False
             if maximised is not None and weight and (weight > 0) != maximised:
                 subject = f"the metric {scorer.metric!r}" if name == "metric" else f"the {name}"

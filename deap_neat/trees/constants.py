@@ -1,42 +1,63 @@
-"""Reading a node's constant from a kernel that holds the GIL, through CPython's stable API."""
+"""Reading a node's constant from a kernel that holds the GIL, through CPython's stable API.
 
-import math
+This covers the *plain* constants, which need no check and no conversion by Python.
+"""
+
 import sys
+from typing import NamedTuple
 
 import numpy as np
 from numba import types
 
-from deap_neat.kernels.jit import Array, helper
+from deap_neat.kernels.jit import helper
 
 _word = types.intp
 _attribute = types.ExternalFunction("PyObject_GetAttr", _word(_word, _word))
 _type = types.ExternalFunction("PyObject_Type", _word(_word))
 _release = types.ExternalFunction("Py_DecRef", types.void(_word))
 _as_double = types.ExternalFunction("PyFloat_AsDouble", types.float64(_word))
+_as_unsigned = types.ExternalFunction("PyLong_AsUnsignedLongLong", types.uint64(_word))
 _error = types.ExternalFunction("PyErr_Occurred", _word())
 _clear_error = types.ExternalFunction("PyErr_Clear", types.void())
 
 _ATTRIBUTE = sys.intern("value")
-_NAME, _FLOAT, _INT = range(3)
-#: The objects that `plain_number` needs, whose addresses differ from process to process.
-KNOWN = np.array([id(_ATTRIBUTE), id(float), id(int)])
-_SMALL = 2**24  # an int below this is exact in either precision
+
+
+class Plain(NamedTuple):
+    """Which constants are plain, and how they are put in 64 bits. It is of use only in the process
+    that made it."""
+
+    #: If so, floats are plain too, and so are negative ints; all become doubles.
+    as_doubles: bool
+    largest_int: np.uint64
+    one: int = 1  # what the word of an int is a multiple of
+    # Addresses, which a cached kernel cannot hold itself.
+    name: int = id(_ATTRIBUTE)
+    float_class: int = id(float)
+    int_class: int = id(int)
+    bool_class: int = id(bool)
 
 
 @helper
-def plain_number(node: int, known: Array) -> float:
-    """The value of the node at an address, if that is a float or a small int; and else NaN."""
-    number = math.nan
-    value = _attribute(node, known[_NAME])
+def read_constant(node: int, plain: Plain) -> tuple[bool, int]:
+    """Whether the value of the node at an address is plain, and if so its 64 bits."""
+    is_plain = False
+    bits = np.int64(0)
+    value = _attribute(node, plain.name)
     if value:
         class_ = _type(value)
-        if class_ == known[_FLOAT] or class_ == known[_INT]:
+        is_int = class_ in (plain.int_class, plain.bool_class)
+        if plain.as_doubles and (is_int or class_ == plain.float_class):
             number = _as_double(value)
-        if class_ == known[_INT] and abs(number) >= _SMALL:
-            number = math.nan
+            is_plain = not is_int or abs(number) <= plain.largest_int
+            bits = np.float64(number).view(np.int64)
+        elif is_int:
+            word = _as_unsigned(value)
+            is_plain = word <= plain.largest_int
+            bits = np.int64(word) * plain.one
         _release(class_)
         _release(value)
-    if _error():  # it will be raised again when Python reads the value
+    if _error():  # Python will come to its own verdict on the value
         _clear_error()
-        return math.nan
-    return number
+        is_plain = False
+    return is_plain, int(bits)

@@ -22,7 +22,7 @@ from deap_neat.evaluation.scaling import NO_TARGETS, Lines, Targets, fit_program
 from deap_neat.kernels.binding import bound
 from deap_neat.kernels.jit import Array, Records, gil_kernel, kernel
 from deap_neat.trees import lists
-from deap_neat.trees.constants import KNOWN, plain_number
+from deap_neat.trees.constants import Plain, read_constant
 from deap_neat.trees.forest import NODE, fill_levels
 from deap_neat.trees.packing import Encode, has_several_trees
 from deap_neat.trees.vocabulary import Individual, Vocabulary
@@ -35,8 +35,9 @@ _value = operator.attrgetter("value")
 
 
 class Plan(NamedTuple):
-    """What becomes of a program's results."""
+    """How a tree's constants are read, and what becomes of its results."""
 
+    plain: Plain
     tail: Tail
     summary: Summary
     #: Under linear scaling, the tail's totals are moments, and the losses those of the best lines.
@@ -59,8 +60,7 @@ class _Packed(NamedTuple):
     offsets: Array  # of its trees
     holds_value: Array  # by code
     constants: Array  # of the nodes that hold a value, in order
-    is_float: bool
-    known: Array  # for `plain_number`
+    plain: Plain
 
 
 class Runner:
@@ -77,8 +77,7 @@ class Runner:
             offsets=np.zeros(n_trees + 1, np.int64),
             holds_value=vocabulary.holds_value,
             constants=np.empty(CAPACITY, np.int64),
-            is_float=columns.is_float,
-            known=KNOWN,
+            plain=plan.plain,
         )
         self._constants = packed.constants.data.cast("B")
         self._reader = Workbench(_read, [packed], vocabulary.code_of, vocabulary.scopes)
@@ -117,8 +116,8 @@ def _read(
     bench: Bench, packed: _Packed, trees: int, kept: int, holders: int, seed: int
 ) -> tuple[int, int, int]:
     """A workbench's kernel, which also returns the size and the depth. It copies the trees into
-    `packed`, with their constants if those are all plain numbers for a machine of floats. If not,
-    it appends the nodes that hold a value to the list `holders`, for Python to encode."""
+    `packed`, with their constants if those are all plain. If not, it appends the nodes that hold a
+    value to the list `holders`, for Python to encode."""
     if not load(bench, trees, kept):
         return NOT_LOADED, 0, 0
     size = bench.offsets[len(packed.offsets) - 1]
@@ -128,15 +127,14 @@ def _read(
     for tree in range(1, len(packed.offsets)):
         packed.offsets[tree] = bench.offsets[tree]
         depth = max(depth, fill_levels(bench.nodes, bench.offsets[tree - 1], bench.offsets[tree]))
-    are_plain = packed.is_float
+    are_plain = True
     n_constants = 0
     for i in range(size):
         node = bench.nodes[np.uint64(i)]
         packed.nodes[np.uint64(i)] = node
         if are_plain and packed.holds_value[np.uint64(node.code)]:
-            number = plain_number(node.value, packed.known)
-            are_plain = not math.isnan(number)
-            packed.constants[np.uint64(n_constants)] = np.float64(number).view(np.int64)
+            are_plain, bits = read_constant(node.value, packed.plain)
+            packed.constants[np.uint64(n_constants)] = bits
             n_constants += 1
     for i in range(0 if are_plain else size):
         node = bench.nodes[np.uint64(i)]

@@ -23,6 +23,7 @@ from deap_neat.kernels.allocator import expect_large_buffers
 from deap_neat.kernels.jit import Array
 from deap_neat.kernels.threads import available_threads
 from deap_neat.trees import packing
+from deap_neat.trees.constants import Plain
 from deap_neat.trees.forest import Forest
 from deap_neat.trees.vocabulary import Entry, Individual, Kind, Pset, Vocabulary, vocabulary_of
 
@@ -329,7 +330,8 @@ class Scorer(abc.ABC):
 
     def _plan(self, predicts: bool) -> Plan | None:
         """How a runner scores or predicts; None if that takes more than one run of a program."""
-        return Plan(self._storing_tail if predicts else self._loss_tail, self._summary)
+        tail = self._storing_tail if predicts else self._loss_tail
+        return Plan(self._plain_constants(), tail, self._summary)
 
     # Constants
 
@@ -345,6 +347,10 @@ class Scorer(abc.ABC):
     @abc.abstractmethod
     def encode(self, constants: list[Any]) -> Array:
         """A tree's constants as 64-bit numbers; ValueError for one that is out of place."""
+
+    @abc.abstractmethod
+    def _plain_constants(self) -> Plain:
+        """Those that a kernel can encode by itself, as `encode` would."""
 
     @abc.abstractmethod
     def predict(self, programs: Programs, inputs: Any) -> Array:

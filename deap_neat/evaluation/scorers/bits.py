@@ -13,6 +13,7 @@ from deap_neat.evaluation.machine.vector import BLOCK_BYTES
 from deap_neat.evaluation.scorers.base import Translation
 from deap_neat.evaluation.scorers.comparing import BitComparer
 from deap_neat.kernels.jit import Array
+from deap_neat.trees.constants import Plain
 from deap_neat.trees.vocabulary import Entry, Pset
 from deap_neat.truth_tables.bitvectors import (
     count_ones,
@@ -142,6 +143,9 @@ class BitScorer(BitComparer):
 
     def decode(self, values: Array) -> list[Any]:
         return list((-values).tolist())
+
+    def _plain_constants(self) -> Plain:
+        return Plain(as_doubles=False, largest_int=np.uint64(1), one=-1)
 
     def _translate(self, code: int, entry: Entry) -> Translation:
         table = learn_gate(entry.name, entry.meaning, len(entry.args))

@@ -31,9 +31,11 @@ from deap_neat.evaluation.scorers.float_primitives import (
 )
 from deap_neat.kernels.jit import Array
 from deap_neat.kernels.threads import available_threads
+from deap_neat.trees.constants import Plain
 from deap_neat.trees.forest import Forest
 from deap_neat.trees.vocabulary import Entry, Kind, Pset, vocabulary_of
 
+_EXACT_INT = 2**24 - 1  # ints up to this are exact in either precision
 _BATCH_BYTES = 2**24  # of predictions at a time, for a user's metric
 
 
@@ -206,6 +208,9 @@ class FloatScorer(Scorer):
             check_constants(constants, self.columns.dtype)
         return np.array(constants, float)
 
+    def _plain_constants(self) -> Plain:
+        return Plain(as_doubles=True, largest_int=np.uint64(_EXACT_INT))
+
     def _translate(self, code: int, entry: Entry) -> Translation:
         primitive = Primitive(entry.name, entry.meaning, entry.args, self.has_integers)
         return translate(primitive, code, self._calls, self.n_cases)
@@ -359,7 +364,7 @@ class FloatScorer(Scorer):
             return super()._plan(predicts)
         if predicts or not self._definition.is_squared:  # those take a second run
             return None
-        return Plan(self._moment_tails[0], self._summary, self._targets())
+        return Plan(self._plain_constants(), self._moment_tails[0], self._summary, self._targets())
 
     def _as_predictions(self, outputs: Array) -> Array:
         return outputs.copy()

@@ -18,6 +18,7 @@ from deap_neat.evaluation.scorers.comparing import BitComparer
 from deap_neat.evaluation.tracing.explorer import Untraceable
 from deap_neat.evaluation.tracing.words import trace
 from deap_neat.kernels.jit import Array
+from deap_neat.trees.constants import Plain
 from deap_neat.trees.vocabulary import Entry, Individual, Kind, Pset, vocabulary_of
 from deap_neat.truth_tables.bitvectors import count_ones
 
@@ -110,6 +111,9 @@ class WordScorer(BitComparer):
                 odd = next(constant for constant in constants if type(constant) is type_)
                 raise ValueError(f"a word's constants must be integers, not {odd!r}")
         return np.array([int(constant) & self._all_ones for constant in constants], np.uint64)
+
+    def _plain_constants(self) -> Plain:
+        return Plain(as_doubles=False, largest_int=np.uint64(self._all_ones))
 
     def _translate(self, code: int, entry: Entry) -> Translation:
         return self._translate_for(self._machine_width, code, entry)
