@@ -56,6 +56,7 @@ HELD_OUT = {
         lambda m, v, c: m * v / np.sqrt(1 - (v / (c + 2.2)) ** 2), 1, 3, 3, 0, 5000
     ),
 }
+REGRESSION = DEVELOPMENT | HELD_OUT
 
 
 def logistic(n_rows, intercept, slopes):

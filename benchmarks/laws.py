@@ -7,7 +7,8 @@ constants are first fitted again on clean rows. pyoperon's always are, since it 
 import argparse
 import ast
 import csv
-import json
+import functools
+import itertools
 import re
 import time
 import warnings
@@ -15,11 +16,11 @@ import zlib
 from pathlib import Path
 from typing import NamedTuple
 
+import fits
 import numpy as np
+import regressors
 from common import heading, row
 from scipy.optimize import least_squares
-
-from deap_neat.estimators import NeatGPRegressor
 
 ROWS = 1000
 TOLERANCE = 1e-9
@@ -102,28 +103,26 @@ class Formula(ast.NodeTransformer):
 
 
 def ours(X, y, seconds, seed):
-    model = NeatGPRegressor(time_limit=seconds, random_state=seed).fit(X, y)
-    return model.to_infix(), len(model.program_)
+    model, size = regressors.ours(X, y, seconds, seed)
+    return model.to_infix(), size
 
 
 def operon(X, y, seconds, seed):
-    """As in formulas.py. It stops once it fits as well as float32 can."""
-    from formulas import new_operon
-
-    model = new_operon(seconds, seed).set_params(epsilon=1e-11).fit(X, y)
+    """It stops once it fits as well as float32 can."""
+    model, size = regressors.operon(X, y, seconds, seed, epsilon=1e-11)
     names = [f"x{k}" for k in range(X.shape[1])]
-    text = model.get_model_string(model.model_, precision=30, names=names)
-    return text.replace("^", "**"), model.stats_["model_complexity"]
+    return model.get_model_string(model.model_, precision=30, names=names).replace("^", "**"), size
 
 
 METHODS = {"ours": ours, "pyoperon": operon}
 
 
-def attempt(law, method, noise, seconds, seed):
-    rng = np.random.default_rng([seed, zlib.crc32(law.name.encode())])
+def attempt(laws, name, method, noise, limit, seed):
+    law = laws[name]
+    rng = np.random.default_rng([seed, zlib.crc32(name.encode())])
     X, y = law.draw(rng)
     started = time.perf_counter()
-    text, size = METHODS[method](X, y + noise * y.std() * rng.normal(size=ROWS), seconds, seed)
+    text, size = METHODS[method](X, y + noise * y.std() * rng.normal(size=ROWS), limit, seed)
     taken = time.perf_counter() - started
     formula = Formula(text)
     if noise or method != "ours":
@@ -134,53 +133,34 @@ def attempt(law, method, noise, seconds, seed):
     return {"error": error, "size_ratio": size_ratio, "seconds": taken, "formula": text}
 
 
-def summarise(results):
-    heading("Laws", "Noise", "Method", "Recovered", "Median size / the law's", "Median seconds")
-    groups = {}
-    for result in results:
-        groups.setdefault((result["set"], result["noise"], result["method"]), []).append(result)
-    for (name, noise, method), group in sorted(groups.items()):
-        n_recovered = sum(result["error"] < TOLERANCE for result in group)
-        row(
-            name,
-            f"{noise:.0%}",
-            method,
-            f"{n_recovered} of {len(group)} ({n_recovered / len(group):.0%})",
-            float(np.median([result["size_ratio"] for result in group])),
-            float(np.median([result["seconds"] for result in group])),
-        )
+def summary(results):
+    n_recovered = sum(result["error"] < TOLERANCE for result in results)
+    return (
+        f"{n_recovered} of {len(results)} ({n_recovered / len(results):.0%})",
+        float(np.median([result["size_ratio"] for result in results])),
+        float(np.median([result["seconds"] for result in results])),
+    )
 
 
 def main(args):
     files = [*(sorted(args.folder.glob("*.csv")) if args.folder else []), OWN_LAWS]
-    lines = args.results.read_text().splitlines() if args.results and args.results.exists() else []
-    results = list(map(json.loads, lines))
-    keys = [
-        {"set": path.stem, "law": law, "method": method, "noise": noise}
-        for method in args.methods
-        for noise in args.noise
+    sets = {
+        path.stem: [law for law in read_laws(path) if re.search(args.only, f"{path.stem} {law.name}")]
         for path in files
-        for law in read_laws(path)
-        if re.search(args.only, f"{path.stem} {law.name}")
+    }
+    laws = {law.name: law for each in sets.values() for law in each}
+    cases = [
+        {"name": name, "method": method, "noise": noise, "limit": args.seconds, "seed": args.seed}
+        for noise, name, method in itertools.product(args.noise, laws, args.methods)
     ]
-    deadline = time.monotonic() + args.stop_after
-    warm_up = np.random.default_rng(0).uniform(1, 2, (ROWS, 3))
-    NeatGPRegressor(generations=7).fit(warm_up[:, :2], warm_up[:, 2])  # loads the kernels
-    for key in keys:
-        law = key["law"]
-        key["law"] = law.name
-        if any(key.items() <= result.items() for result in results):
-            continue
-        if time.monotonic() > deadline:
-            break
-        result = key | attempt(law, key["method"], key["noise"], args.seconds, args.seed)
-        results.append(result)
-        verdict = "recovered" if result["error"] < TOLERANCE else f"{result['error']:9.1e}"
-        print(f"{law.name:28} {verdict} {result['seconds']:4.1f} s  {result['formula'][:150]}")
-        if args.results:
-            with args.results.open("a") as file:
-                print(json.dumps(result), file=file)
-    summarise(results)
+    if "ours" in args.methods:
+        regressors.load_our_kernels()
+    results = fits.results_of(functools.partial(attempt, laws), cases, args)
+    heading("Laws", "Noise", "Method", "Recovered", "Median size over the law's", "Median seconds")
+    for noise, title, method in itertools.product(args.noise, sets, args.methods):
+        group = fits.select(results, noise=noise, method=method)
+        if group := [result for result in group if laws[result["name"]] in sets[title]]:
+            row(title.replace("_", " ").capitalize(), f"{noise:.0%}", method, *summary(group))
 
 
 if __name__ == "__main__":
@@ -191,7 +171,6 @@ if __name__ == "__main__":
     parser.add_argument("--seconds", type=float, default=10)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", default="", help="a pattern for the names of files and laws")
-    parser.add_argument("--results", type=Path, help="a file to add to; what it has is not rerun")
-    parser.add_argument("--stop-after", type=float, default=np.inf, help="seconds")
+    fits.add_arguments(parser)
     warnings.simplefilter("ignore")
     main(parser.parse_args())
