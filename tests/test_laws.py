@@ -31,6 +31,7 @@ def fitted(X, y, **options):
         "x0 / (x1 * (x2 + 1))",
         "2.5 * x0 * sin(x1) + 7",
         "70 * x0**0.75",
+        "x0**(2 / 3) * x1 - 5 / 3",
         "x0 * sqrt(x1**2 + x2**2)",
         "x0 * exp(-0.3 * x1 * x2 / x3)",
         "1e-200 * (x0 * x1 + x2)",
@@ -44,6 +45,35 @@ def test_noise_leaves_no_offset_and_no_odd_exponent():
     y = evaluated("x0 * x1**2 / (x2 + x3)", X)
     model = fitted(X, y + 0.01 * y.std() * NOISE, generations=30)
     assert model.to_infix() == "x0 * x1**2 / (x2 + x3)"
+
+
+def test_even_powers_of_columns_with_both_signs():
+    signed = X[:, :2] - 5.5
+    y = evaluated("x1 / (x0**4 + 2)", signed)
+    assert fitted(signed, y).to_infix() == "x1 / (x0**4 + 2)"
+
+
+def test_many_small_effects_in_noisy_data_are_collected():
+    table = np.random.default_rng(2).normal(size=(3000, 20))
+    truth = evaluated("x0 - x1 + x2**2 - x3**2 + x4 * x5 + x6", table)
+    model = fitted(table[:400], truth[:400] + NOISE, generations=40, population_size=100)
+    assert model.score(table[400:], truth[400:]) > 0.98
+
+
+def test_few_skewed_rows_give_no_formula_that_runs_away():
+    rng = np.random.default_rng(3)
+    table = rng.lognormal(size=(2000, 5))
+    truth = np.log(table[:, 0]) + np.sqrt(table[:, 1])
+    for rows in np.arange(180).reshape(3, -1):
+        model = fitted(table[rows], truth[rows] + 0.5 * NOISE[rows], generations=30)
+        assert model.score(table, truth) > 0.7
+
+
+def test_a_fraction_in_an_initial_formula_is_one_constant():
+    y = evaluated("x0**(2 / 3) / x1**(1 / 3)", X)
+    functions = ["add", "mul", "div", "exp", "log"]
+    model = fitted(X, y, initial_formulas="x0**(2 / 3) * x1**(-1 / 3)", functions=functions, generations=0)
+    np.testing.assert_allclose(model.predict(X), y)
 
 
 def test_exports_are_open_to_calculus():

@@ -32,7 +32,8 @@ SHARED_PARAMETERS = """population_size : int, default=500
         The most functions within one another, apart from + - * /. With 1, sin(x) * exp(x) is
         allowed and sin(exp(x)) is not.
     optimize_constants : bool or {"all", "size", "species"}, default=True
-        Which trees have their constants tuned. False also turns off the search for exponents.
+        Which new trees have their constants tuned; by default the best fifth. False also turns off
+        the search for exponents, and the stepwise regression.
     linear_scaling : bool, default=True
         Fit an offset and a slope to every tree.
     initial_formulas : str or sequence of str, optional
@@ -128,7 +129,8 @@ class FormulaEstimator(BaseEstimator):  # type: ignore[misc]
 
     @property
     def _has_one_formula(self) -> bool:
-        check_is_fitted(self, "program_")
+        if not hasattr(self, "program_"):  # scikit-learn's check alone would slow `predict`
+            check_is_fitted(self, "program_")
         return isinstance(self.program_, gp.PrimitiveTree)
 
     @property

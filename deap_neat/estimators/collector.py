@@ -138,7 +138,7 @@ class Collector:
             self._seen.add(formula)
             fitted, error = self.finisher.fitted(formula)
             least = self.front.least_error(terms.size_of(formula) - _LINE_NODES)
-            if error < _WORTH_ROUNDING * min(least, bar):
+            if error < _WORTH_ROUNDING * min(least, bar) or self.front.may_choose(fitted, error):
                 bar = min(bar, error)
                 with contextlib.suppress(UndefinedError):
                     finished.append(self.finisher.rounded(fitted, error))

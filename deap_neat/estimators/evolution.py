@@ -76,7 +76,7 @@ class Evolution(ScorerRun):
 
     :param X: The rows, in a random order, since constants are tuned on the first ones.
     :param n_rows: How many observations they stand for.
-    :param probes: See `poles.probe_points`.
+    :param probes: See `poles.Probes.within`.
     """
 
     scorer: FloatScorer
@@ -206,8 +206,10 @@ class Evolution(ScorerRun):
             self.speciate(everyone)
             offspring.species = everyone.species[len(population) :]
             offspring.next_species = everyone.next_species
-        is_chosen = self._tuner.choose(offspring, self.rng)
-        self._tuner.improve(offspring, new[is_chosen[new]], self.costs_of, self.rng)
+        chosen = new[self._tuner.choose(offspring, self.rng)[new]]
+        n_tuned = math.ceil(self._options.tuned_share * len(chosen))
+        best = np.argsort(offspring.costs[chosen, 0], kind="stable")[:n_tuned]
+        self._tuner.improve(offspring, np.sort(chosen[best]), self.costs_of, self.rng)
 
     # Costs
 

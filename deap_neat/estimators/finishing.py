@@ -26,7 +26,7 @@ _SIMPLEX_CALLS = 40  # for each number
 _LARGEST_DENOMINATOR = 4
 # What a rounding may cost for each node that it saves. On data that follows a law, round numbers
 # are likely to be true; on noisy data they are not, and only spoil the predictions.
-_LEAST_NODE_NATS = 0.15
+_LEAST_NODE_NATS = 0.03
 _NODE_NATS_PER_LOG_GAIN = 0.5
 _MOST_NODE_NATS = 1.6
 
@@ -135,9 +135,9 @@ class Finisher:
 
 
 def _program_of(formula: Sum) -> Program:
-    """Of its exponents, only those that are not round already are free."""
+    """Of its exponents, exactly those that are not round already are free."""
     program = encode(formula)
-    program.is_free[program.is_exponent & ~program.is_fitted_exponent] = False
+    program.is_free[program.is_exponent] = program.is_fitted_exponent[program.is_exponent]
     return program
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from deap import gp
 
 from deap_neat.estimators import poles
+from deap_neat.estimators.algebra import terms
 from deap_neat.estimators.algebra.prefix import Tokens
 from deap_neat.estimators.algebra.terms import Sum
 from deap_neat.estimators.description import DescriptionCosts
@@ -58,18 +59,18 @@ class Front:
     """Judges formulas on all rows, as plain mathematics. One that needs a protection is refused.
 
     :param n_rows: How many observations the rows stand for.
-    :param probes: See `poles.probe_points`.
     """
 
     def __init__(
-        self, X: Array, loss: Loss, n_rows: float, probes: Array, options: Options
+        self, X: Array, loss: Loss, n_rows: float, probes: poles.Probes, options: Options
     ) -> None:
         self.loss = loss
         self.costs = DescriptionCosts(n_rows, X.shape[1], loss.is_regression)
         self._pset = primitive_set(X.shape[1], unprotected(options.functions.all))
         settings = FloatOptions(threads=options.threads, calls="rows")
         self._scorer = FloatScorer(self._pset, X, np.zeros(len(X)), options=settings)
-        self._probes = self._scorer.columns_of(probes)
+        self._probes = self._scorer.columns_of(np.vstack(probes))
+        self._n_within = len(probes.within)
         self._constant_error = max(loss.error(np.full(len(X), loss.first_guess())), loss.floor)
         self._by_size: dict[int, Judged] = {}
 
@@ -93,8 +94,10 @@ class Front:
         outputs = self._scorer.predict(programs, None)[:, 0]
         errors = np.array([self._error(values) for values in outputs])
         on_probes = self._scorer.scaled_outputs(programs, self._probes)[:, 0]
-        has_pole = poles.has_unseen_pole(on_probes, outputs.shape[1], errors / self._constant_error)
+        within, beyond = np.hsplit(on_probes, [self._n_within])
+        has_pole = poles.has_unseen_pole(within, outputs.shape[1], errors / self._constant_error)
         lengths = np.log(errors) + math.log(poles.POLE_PENALTY) * has_pole
+        lengths += self.costs.of_running_away * poles.runs_away(beyond, outputs)
         for (formula, tokens), error, length in zip(candidates, errors, lengths, strict=True):
             length += self.costs.of(formula, len(tokens))
             judged = Judged(formula, tokens, float(error), float(length))
@@ -115,6 +118,16 @@ class Front:
         """Among the formulas of at most this size."""
         errors = (judged.error for judged in self._by_size.values() if judged.size <= size)
         return min(errors, default=math.inf)
+
+    def may_choose(self, formula: Sum, error: float) -> bool:
+        """Whether a formula with this error looks shorter to describe than all so far."""
+        length = math.log(error) + self.costs.of(formula, terms.size_of(formula))
+        return all(length < judged.description_length for judged in self._by_size.values())
+
+    @property
+    def relative_error(self) -> float:
+        """The chosen formula's, over that of a constant."""
+        return self.chosen().error / self._constant_error
 
     @property
     def is_exact(self) -> bool:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 DEFAULT_GENERATIONS = 100
 DEFAULT_MAX_SIZE = 40
 _MOST_LINEAR_TERMS = 100
+_DEFAULT_TUNED_SHARE = 0.2  # tuning a tree takes ten times as long as breeding and scoring it
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class Options:
     max_nesting: float
     #: Which trees have their constants tuned; None for none.
     policy: Policy | None
+    #: The share of those trees, from the best, that is tuned.
+    tuned_share: float
     linear_scaling: bool
     dtype: np.dtype[np.generic]
     threads: int
@@ -104,6 +107,7 @@ def options_of(model: "FormulaEstimator") -> Options:
         allows_long_lines=model.max_size is None,
         max_nesting=max_nesting,
         policy=_policy(model.optimize_constants),
+        tuned_share=1.0 if isinstance(model.optimize_constants, str) else _DEFAULT_TUNED_SHARE,
         linear_scaling=bool(model.linear_scaling),
         dtype=np.dtype(model.dtype),
         threads=_threads(model.n_jobs),

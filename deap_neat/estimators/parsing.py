@@ -50,7 +50,8 @@ class _Parser:
             case ast.UnaryOp(op=ast.UAdd()):
                 return self.tokens(node.operand, depth + 1)
             case ast.UnaryOp(op=ast.USub()):
-                return ["mul", -1.0, *self.tokens(node.operand, depth + 1)]
+                operand = self.tokens(node.operand, depth + 1)
+                return [-operand[0]] if isinstance(operand[0], float) else ["mul", -1.0, *operand]
             case ast.BinOp(op=ast.BitXor()):
                 raise ValueError("write a power with **, not ^")
             case ast.BinOp() if type(node.op) in _OPERATORS:
@@ -65,7 +66,11 @@ class _Parser:
         raise ValueError(f"{ast.unparse(node)!r} is not a number, a column, arithmetic or a call")
 
     def _applied(self, name: str, arguments: list[ast.expr], depth: int) -> Tokens:
-        return [name, *(token for each in arguments for token in self.tokens(each, depth + 1))]
+        tokens = [name, *(token for each in arguments for token in self.tokens(each, depth + 1))]
+        match tokens:
+            case ["div", float() as numerator, float() as denominator] if denominator:
+                return [numerator / denominator]  # so that x**(2 / 3) has a constant exponent
+        return tokens
 
     def _leaf(self, name: str) -> int | float:
         if name in self._columns:

@@ -6,16 +6,15 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
 
+import numpy as np
 from deap import gp
 
+from deap_neat.estimators.algebra.rounding import is_round
 from deap_neat.estimators.functions import Primitive, functions_of, primitive_set, unprotected
 from deap_neat.export import symbolic, text
 from deap_neat.trees.vocabulary import Pset
 
 Expression = Any  # SymPy has no types for mypy
-
-_LARGEST_PRINTED_INTEGER = 1e6
-_LARGEST_DENOMINATOR = 4
 
 
 class PlainPrinter:
@@ -30,13 +29,20 @@ class PlainPrinter:
             for name, (function, arity) in self._functions.items()
         }
         with_operators["neg"] = Primitive(operator.neg, 1)
+        with_operators["div"] = Primitive(operator.truediv, 2)
         self._text_pset = primitive_set(self._n_inputs, with_operators)
 
     def to_infix(self, tree: gp.PrimitiveTree, digits: int | None = None) -> str:
         nodes: list[gp.Primitive | gp.Terminal] = []
-        for node in map(_without_decimal_point, tree):
-            if nodes and nodes[-1].name == "mul" and getattr(node, "value", None) == -1:
+        for node in tree:
+            value = getattr(node, "value", None)
+            fraction = _simple_fraction(value) if isinstance(value, float) else None
+            if fraction == -1 and nodes and nodes[-1].name == "mul":
                 nodes[-1] = self._text_pset.mapping["neg"]  # -x, for -1 * x
+            elif fraction is not None and fraction.denominator == 1:
+                nodes.append(_integer(fraction.numerator))
+            elif fraction is not None and fraction.denominator == 3:  # it has no short decimal
+                nodes += self._text_pset.mapping["div"], _integer(fraction.numerator), _integer(3)
             else:
                 nodes.append(node)
         return text.to_infix(gp.PrimitiveTree(nodes), self._text_pset, self._names, digits)
@@ -46,8 +52,8 @@ class PlainPrinter:
         import sympy as sp
 
         def rational(number: Expression) -> Expression:
-            fraction = Fraction(float(number)).limit_denominator(_LARGEST_DENOMINATOR)
-            return sp.Rational(fraction) if float(fraction) == float(number) else number
+            fraction = _simple_fraction(float(number))
+            return number if fraction is None else sp.Rational(fraction)
 
         pset = primitive_set(self._n_inputs, self._functions)
         expression = symbolic.to_sympy(tree, pset, self._names)
@@ -60,8 +66,12 @@ class PlainPrinter:
         return expression.xreplace(thirds)
 
 
-def _without_decimal_point(node: gp.Primitive | gp.Terminal) -> gp.Primitive | gp.Terminal:
-    value = getattr(node, "value", None)
-    if isinstance(value, float) and value.is_integer() and abs(value) < _LARGEST_PRINTED_INTEGER:
-        return gp.Terminal(int(value), False, object)
-    return node
+def _simple_fraction(number: float) -> Fraction | None:
+    """The number, if it is whole, or in halves, thirds or quarters, and not huge."""
+    if not is_round(np.array(number)):
+        return None
+    return Fraction(round(12 * number), 12)
+
+
+def _integer(number: int) -> gp.Terminal:
+    return gp.Terminal(number, False, object)

@@ -1,5 +1,5 @@
-"""The search for one target. neat-GP and the search among terms take turns, and trade their best
-formulas through one front."""
+"""The search for one target. neat-GP, the search among terms and stepwise regression take turns,
+and trade their best formulas through one front."""
 
 import random
 from typing import NamedTuple
@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from deap_neat.estimators import poles, rows
+from deap_neat.estimators.additive import AdditiveSearch
 from deap_neat.estimators.algebra import starts
 from deap_neat.estimators.algebra.normal_form import UndefinedError
 from deap_neat.estimators.algebra.prefix import Tokens, UnwritableError
@@ -25,12 +26,33 @@ _TRADING_PERIOD = 10  # generations
 _TRADED_TREES = 3
 _PATIENCE = 5  # generations that look for a smaller formula, once one fits exactly
 _EVOLUTION_ALONE = 5  # generations; it finds the simplest formulas sooner
-# Steps among terms for each tree of a generation. The first takes about as long as the evolution.
-_TERM_STEPS = 0.05
-_TERM_STEPS_AGAINST_THE_CLOCK = 0.3  # for regression, where most laws come from those steps
+# See `_Pace.term_steps`.
+_LEAST_TERM_STEPS = 0.002
+_TERM_STEPS_PER_ROW = 4e-5
+_MOST_TERM_STEPS = 0.035
+_OPEN_ENDED_TERM_STEPS = 0.3
+_LAWLIKE_ERROR = 0.03  # of a constant's error; below it, sums of simple terms have little to add
 _START_ROWS = 4096
 _MOST_POWER_LAW_COLUMNS = 20
 _REWEIGHTED_STARTS = 2
+
+
+class _Pace(NamedTuple):
+    """How much the other searches do, beside the evolution."""
+
+    #: Steps among terms, for each tree of a generation.
+    term_steps: float
+    #: Generations from one stepwise regression to the next.
+    additive_period: int
+
+
+def _pace_of(n_rows: int, is_open_ended: bool) -> _Pace:
+    """Most laws come from the steps among terms, so they get most of an open-ended search.
+    Otherwise they get about as long as the evolution, whose time grows with the rows."""
+    if is_open_ended:
+        return _Pace(_OPEN_ENDED_TERM_STEPS, additive_period=1)
+    term_steps = min(_LEAST_TERM_STEPS + _TERM_STEPS_PER_ROW * n_rows, _MOST_TERM_STEPS)
+    return _Pace(term_steps, additive_period=_TRADING_PERIOD)
 
 
 class Memory(NamedTuple):
@@ -55,11 +77,13 @@ class FormulaSearch:
         self._options = options
         self._memory = memory
         self._rng = random.Random(seed)
+        self._pace = _pace_of(len(X), options.generations is None and loss.is_regression)
         self._n_rows = max(len(X), float(loss.weights.sum()))
         self._units = rows.units(X) if memory.units is None else memory.units
         self._probes = poles.probe_points(X, new_generator(self._rng))
         self.front = Front(X, loss, self._n_rows, self._probes, options)
         self._collector = Collector(X, self.front, self._n_rows, self._units, options)
+        self._additive = AdditiveSearch(X, options.functions.names, self.front.costs, self._rng)
         self._evolution: Evolution | None = None
         self._term_search: TermSearch | None = None
         self._initial_formulas: list[Sum] = []
@@ -138,7 +162,7 @@ class FormulaSearch:
         options = self._options
         problem = self._problem()
         self._aimed_at = self.front.chosen().tokens
-        probes = self._probes / self._units
+        probes = self._probes.within / self._units
         evolution = Evolution(
             self._X / self._units, problem, self._n_rows, probes, options, self._rng
         )
@@ -165,18 +189,22 @@ class FormulaSearch:
         self._n_generations += 1
         self._evolution.advance()
         if self._term_search and self._n_generations > _EVOLUTION_ALONE:
-            self._collector.add_sums(self._term_search.advance(self._n_term_steps))
+            n_steps = 1 + int(self._pace.term_steps * self._options.population_size)
+            self._collector.add_sums(self._term_search.advance(n_steps))
+            if self._n_generations % self._pace.additive_period == 0:
+                self._add_additive()
         has_partner = self._term_search is not None or not self._loss.is_quadratic
         if has_partner and self._n_generations % _TRADING_PERIOD == 0:
             self._collector.add_trees(self._records()[-_TRADED_TREES:])
             self._share(self._evolution)
         self._n_exact_generations += self._evolution.is_exact or self.front.is_exact
 
-    @property
-    def _n_term_steps(self) -> int:
-        is_open_ended = self._options.generations is None and self._loss.is_regression
-        rate = _TERM_STEPS_AGAINST_THE_CLOCK if is_open_ended else _TERM_STEPS
-        return 1 + int(rate * self._options.population_size)
+    def _add_additive(self) -> None:
+        if self.front.relative_error > _LAWLIKE_ERROR:
+            # For classes, either of the two approximations may show what the other hides.
+            is_final = not self._loss.is_regression and self._rng.random() < 0.5
+            formula = self._additive.propose(self.front.chosen().formula, self._problem(is_final))
+            self._collector.add_sums([formula])
 
     @property
     def is_over(self) -> bool:

@@ -1,5 +1,6 @@
 """Trees as SymPy expressions and as LaTeX. Needs the `sympy` extra."""
 
+import functools
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -106,21 +107,27 @@ def to_latex(
 def latex_of(expression: Any, digits: int | None = None) -> str:
     """A SymPy expression, or a list of them, typeset as `to_latex` does."""
     import sympy as sp
-    from sympy.printing.latex import LatexPrinter
-
-    class RoundingPrinter(LatexPrinter):  # type: ignore[misc]
-        """Rounding the expression itself would make SymPy evaluate it again, less exactly."""
-
-        def _print_Float(self, number: Any) -> Any:
-            return super()._print_Float(number if digits is None else sp.Float(number, digits))
 
     spellings = {
         symbol: _as_latex_text(symbol.name)
         for symbol in sp.Tuple(*sp.flatten([expression])).free_symbols
         if not re.fullmatch(r"[A-Za-z][0-9]*", symbol.name)
     }
-    printer = RoundingPrinter({"symbol_names": spellings, "ln_notation": True})
+    printer = _printer_class(digits)({"symbol_names": spellings, "ln_notation": True})
     return str(printer.doprint(expression))
+
+
+@functools.cache
+def _printer_class(digits: int | None) -> Any:
+    """Rounding the expression itself would make SymPy evaluate it again, less exactly."""
+    import sympy as sp
+    from sympy.printing.latex import LatexPrinter
+
+    class RoundingPrinter(LatexPrinter):  # type: ignore[misc]
+        def _print_Float(self, number: Any) -> Any:
+            return super()._print_Float(number if digits is None else sp.Float(number, digits))
+
+    return RoundingPrinter
 
 
 def _as_latex_text(name: str) -> str:

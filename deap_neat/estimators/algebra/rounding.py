@@ -54,11 +54,10 @@ class _Plan(NamedTuple):
 
 def is_round(numbers: Array) -> Array:
     """Whether each is a whole number that is not huge, or a half, a third or a quarter."""
-    twelfths = np.rint(12 * numbers)
+    is_small = abs(numbers) < _LARGEST_WHOLE_NUMBER
+    twelfths = np.rint(12 * np.where(is_small, numbers, 0))
     is_simple = (twelfths % 3 == 0) | (twelfths % 4 == 0)
-    return np.asarray(
-        is_simple & (twelfths / 12 == numbers) & (abs(numbers) < _LARGEST_WHOLE_NUMBER)
-    )
+    return np.asarray(is_simple & (twelfths / 12 == numbers))
 
 
 def round_numbers(fitter: Fitter, program: Program, prices: Prices) -> tuple[Program, float]:

@@ -5,6 +5,7 @@ them. Formulas are kept in normal form, the best of each shape. The search start
 rows, whenever it stops gaining.
 """
 
+import contextlib
 import math
 import random
 from dataclasses import dataclass
@@ -25,6 +26,7 @@ from deap_neat.kernels.hashing import new_generator
 from deap_neat.kernels.jit import Array
 
 _MOST_OPEN_COLUMNS = 10
+_MOST_SQUARES = 5
 _MOST_FREE_NUMBERS = 64
 _LARGEST_EXPONENT = 12.0  # beyond it, a power is only standing in for an exponential
 _FIT = Effort(iterations=40, tolerance=1e-3)
@@ -55,6 +57,7 @@ _EXTRA_NODES = 4  # a parent may have so many more than the front's formula at t
 
 # Chances, for an episode.
 _P_SEEDED = 0.4
+_P_SQUARES = 0.5  # that it has the squares of signed columns, whose exponents a fit can change
 _P_RELATIVE_ERRORS = 0.75  # a law that spans magnitudes shows its outline better in those
 _LEAST_TYPICAL_SHARE = 0.05  # of the mean; the median of a narrow peak is next to nothing
 _KNEE_MEDIANS = 0.3, 1, 3  # errors are relative where the target is larger than this
@@ -247,7 +250,11 @@ class TermSearch:
         self._functions = functions
         self._max_size = max_size
         self._rng = rng
+        self._normal_form = NormalForm(X, functions.names)
+        self._signed = np.flatnonzero((X.min(axis=0) < 0) & X.all(axis=0)).tolist()
         self._episode: Episode | None = None
+        #: The columns whose squares the episode has as further columns.
+        self._squared: list[int] = []
 
     def advance(self, n_steps: int) -> list[Sum]:
         """Take some steps. If that ends an episode, returns its best formulas."""
@@ -263,7 +270,15 @@ class TermSearch:
     def end_episode(self) -> list[Sum]:
         front = self._episode.contenders() if self._episode else []
         self._episode = None
-        return [member.formula for member in front]
+        if not self._squared:
+            return [member.formula for member in front]
+        columns = [terms.product(terms.column(k)) for k in range(self._X.shape[1])]
+        columns += [terms.product(terms.column(k, 2.0)) for k in self._squared]
+        formulas = []
+        for member in front:
+            with contextlib.suppress(UndefinedError):
+                formulas.append(self._normal_form(terms.substituted(member.formula, columns)))
+        return formulas
 
     def _new_episode(self) -> Episode:
         rng = self._rng
@@ -276,8 +291,12 @@ class TermSearch:
         if typical and rng.random() < _P_RELATIVE_ERRORS:
             knee = typical * rng.choice(_KNEE_MEDIANS) + self.error * rng.choice(_KNEE_ERRORS)
             weights = weights / (1 + np.abs(target) / knee) ** 2
-        fitter = Fitter(self._X[rows], target, weights, self._precision)
-        episode = Episode(self._X[rows], fitter, self._functions, rng, self._max_size)
+        self._squared = []
+        if self._signed and rng.random() < _P_SQUARES:
+            self._squared = rng.sample(self._signed, min(len(self._signed), _MOST_SQUARES))
+        X = np.hstack((self._X[rows], self._X[rows][:, self._squared] ** 2))
+        fitter = Fitter(X, target, weights, self._precision)
+        episode = Episode(X, fitter, self._functions, rng, self._max_size)
         if rng.random() < _P_SEEDED:
             for seed in filter(can_encode, self.seeds):
                 episode.add(seed)

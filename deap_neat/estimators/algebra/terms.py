@@ -68,6 +68,12 @@ def inner_sums(formula: Sum, path: Path = ()) -> Iterator[tuple[Path, Sum]]:
                 yield from inner_sums(base.arguments[0], (*path, (i, j)))
 
 
+def columns_of(formula: Sum) -> set[int]:
+    """The numbers of the columns in its `inner_sums`."""
+    factors = (f for _, inner in inner_sums(formula) for term in inner for f in term.factors)
+    return {base.column for base, _ in factors if base.name == COLUMN}
+
+
 def with_sum(formula: Sum, path: Path, new: Sum) -> Sum:
     """The formula, with another sum at the end of a path."""
     if not path:
