@@ -145,7 +145,9 @@ def summary(results):
 def main(args):
     files = [*(sorted(args.folder.glob("*.csv")) if args.folder else []), OWN_LAWS]
     sets = {
-        path.stem: [law for law in read_laws(path) if re.search(args.only, f"{path.stem} {law.name}")]
+        path.stem: [
+            law for law in read_laws(path) if re.search(args.only, f"{path.stem} {law.name}")
+        ]
         for path in files
     }
     laws = {law.name: law for each in sets.values() for law in each}

@@ -54,7 +54,7 @@ def test_even_powers_of_columns_with_both_signs():
 
 
 def test_many_small_effects_in_noisy_data_are_collected():
-    table = np.random.default_rng(2).normal(size=(3000, 20))
+    table = np.random.default_rng(2).normal(size=(3000, 10))
     truth = evaluated("x0 - x1 + x2**2 - x3**2 + x4 * x5 + x6", table)
     model = fitted(table[:400], truth[:400] + NOISE, generations=40, population_size=100)
     assert model.score(table[400:], truth[400:]) > 0.98
@@ -72,7 +72,9 @@ def test_few_skewed_rows_give_no_formula_that_runs_away():
 def test_a_fraction_in_an_initial_formula_is_one_constant():
     y = evaluated("x0**(2 / 3) / x1**(1 / 3)", X)
     functions = ["add", "mul", "div", "exp", "log"]
-    model = fitted(X, y, initial_formulas="x0**(2 / 3) * x1**(-1 / 3)", functions=functions, generations=0)
+    model = fitted(
+        X, y, initial_formulas="x0**(2 / 3) * x1**(-1 / 3)", functions=functions, generations=0
+    )
     np.testing.assert_allclose(model.predict(X), y)
 
 

@@ -19,7 +19,8 @@ from deap_neat.kernels.jit import Array
 Factors = tuple[Factor, ...]
 
 _MOST_CURVES = 150
-_MOST_PRODUCTS = 100
+_MOST_PRODUCTS = 80
+_RANDOM_PAIRS = 40
 _TERM_LIMITS = range(4, 13)  # each selection draws one, so that the front gets sums of all sizes
 _LEAST_PRICE_SHARE = 0.2  # curves are marked down, as they gain more once their shapes are fitted
 _SOME_SLOPE = 2.0  # a term is priced with a coefficient other than 1
@@ -52,10 +53,12 @@ class AdditiveSearch:
         of curves and products."""
         own = [term.factors for term in best if term.factors and can_encode((term,))]
         used = sorted(terms.columns_of(best))
-        stock = [(column(index),) for index in self._columns]
+        stock: list[Factors] = [(column(index),) for index in self._columns]
         stock += [factors for factors in own if self._rng.random() < _P_KEPT]
         stock += self._some(list(self._curves()), _MOST_CURVES)
         stock += self._some(list(self._products(own, used)), _MOST_PRODUCTS)
+        for _ in range(_RANDOM_PAIRS if len(self._columns) > 1 else 0):
+            stock.append(self._interaction(*self._rng.sample(self._columns, 2)))
         features = [Term(_SOME_SLOPE, factors) for factors in dict.fromkeys(stock)]
         values = np.zeros((len(self._X), len(features)))
         for k, feature in enumerate(features):
@@ -73,6 +76,9 @@ class AdditiveSearch:
 
     def _shifted(self, index: int, centre: float) -> Sum:
         return Term(1.0, (column(index),)), Term(-centre)
+
+    def _interaction(self, *columns: int) -> Factors:
+        return tuple(bracket(self._shifted(k, self._means[k])) for k in sorted(columns))
 
     def _curves(self) -> Iterator[Factors]:
         """Functions of one column."""
@@ -94,6 +100,6 @@ class AdditiveSearch:
         for factors, index in itertools.product(own, self._columns):
             yield (*factors, column(index))
         for first, second in itertools.product(used, self._columns):
-            yield tuple(bracket(self._shifted(k, self._means[k])) for k in (first, second))
+            yield self._interaction(first, second)
             if self._least[second] > 0 and "div" in self._functions:
                 yield column(first), column(second, -1.0)
