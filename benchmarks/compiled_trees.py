@@ -9,13 +9,18 @@ import functools
 import math
 import operator
 import random
+import sys
 import warnings
+from pathlib import Path
 
 import numpy as np
 from common import heading, if_then_else, random_trees, ratio, row, side_by_side
 from deap import gp
 
 import deap_neat as dn
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from written_primitives import deap_div, threshold_div, try_div, where_div
 
 COMPILERS = {"gp": gp.compile, "dn": dn.compile}
 SIZE = 30
@@ -25,35 +30,8 @@ N_SCALAR_CALLS = 500
 N_ARRAY_CALLS = 10
 
 
-def try_div(left, right):
-    try:
-        return left / right
-    except ZeroDivisionError:
-        return 1
-
-
-def threshold_div(a, b):
-    return a / b if abs(b) > 1e-6 else 1.0
-
-
 def safe_log(x):
     return math.log(abs(x)) if x else 0.0
-
-
-def masked_div(left, right):
-    with np.errstate(divide="ignore", invalid="ignore"):
-        x = np.divide(left, right)
-        if isinstance(x, np.ndarray):
-            x[np.isinf(x)] = 1
-            x[np.isnan(x)] = 1
-        elif np.isinf(x) or np.isnan(x):
-            x = 1
-    return x
-
-
-def where_div(a, b):
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return np.where(np.abs(b) > 0.001, np.divide(a, b), 1.0)
 
 
 def noisy(x):
@@ -87,7 +65,7 @@ DISPATCHING = pset_of(6, (), (*OPERATORS, try_div, min, max))
 CONTROLLER = pset_of(
     4, (math.tanh, safe_log), (*OPERATORS, threshold_div), (if_then_else,), FRACTIONS
 )
-SYMBREG_NUMPY = pset_of(1, (np.negative, np.cos, np.sin), (*UFUNCS, masked_div), (), SMALL_INTS)
+SYMBREG_NUMPY = pset_of(1, (np.negative, np.cos, np.sin), (*UFUNCS, deap_div), (), SMALL_INTS)
 FEATURES = pset_of(5, (np.abs, np.tanh), (*UFUNCS, where_div, np.maximum), (), FRACTIONS)
 
 # A name, a set, and a function that draws one argument.
