@@ -115,9 +115,7 @@ def measure(script, trial):
             statistics.median(each.seconds for each in stock_runs),
             statistics.median(each.seconds for each in runs),
             spread([old.seconds / new.seconds for old, new in pairs]),
-            spread(
-                [theirs.seconds / (ours.seconds - ours.numba_seconds) for theirs, ours in pairs]
-            ),
+            spread([old.seconds / (new.seconds - new.numba_seconds) for old, new in pairs]),
             sameness([each.fitnesses for each in runs], [each.fitnesses for each in stock_runs]),
         )
 

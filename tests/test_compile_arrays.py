@@ -201,6 +201,8 @@ def test_views_of_any_length_and_layout(text, n, fused):
     pairs = [(X[:, 0], X[::-1, 1]), (X.T[2], X.T.copy()[1]), (unaligned, np.broadcast_to(2.0, n))]
     pairs += [(X[:, :2], X[:, 2:]), (X.T, X.T), (X.T, X.T.copy()), (X, X[0]), (X, X[:, :1])]
     pairs += [pickle.loads(pickle.dumps((X, X > 0)))]
+    singles = X.astype(np.float32)
+    pairs += [(singles[:, 0], singles.ravel()[1 : n + 1]), (singles, X > 0), (singles.T, X.T)]
     assert_same_call(ours, theirs, (X.astype(X.dtype.newbyteorder()),) * 2, rtol=0)
     for pair in pairs:
         assert_same_call(ours, theirs, pair, rtol=0)

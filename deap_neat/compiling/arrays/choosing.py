@@ -95,6 +95,7 @@ def _write(address: Address, code: int, result: Operand, number: float) -> None:
     choice.code = code
     choice.arity = 0
     choice.result = result
+    choice.needs_doubles = False
     choice.number = number
 
 

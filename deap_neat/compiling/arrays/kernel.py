@@ -1,7 +1,8 @@
 """Running one program of the vector machine on the user's own arrays.
 
-The machine reads and writes whole blocks of doubles. Where an array has those, it works in place.
-The end of an array, and arrays with gaps or of other types, go through buffers.
+The machine reads and writes whole blocks of *lanes*, which are doubles, or float32 for a tree that
+needs no doubles. Where an array has those, it works in place. The ends of an array, and arrays with
+gaps or of other types, go through buffers.
 """
 
 from collections.abc import Callable
@@ -10,13 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from deap_neat.compiling import cpython, memory
+from deap_neat.compiling.arrays.elements import bytes_of, convert, in_every_lane
 from deap_neat.compiling.arrays.layout import ARRAY, SINGLE, lines_up, size_of
 from deap_neat.compiling.arrays.operands import PART, operand_of
 from deap_neat.compiling.cpython import NULL, Object, item
 from deap_neat.compiling.known_objects import KNOWN
 from deap_neat.compiling.memory import WORD, Address, record_at, table_at
 from deap_neat.compiling.scalars import boxing
-from deap_neat.compiling.scalars.kinds import BOOL, FLOAT, INT
+from deap_neat.compiling.scalars.kinds import FLOAT, INT
 from deap_neat.evaluation.machine import inner_loop
 from deap_neat.evaluation.machine.decoding import decode, point
 from deap_neat.evaluation.machine.inner_loop import END, LABEL, STEP_WORDS
@@ -32,7 +34,8 @@ Plan = Callable[..., Any]
 HEADER = np.dtype(
     [
         ("known", np.int64),
-        ("loop", np.int64),
+        ("loop", np.int64),  # the address of the machine for these lanes
+        ("lane_kind", np.int64),
         ("variants", np.int64),  # the address of `inner_loop.variants`, whose shape follows
         ("n_opcodes", np.int64),
         ("n_columns", np.int64),
@@ -50,13 +53,12 @@ _INPUT_BYTES = INPUT.itemsize
 _STREAM = np.dtype([*((n, np.int64) for n in ("data", "stride", "kind")), ("number", np.float64)])
 _STREAM_BYTES = _STREAM.itemsize
 _INSTRUCTION_BYTES = INSTRUCTION.itemsize
-_SINGLE_BYTES = 4
 _KEEP_ORDER = 2  # NPY_KEEPORDER
 
-_LANES = BLOCK_BYTES // WORD
+_MOST_LANES = BLOCK_BYTES // np.dtype(np.float32).itemsize
 _VECTOR_BYTES = BLOCK_BYTES // 8  # a block fills eight registers
 _TILE = 1024  # elements: the buffers of several operands fit in the L2 cache
-_FEW_ELEMENTS = 4 * _LANES  # copying these takes less time than decoding the program twice
+_FEW_ELEMENTS = 2 * _MOST_LANES  # copying these takes less time than decoding the program twice
 _WORTH_ALIGNING = 2048  # elements: on fewer, another turn costs more than loads across cache lines
 _WORTH_RELEASING = 2**14  # elements: fewer take less time than passing the GIL around
 _ORIGIN = 2  # slot 0 is this row of the layout, after the spare one and the result's
@@ -140,7 +142,8 @@ def _run(code: Address, arguments: Address, out: Object) -> bool:
     """Fill the new array `out`. Returns False, having done nothing, unless the arrays line up."""
     header = record_at(code, HEADER)
     size = size_of(out)
-    tile = min(_TILE, -(-size // _LANES) * _LANES)
+    lane_bytes = bytes_of(header.lane_kind)
+    tile = min(_TILE, -(-size // _MOST_LANES) * _MOST_LANES)
     n_rows = _ORIGIN + header.n_slots
     stream_bytes = (header.n_inputs + 1) * _STREAM_BYTES
     table_bytes = WORD * (3 * n_rows + STEP_WORDS * (header.n_instructions + 1))
@@ -165,12 +168,11 @@ def _run(code: Address, arguments: Address, out: Object) -> bool:
             if start < head:
                 count = head
             elif count > min(tile, _FEW_ELEMENTS):  # leave a last, partial block for another turn
-                count = min(count, longest) // _LANES * _LANES
+                count = min(count, longest) & -(BLOCK_BYTES // lane_bytes)
             _point_at_tile(header, space, start, count)
             n_steps = _decode_all(code, layout, steps)
-            inner_loop.execute(header.loop, steps.ctypes.data, n_steps, count * WORD, 0)
-            if not _is_direct(_stream(streams, RESULT), count):
-                _scatter(_buffer(header, space, RESULT), _stream(streams, RESULT), start, count)
+            inner_loop.execute(header.loop, steps.ctypes.data, n_steps, count * lane_bytes, 0)
+            _scatter(header, space, start, count)
             start += count
         if thread != NULL:
             cpython.acquire_gil(thread)
@@ -188,8 +190,7 @@ def _describe(array: Object, operand: int, stream: Any) -> None:
     fields = record_at(array, ARRAY)
     stream.data = fields.data
     stream.kind = operand & (FLOAT | SINGLE)
-    item_bytes = 1 if stream.kind == BOOL else _SINGLE_BYTES if operand & SINGLE else WORD
-    stream.stride = item(fields.strides, 0) if fields.ndim == 1 else item_bytes
+    stream.stride = item(fields.strides, 0) if fields.ndim == 1 else bytes_of(stream.kind)
 
 
 @helper
@@ -211,8 +212,10 @@ def _find_streams(code: Address, arguments: Address, out: Object, streams: Addre
 
 
 @helper
-def _is_direct(stream: Any, count: int) -> bool:
-    return stream.kind == FLOAT and stream.stride == WORD and count % _LANES == 0
+def _is_direct(header: Any, stream: Any, count: int) -> bool:
+    """Whether the machine can work on so many of an array's elements in place."""
+    has_lanes = stream.kind == header.lane_kind and stream.stride == bytes_of(stream.kind)
+    return bool(has_lanes and count * stream.stride % BLOCK_BYTES == 0)
 
 
 @helper
@@ -220,48 +223,29 @@ def _unaligned_head(header: Any, streams: Address) -> int:
     """How many elements come before the first whole vector of an input that is read in place."""
     for slot in range(header.n_inputs):
         stream = _stream(streams, slot)
-        if stream.data != NULL and _is_direct(stream, 0):
-            return -stream.data % _VECTOR_BYTES // WORD  # type: ignore[no-any-return]
+        if stream.data != NULL and _is_direct(header, stream, 0):
+            return -stream.data % _VECTOR_BYTES // stream.stride  # type: ignore[no-any-return]
     return 0
 
 
 @helper
-def _gather(stream: Any, start: int, count: int, buffer: Address) -> None:
+def _gather(stream: Any, start: int, count: int, buffer: Address, kind: int) -> None:
     """Fill the last block with copies of the last element, which takes no slower path than it."""
-    stride = stream.stride
-    source = stream.data + start * stride
-    if stream.kind == BOOL:
-        for k in range(count):
-            memory.set_float(buffer + k * WORD, memory.byte_at(source + k * stride) != 0)
-    elif stream.kind == FLOAT:
-        for k in range(count):
-            memory.set_float(buffer + k * WORD, memory.float_at(source + k * stride))
-    elif stride == _SINGLE_BYTES:  # as below, but LLVM can vectorise it
-        for k in range(count):
-            memory.set_float(buffer + k * WORD, memory.single_at(source + k * _SINGLE_BYTES))
-    else:
-        for k in range(count):
-            memory.set_float(buffer + k * WORD, memory.single_at(source + k * stride))
-    last = memory.float_at(buffer + (count - 1) * WORD)
-    for k in range(count, -(-count // _LANES) * _LANES):
-        memory.set_float(buffer + k * WORD, last)
+    convert(stream.data + start * stream.stride, stream.kind, stream.stride, buffer, kind, count)
+    end = buffer + count * bytes_of(kind)
+    n_missing = (buffer - end) % BLOCK_BYTES // bytes_of(kind)
+    last = stream.data + (start + count - 1) * stream.stride
+    convert(last, stream.kind, 0, end, kind, n_missing)
 
 
 @helper
-def _scatter(buffer: Address, stream: Any, start: int, count: int) -> None:
-    target = stream.data + start * stream.stride
-    if stream.kind == BOOL:
-        for k in range(count):
-            memory.set_byte(target + k, memory.float_at(buffer + k * WORD) != 0)
-    elif stream.kind == FLOAT:
-        for k in range(count):
-            memory.set_float(target + k * WORD, memory.float_at(buffer + k * WORD))
-    elif stream.kind & SINGLE:
-        for k in range(count):
-            memory.set_single(target + k * _SINGLE_BYTES, memory.float_at(buffer + k * WORD))
-    else:
-        for k in range(count):
-            memory.set_word(target + k * WORD, int(memory.float_at(buffer + k * WORD)))
+def _scatter(header: Any, space: _Space, start: int, count: int) -> None:
+    """Move some results out of their buffer, if they went there."""
+    out = _stream(space.streams, RESULT)
+    if not _is_direct(header, out, count):
+        kind = header.lane_kind
+        target = out.data + start * out.stride
+        convert(_buffer(header, space, RESULT), kind, bytes_of(kind), target, out.kind, count)
 
 
 @helper
@@ -281,9 +265,9 @@ def _lay_out(header: Any, space: _Space) -> bool:
     for slot in range(RESULT, header.n_inputs):
         stream = _stream(space.streams, slot)
         if stream.data == NULL:
-            bits = np.float64(stream.number).view(np.int64)
+            bits = in_every_lane(stream.number, header.lane_kind)
             inner_loop.fill(layout[_ORIGIN + slot, 0], bits)
-        elif not _is_direct(stream, 0):
+        elif not _is_direct(header, stream, 0):
             needs_buffers = True
     return needs_buffers
 
@@ -294,11 +278,11 @@ def _point_at_tile(header: Any, space: _Space, start: int, count: int) -> None:
     for slot in range(RESULT, header.n_inputs):
         stream = _stream(space.streams, slot)
         if stream.data != NULL:
-            base = stream.data + start * WORD
-            if not _is_direct(stream, count):
+            base = stream.data + start * stream.stride
+            if not _is_direct(header, stream, count):
                 base = _buffer(header, space, slot)
                 if slot != RESULT:
-                    _gather(stream, start, count, base)
+                    _gather(stream, start, count, base, header.lane_kind)
             point(space.layout, _ORIGIN + slot, base, -1, _ORIGIN + slot)
 
 
@@ -312,7 +296,8 @@ def _decode_all(code: Address, layout: Any, steps: Any) -> int:
     for k in range(header.n_instructions):
         row = record_at(instruction_address(code, k), INSTRUCTION)
         if row.op == CONSTANT:
-            inner_loop.fill(layout[_ORIGIN + row.target, 0], row.bits)
+            bits = in_every_lane(np.int64(row.bits).view(np.float64), header.lane_kind)
+            inner_loop.fill(layout[_ORIGIN + row.target, 0], bits)
         else:
             fields = row.op, row.target, row.a, row.b, row.c, row.last_uses
             held = decode(fields, variants, layout, _ORIGIN, held, steps[n_steps])

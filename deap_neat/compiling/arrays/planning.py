@@ -7,12 +7,14 @@ import numpy as np
 
 from deap_neat.compiling import cpython, memory
 from deap_neat.compiling.arrays import kernel, operands
+from deap_neat.compiling.arrays.elements import FLOAT32
 from deap_neat.compiling.arrays.kernel import HEADER, INPUT, RESULT
 from deap_neat.compiling.arrays.operands import FULL, PART, UNREAD
 from deap_neat.compiling.arrays.variants import CHOICE, Variants
 from deap_neat.compiling.cpython import NULL, Object
 from deap_neat.compiling.known_objects import KNOWN_ADDRESS
 from deap_neat.compiling.memory import Address, record_at
+from deap_neat.compiling.scalars.kinds import FLOAT
 from deap_neat.evaluation.machine import inner_loop
 from deap_neat.evaluation.machine.instructions import INSTRUCTION, UNUSED, opcodes
 from deap_neat.evaluation.machine.lowering import RecipeTable, Room, lower_one
@@ -31,6 +33,8 @@ class _Workspace(NamedTuple):
     """Kernels use it while they hold the GIL, so threads may share it."""
 
     header: Records  # one HEADER, with the fields that all plans have in common
+    double_loop: Address
+    single_loop: Address  # NULL until it is needed, since it takes seconds to compile
     nodes: Records
     offsets: Array
     slots: Array  # for each argument that is read, its slot in the plan
@@ -64,12 +68,14 @@ class Planner:
         header = np.zeros(1, HEADER)
         variants = inner_loop.variants(True)
         header["known"] = KNOWN_ADDRESS
-        header["loop"] = inner_loop.address(np.dtype(float))
         header["variants"] = variants.ctypes.data
         header["n_opcodes"], header["n_columns"] = variants.shape
         n_inputs = self.variants.max_inputs
+        may_use_float32 = self.variants.may_use_float32
         return _Workspace(
             header=header,
+            double_loop=inner_loop.address(np.dtype(np.float64)),
+            single_loop=inner_loop.address(np.dtype(np.float32)) if may_use_float32 else NULL,
             nodes=np.empty(self._capacity, NODE),
             offsets=np.zeros(2, np.int64),
             slots=np.empty(n_inputs, np.int64),
@@ -91,6 +97,9 @@ def _write_plan(
     if not fits:
         return
     header = workspace.header[0]
+    is_narrow = workspace.single_loop != NULL and not _needs_doubles(choices)
+    header.loop = workspace.single_loop if is_narrow else workspace.double_loop
+    header.lane_kind = FLOAT32 if is_narrow else FLOAT
     header.model = operands.model_of(signature)
     header.result = record_at(cpython.data_of(choices), CHOICE).result
     header.n_inputs = 0
@@ -107,6 +116,14 @@ def _write_plan(
         _write_instructions(code, program, workspace.slots)
     if not cpython.give_to(plans, plan):
         cpython.clear_error()  # memory has run out, which the larger workspace will report
+
+
+@helper
+def _needs_doubles(choices: Object) -> bool:
+    for offset in range(0, cpython.length_of(choices), _NODE_BYTES):
+        if record_at(cpython.data_of(choices) + offset, CHOICE).needs_doubles:
+            return True
+    return False
 
 
 @helper

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import math
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -16,13 +17,26 @@ from deap_neat.evaluation.machine.lowering import RecipeTable
 from deap_neat.evaluation.machine.recipe import Recipe
 from deap_neat.evaluation.tracing.explorer import Untraceable
 from deap_neat.evaluation.tracing.float_library import trace_with
-from deap_neat.evaluation.tracing.floats import FloatExplorer, Form, Number, Precision
+from deap_neat.evaluation.tracing.floats import (
+    WITHOUT_ROUNDING,
+    FloatExplorer,
+    Form,
+    Number,
+    Precision,
+)
 from deap_neat.trees.vocabulary import Kind, vocabulary_of
 
 #: A node of a tree with its variant, in the layout of a NODE, of which lowering reads only `code`,
 #: `arity` and a constant's `number`. `result` is an operand.
 CHOICE = np.dtype(
-    [(name, np.int32) for name in ("code", "arity", "result", "has_power")] + [("number", float)]
+    [
+        ("code", np.int32),
+        ("arity", np.int32),
+        ("result", np.int32),
+        ("has_power", np.int16),
+        ("needs_doubles", np.int16),  # whether the machine for float32 might give other numbers
+        ("number", np.float64),
+    ]
 )
 # Without a float among their operands, other operations may overflow, give a -0 where an int has
 # none, or compute in half precision.
@@ -99,6 +113,28 @@ def _result_of(function: Callable[..., Any], operands: tuple[Operand, ...]) -> O
     return _FULL_OPERANDS.get(result.dtype)
 
 
+def _is_narrow(operand: Operand) -> bool:
+    return bool(operand & SINGLE) or operand & FLOAT == BOOL
+
+
+def _keeps_to_float32(recipe: Recipe, operands: tuple[Operand, ...]) -> bool:
+    """Whether each value that is no float32 is computed from such, and goes only to be rounded."""
+    if any(operand & PART and not _is_narrow(operand) for operand in operands):
+        return False
+    narrow = {ref for ref, each in zip(recipe.args, operands, strict=True) if _is_narrow(each)}
+    for ref, step in recipe.needed(recipe.result).items():
+        if step.op == "constant":
+            with np.errstate(over="ignore"):
+                is_narrow = float(np.float32(step.value)) == step.value or math.isnan(step.value)
+        elif step.op != "to_single" and not narrow.issuperset(step.operands):
+            return False
+        else:
+            is_narrow = step.op == "to_single" or step.op in WITHOUT_ROUNDING
+        if is_narrow:
+            narrow.add(ref)
+    return recipe.result in narrow
+
+
 class Variants(dict[bytes, bytes | None]):
     """The variants of one pset's primitives, which are traced when they are first looked up.
 
@@ -111,6 +147,7 @@ class Variants(dict[bytes, bytes | None]):
 
     def __init__(self, n_arguments: int) -> None:
         self.max_inputs = max(n_arguments, _MIN_INPUTS)
+        self.may_use_float32 = False
         self._recipes: list[Recipe] = []
         self._table: RecipeTable | None = None
         self._lock = threading.Lock()
@@ -156,7 +193,10 @@ class Variants(dict[bytes, bytes | None]):
         self._recipes.append(recipe)
         self._table = None
         has_power = any(step.op == "pow" for step in recipe.needed(recipe.result).values())
-        return np.array((code, len(operands), result, has_power, 0), CHOICE).tobytes()
+        needs_doubles = not (_is_narrow(result) and _keeps_to_float32(recipe, operands))
+        self.may_use_float32 |= not needs_doubles and any(each & SINGLE for each in operands)
+        fields = code, len(operands), result, has_power, needs_doubles, 0
+        return np.array(fields, CHOICE).tobytes()
 
 
 @functools.cache

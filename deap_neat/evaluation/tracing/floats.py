@@ -15,8 +15,9 @@ from deap_neat.evaluation.tracing.sandbox import original
 _BY_WIDTH = bool, int, float  # mixing two gives the later one
 # The operations whose result is an int if no operand is a float.
 _ON_INTS = {"add", "sub", "mul", "neg", "abs", "fmod", "pow", "bit_and", "bit_or", "bit_xor"}
-# Those whose result is a float32 if their operands are.
-_WITHOUT_ROUNDING = {"neg", "abs", "copysign", "fmod", "floor", "ceil", "trunc", "rint"}
+#: Those whose result is a float32 if their operands are.
+WITHOUT_ROUNDING = {"neg", "abs", "copysign", "fmod", "floor", "ceil", "trunc", "rint"}
+WITHOUT_ROUNDING |= {"lt", "le", "eq", "ne", "and", "or", "is_inf", "select"}
 # These look only at whether an operand is 0, so numpy does not round it first.
 _LOGICAL = "and", "or"
 DTYPES = {np.dtype(type_): type_ for type_ in _BY_WIDTH}
@@ -204,7 +205,7 @@ class Number(Symbol):
         is_int = form.type is not float and op in _ON_INTS
         form = form._replace(type=bool if is_bool else int if is_int else float).settled()
         ref = self.explorer.emit(op, *(operand.ref for operand in operands))
-        if form.precision == Precision.SINGLE and op not in _WITHOUT_ROUNDING:
+        if form.precision == Precision.SINGLE and op not in WITHOUT_ROUNDING:
             ref = self.explorer.emit("to_single", ref)
         return Number(self.explorer, ref, form)
 
