@@ -25,7 +25,7 @@ _NESTED_CALL_NATS = 18.0  # such as exp(200 cos(x)), which can mimic much and is
 _RUNAWAY_NATS = 15.0  # see `poles.runs_away`
 _NODE_NATS = 0.01  # breaks ties
 # A formula that is longer than a line is hard to read, and seldom predicts better.
-_LEGIBLE_NODES = 25
+LEGIBLE_NODES = 25
 _EXCESS_NODE_NATS = 1.2
 # A label holds under one nat, so a few rows could never pay those prices. For classes they are
 # scaled by the root of the number of rows over this, within these bounds.
@@ -64,7 +64,7 @@ class DescriptionCosts:
 
     def of(self, formula: Sum, n_nodes: int) -> float:
         nats = _NODE_NATS * n_nodes + _ANY_COLUMN_NATS * any(term.factors for term in formula)
-        nats += self._nonlinear_share * _EXCESS_NODE_NATS * max(n_nodes - _LEGIBLE_NODES, 0)
+        nats += self._nonlinear_share * _EXCESS_NODE_NATS * max(n_nodes - LEGIBLE_NODES, 0)
         return nats / self._n_rows + sum(map(self.of_term, formula))
 
     def of_term(self, term: Term) -> float:

@@ -14,6 +14,7 @@ from deap_neat.estimators.algebra.prefix import Tokens, UnwritableError
 from deap_neat.estimators.algebra.term_search import TermSearch
 from deap_neat.estimators.algebra.terms import Sum, Term
 from deap_neat.estimators.collector import Collector
+from deap_neat.estimators.description import LEGIBLE_NODES
 from deap_neat.estimators.evolution import Evolution, bred_functions
 from deap_neat.estimators.front import Front
 from deap_neat.estimators.losses import LeastSquares, Loss
@@ -24,7 +25,10 @@ from deap_neat.trees.forest import Forest
 
 _TRADING_PERIOD = 10  # generations
 _TRADED_TREES = 3
-_PATIENCE = 5  # generations that look for a smaller formula, once one fits exactly
+# Generations that look for a smaller formula, once one fits exactly. A long one is often a short
+# one in disguise.
+_PATIENCE = 5
+_PATIENCE_WHEN_LONG = 30
 _EVOLUTION_ALONE = 5  # generations; it finds the simplest formulas sooner
 # See `_Pace.term_steps`.
 _LEAST_TERM_STEPS = 0.002
@@ -208,7 +212,8 @@ class FormulaSearch:
 
     @property
     def is_over(self) -> bool:
-        return self._n_exact_generations > _PATIENCE
+        is_long = self.front.chosen().size > LEGIBLE_NODES
+        return self._n_exact_generations > (_PATIENCE_WHEN_LONG if is_long else _PATIENCE)
 
     @property
     def n_evaluations(self) -> int:

@@ -57,7 +57,7 @@ _EXTRA_NODES = 4  # a parent may have so many more than the front's formula at t
 
 # Chances, for an episode.
 _P_SEEDED = 0.4
-_P_SQUARES = 0.5  # that it has the squares of signed columns, whose exponents a fit can change
+_P_SQUARES = 0.75  # that it has the squares of signed columns, whose exponents a fit can change
 _P_RELATIVE_ERRORS = 0.75  # a law that spans magnitudes shows its outline better in those
 _LEAST_TYPICAL_SHARE = 0.05  # of the mean; the median of a narrow peak is next to nothing
 _KNEE_MEDIANS = 0.3, 1, 3  # errors are relative where the target is larger than this
