@@ -75,7 +75,7 @@ def check_agreement(evaluator, trees, X, theirs):
     """Both ran the same trees: they agree wherever no protection came into play."""
     ours = evaluator.predict_many(trees, X[:20])
     theirs = theirs[:, :20]
-    assert np.isclose(ours, theirs, rtol=1e-2)[np.isfinite(theirs)].mean() > 0.6
+    assert np.isclose(ours, theirs, rtol=1e-2)[np.isfinite(theirs)].mean() > 0.7
 
 
 class Batch(NamedTuple):
@@ -166,8 +166,8 @@ def against_deap_er(their_gp, their_pset, name, n_rows, n_trees):
     evaluator = dn.NumericEvaluator(pset, X, y, threads=1)
     dispatch = exp_for_deap_er if "exp" in pset.context else None
 
-    def new_batch():
-        trees = random_trees(pset, n_trees)
+    def new_batch(size=40):
+        trees = random_trees(pset, n_trees, size)
         texts = [re.sub(r"(\w+)\(", r"v\1(", str(tree)) for tree in trees]
         return trees, [their_gp.lower_tree(text, their_pset) for text in texts]
 
@@ -180,7 +180,8 @@ def against_deap_er(their_gp, their_pset, name, n_rows, n_trees):
     work = evaluator.work.nodes / len(batches) * n_rows / 1e9
     speeds = [work / time for time in times.values()]
     row(name, n_rows, *speeds, ratio(times["deap-er"], times["ours"]))
-    check_agreement(evaluator, batches[-1][0], X, theirs(batches[-1]))
+    small = new_batch(size=6)  # in large trees, its other protection of log shows nearly everywhere
+    check_agreement(evaluator, small[0], X, theirs(small))
 
 
 def deap_er():
