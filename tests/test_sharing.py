@@ -83,7 +83,7 @@ def test_sharing_changes_no_bit_of_a_result(limits, seed):
 
 def test_a_shared_subtree_is_counted_once_and_outlives_a_tree_that_fails():
     pset = koza_set()
-    X = np.random.default_rng(0).uniform(1, 2, (200_000, 3))
+    X = np.random.default_rng(0).uniform(1, 2, (600_000, 3))
     evaluator = dn.NumericEvaluator(pset, X, np.zeros(len(X)), metric="mae")
     shared = "sin(cos(mul(x0, x1)))"
     texts = [f"add({shared}, exp(800.0))", f"add({shared}, x2)", f"mul({shared}, x2)"]

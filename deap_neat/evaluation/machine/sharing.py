@@ -36,8 +36,9 @@ _LENGTHY_COST = 60
 _STAGE_COST = 25  # of storing a value, and of the stage's own turn through the loop
 _READ_COST = 3  # of reading it back, more than of reading an input
 _LEAST_SAVING = 0.5  # for each instruction; less than this is within the error of the estimate
+_LEAST_SAVING_ON_REPEATS = 2.5  # places take shorter tiles, in which fewer blocks are skipped
 _PLANNING_COST = 150  # of `share`, for each instruction
-_FIXED_PLANNING_COST = 200_000
+_FIXED_PLANNING_COST = 1_000_000  # its code and arrays are seldom in a cache
 # What sharing can be expected to save of an instruction, even among unrelated trees.
 _SHORT_SAVING = 0.7
 _LENGTHY_SAVING = 20
@@ -126,7 +127,8 @@ def share(schedule: Schedule, columns: Columns) -> Schedule:
     slots = np.empty(programs.n_slots, np.int64)
     n_rows = _merge(programs, _costs(columns.is_float), seen, slots, merged)
     n_stages, saving = _choose_stages(merged, n_rows)
-    if not n_stages or saving < _LEAST_SAVING * n_instructions:
+    least = _LEAST_SAVING_ON_REPEATS if columns.some_repeat else _LEAST_SAVING
+    if not n_stages or saving < least * n_instructions:
         return schedule
 
     n_graphs = n_programs + n_stages
