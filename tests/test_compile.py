@@ -25,6 +25,7 @@ from test_compile_scalars import outcome
 import deap_neat as dn
 from deap_neat.compiling.entry import CALLS_BEFORE_BYTECODE, CALLS_BEFORE_SPLITTING
 from deap_neat.compiling.program import program_of
+from deap_neat.compiling.scope import MAX_CHANGES
 
 OFFSET = 1
 
@@ -246,6 +247,16 @@ def test_operators_in_a_tree_that_is_called_often():
         pset.context["add"] = add
         for (ours, theirs), x in itertools.product(pairs, range(CALLS_BEFORE_BYTECODE + 2)):
             assert outcome(ours, x) == outcome(theirs, x)
+
+
+def test_an_operator_that_keeps_being_replaced():
+    pset = make_pset(1, (operator.add, 2), (written.halve, 1))
+    for add in [operator.add, operator.mul] * MAX_CHANGES:
+        pset.context["add"] = add
+        function = dn.compile("add(halve(ARG0), 3)", pset)
+        assert {function(1) for _ in range(CALLS_BEFORE_BYTECODE + 1)} == {add(1, 3)}
+    pset.context["add"] = operator.sub
+    assert function(1) == -2
 
 
 def test_edits_to_trees_sets_and_functions_count_from_the_next_compilation():

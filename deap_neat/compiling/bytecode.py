@@ -33,7 +33,7 @@ def as_bytecode(
     parts = []
     to_come: list[list[str]] = [[""]]  # for each open bracket, what follows each missing argument
     for node in tree:
-        sign = _SIGNS.get((id(node.value), node.arity)) if with_signs else None
+        sign = _SIGNS.get((id(node.value), node.arity)) if with_signs and node.is_pure else None
         if node.action == nodes.CALL_OBJECT or (node.action == nodes.CONSTANT and not node.is_pure):
             parts.append(scope.unused_name(n_arguments + len(objects)))
             objects[parts[-1]] = node.target

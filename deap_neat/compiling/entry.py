@@ -15,11 +15,12 @@ from deap_neat.compiling import cpython, memory, nodes
 from deap_neat.compiling.arrays import layout
 from deap_neat.compiling.arrays.kernel import Plan
 from deap_neat.compiling.cpython import NULL, Object, item
-from deap_neat.compiling.known_objects import KNOWN
+from deap_neat.compiling.known_objects import KNOWN, KNOWN_ADDRESS
 from deap_neat.compiling.memory import WORD, Address, record_at, set_word, slot_offset, word_at
 from deap_neat.compiling.scalars import boxing, machine, programs, specialising
 from deap_neat.compiling.scalars.kinds import UNKNOWN, VALUE_BYTES
-from deap_neat.compiling.watch import is_current
+from deap_neat.compiling.scope import Scope
+from deap_neat.compiling.watch import Watch, is_current
 from deap_neat.kernels.jit import helper
 
 # How a tree is run.
@@ -36,13 +37,29 @@ CALLS_BEFORE_SPLITTING = 2000
 # A call of a ufunc takes as long as this many elements do.
 ELEMENTS_PER_CALL = 1300
 
-# `known` and `watch` are addresses of tables, and `context` and `bind` are those of a `Scope`.
-# `n_unfused` counts down the elements of arrays that are still to be left to numpy, and `n_calls`
-# counts the calls that no machine has taken. `has_signs` is for `as_bytecode`.
-_FIXED_FIELDS = "n_arguments", "known", "watch", "context", "bind"
-_FIELDS = *_FIXED_FIELDS, "mode", "n_unfused", "n_calls", "has_signs"
-HEADER = np.dtype([(name, np.int64) for name in _FIELDS])
-pack_header = struct.Struct(f"{len(_FIELDS)}q").pack
+HEADER = np.dtype(
+    [
+        ("n_arguments", np.int64),
+        ("known", np.int64),  # the address of the table of known objects
+        ("watch", np.int64),
+        ("context", np.int64),  # the scope's, as `bind` is
+        ("bind", np.int64),
+        ("mode", np.int64),
+        ("n_unfused", np.int64),  # counts down the elements of arrays that are left to numpy
+        ("n_calls", np.int64),  # counts those that no machine has taken
+        ("has_signs", np.int64),  # see `as_bytecode`
+    ]
+)
+_pack_header = struct.Struct(f"{HEADER.itemsize // WORD}q").pack
+
+
+def new_header(n_arguments: int, watch: Watch, scope: Scope, mode: int, n_unfused: int) -> bytes:
+    """A HEADER, which is valid as long as the watch and the scope live."""
+    context = id(scope.context)
+    bind = id(scope.bind)
+    return _pack_header(
+        n_arguments, KNOWN_ADDRESS, watch.address, context, bind, mode, n_unfused, 0, True
+    )
 
 
 class Executable:
@@ -117,9 +134,10 @@ def _bytecode(program: Object, header: Any) -> Object:
         return known.none  # type: ignore[no-any-return]
     is_stale = header.has_signs and not is_current(header.watch)
     if is_stale or header.n_calls == CALLS_BEFORE_BYTECODE:
-        if not _prepare(program, known.make_plain_bytecode if is_stale else known.make_bytecode):
+        has_signs = header.has_signs and not is_stale
+        if not _prepare(program, known.make_bytecode if has_signs else known.make_plain_bytecode):
             return NULL
-        header.has_signs &= not is_stale
+        header.has_signs = has_signs
     return word_at(program + _BYTECODE)  # type: ignore[no-any-return]
 
 

@@ -11,7 +11,6 @@ from deap_neat.compiling.arrays import float_errors, fusion
 from deap_neat.compiling.arrays.kernel import Plan
 from deap_neat.compiling.arrays.operands import signature_of
 from deap_neat.compiling.bytecode import as_bytecode
-from deap_neat.compiling.known_objects import KNOWN_ADDRESS
 from deap_neat.compiling.nodes import Node
 from deap_neat.compiling.scalars.lowering import lower
 from deap_neat.compiling.scope import Scope
@@ -38,7 +37,6 @@ class Program(entry.Executable):
     """A tree, or a region of one. Kernels call the methods that `known_objects` names."""
 
     __slots__ = (
-        "_has_signs",
         "_in_parts",
         "_plans",
         "_retired",
@@ -70,10 +68,9 @@ class Program(entry.Executable):
         self.is_pure = finding == nodes.PURE
         self.scalar_code = None
         self.bytecode = None
-        self._has_signs = True
+        self.plan = None
         self._running = tree  # the nodes of `code`
         self._steps: list[Node] | None = None
-        self.plan = None
         # By the signature of the arguments. Where there is no plan, parts of the tree may have one.
         self._plans: dict[bytes, Plan] = {}
         self._in_parts: dict[bytes, Callable[..., Any] | None] = {}
@@ -86,8 +83,7 @@ class Program(entry.Executable):
             if len(tree) <= 1 + tree[0].arity and not regions.is_worth_fusing(tree[:1]):
                 n_unfused = _NEVER
         scope = setting.scope
-        fixed = n_arguments, KNOWN_ADDRESS, setting.watch.address, id(scope.context), id(scope.bind)
-        self.header = entry.pack_header(*fixed, mode, n_unfused, 0, True)
+        self.header = entry.new_header(n_arguments, setting.watch, scope, mode, n_unfused)
         if mode == entry.MIXED and scope.has_arrays:
             self.split()
 
@@ -122,16 +118,15 @@ class Program(entry.Executable):
             self.code = code
             self.bytecode = None
 
-    def make_bytecode(self) -> None:
+    def make_bytecode(self, with_signs: bool = True) -> None:
         """From now on, call the primitives from Python's bytecode."""
-        function = as_bytecode(self._running, self.n_arguments, self.scope, self._has_signs)
+        function = as_bytecode(self._running, self.n_arguments, self.scope, with_signs)
         self._retired.append(function)
         self.bytecode = function
 
     def make_plain_bytecode(self) -> None:
         """Likewise, now that a name may have changed its meaning."""
-        self._has_signs = False
-        self.make_bytecode()
+        self.make_bytecode(with_signs=False)
 
     def lower(self) -> bytes:
         """The program for the scalar machine; empty if there is none."""

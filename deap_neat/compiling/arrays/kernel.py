@@ -12,7 +12,7 @@ import numpy as np
 
 from deap_neat.compiling import cpython, memory
 from deap_neat.compiling.arrays.elements import bytes_of, convert, in_every_lane
-from deap_neat.compiling.arrays.layout import ARRAY, SINGLE, lines_up, size_of
+from deap_neat.compiling.arrays.layout import ARRAY, SINGLE, is_fusable, lines_up, size_of
 from deap_neat.compiling.arrays.operands import PART, operand_of
 from deap_neat.compiling.cpython import NULL, Object, item
 from deap_neat.compiling.known_objects import KNOWN
@@ -117,7 +117,7 @@ def _has_operands(code: Address, arguments: Address) -> bool:
     header = record_at(code, HEADER)
     known = record_at(header.known, KNOWN)
     model = item(arguments, header.model)
-    if cpython.type_of(model) != known.ndarray or record_at(model, ARRAY).ndim == 0:
+    if not is_fusable(model, known):
         return False
     scratch = memory.stack_memory()
     for slot in range(header.n_inputs):

@@ -51,9 +51,10 @@ def element_kind(thing: Object, known: Any) -> int:
 
 @helper
 def is_fusable(thing: Object, known: Any) -> bool:
-    """Whether this is an array that the machine can read. Ints may be too long for it."""
+    """Whether this is an array that the machine can read. Ints may be too long for it, and numpy
+    treats an array without dimensions in some ways as a number."""
     kind = element_kind(thing, known)
-    return kind != UNKNOWN and kind != INT
+    return kind != UNKNOWN and kind != INT and record_at(thing, ARRAY).ndim > 0
 
 
 @helper

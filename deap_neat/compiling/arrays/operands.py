@@ -28,7 +28,7 @@ _NO_MODEL = -1
 
 
 def signature_of(steps: bytes, arguments: tuple[Any, ...]) -> bytes | None:
-    """The signature for packed nodes. None if they read no array that has dimensions."""
+    """The signature for packed nodes. None if they read no array that the machine can."""
     signature: bytes | None = cpython.built_in(_signature_of)(steps, KNOWN_ADDRESS, *arguments)
     return signature
 
@@ -90,9 +90,9 @@ def _find_model(steps: Object, arguments: Address, known: Any) -> int:
         if step.action != nodes.ARGUMENT:
             continue
         argument = item(arguments, step.target)
-        if cpython.type_of(argument) == known.ndarray:
+        if layout.is_fusable(argument, known):
             extent = int(record_at(argument, ARRAY).ndim), layout.size_of(argument)
-            if extent[0] and extent > largest:
+            if extent > largest:
                 largest = extent
                 model = step.target
     return model
