@@ -242,6 +242,26 @@ def test_remainders_of_long_products(dtype):
     assert batch.score(batch.pack([CUBE_MOD])).tolist() == [0]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "mod(cumsum(mul(ARG0, mul(ARG0, ARG0))), ARG1)",
+        "mod(cumprod(ARG0), ARG1)",
+        "mod(lagged(mul(ARG0, mul(ARG0, ARG0)), 1), ARG1)",
+    ],
+)
+def test_long_ints_through_whole_columns(text):
+    def lagged(x, n):
+        return np.roll(x, n)
+
+    functions = (operator.mul, 2), (operator.mod, 2), (np.cumsum, 1), (np.cumprod, 1), (lagged, 2)
+    pset = make_pset(2, *functions)
+    X = np.array([[1000003 + 2 * k, 997] for k in range(6)])
+    tree = parse(text, pset)
+    expected = gp.compile(tree, pset)(*X.T.astype(object)).tolist()
+    assert dn.NumericEvaluator(pset, X, X[:, 0], calls="columns").predict(tree).tolist() == expected
+
+
 def test_ints_that_no_double_holds_are_refused_where_it_matters():
     with pytest.raises(ValueError, match=r"column 0 .* 'add'"):
         dn.NumericEvaluator(INTEGER_SET, [[2**53 + 1, 7]], [0])

@@ -138,6 +138,27 @@ class Primitive:
             )
         return results
 
+    def without_rounding(self, columns: Sequence[Array], results: Array) -> Array:
+        """The results of `on_columns`; but if an int that went in or came out is too long for a
+        float, what the function gives for columns of Python's ints, provided that it takes those."""
+        floats = [self.array_for(column, float) for column in (*columns, results.reshape(-1))]
+        longest = max(abs(column).max(initial=0) for column in floats)
+        if not EXACT_INTS <= longest < math.inf:
+            return results
+        arguments = [
+            self.number_for(column, type_)
+            if column.strides == (0,)
+            else np.array(self.numbers_for(column, type_), object)
+            for column, type_ in zip(columns, self.types, strict=True)
+        ]
+        try:
+            with np.errstate(**self.float_errors):
+                exact = np.asarray(self.function(*arguments))
+        except (ArithmeticError, TypeError, ValueError, LookupError, AttributeError):
+            return results
+        are_numbers = set(map(type, exact.flat)) <= {float, int, bool}
+        return exact if are_numbers and exact.shape == results.shape else results
+
     def ambiguity(self, by_rows: Any, by_columns: Any) -> ValueError:
         """The error for a primitive that gives these two results for one row."""
         return ValueError(
@@ -218,6 +239,8 @@ class ColumnCall:
             return np.array(np.nan), np.ones_like(failed)
         if self._is_assumed and len(failed):
             self._compare_extremes(failed, columns, np.broadcast_to(results, failed.shape))
+        if self._primitive.has_integers:
+            results = self._primitive.without_rounding(columns, results)
         return results, failed
 
     def _compare_extremes(self, failed: Array, columns: list[Array], results: Array) -> None:
