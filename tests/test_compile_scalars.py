@@ -2,6 +2,7 @@
 
 import dis
 import itertools
+import contextlib
 import math
 import operator
 import random
@@ -80,7 +81,14 @@ def test_ordinary_primitives_are_compiled(case):
     assert program_of(function).scalar_code
 
 
-SAFE = [case for case in written.ALL if not is_power(case[0])]
+def makes_an_array(function, arity):
+    with warnings.catch_warnings(action="ignore"), contextlib.suppress(Exception):
+        return np.ndim(function(*[np.float64(1)] * arity)) > 0
+    return False
+
+
+#: What follows an array is fused, and gives no warnings: that is for test_compile_arrays.py.
+SAFE = [case for case in written.ALL if not is_power(case[0]) and not makes_an_array(*case)]
 
 
 @settings(max_examples=150)

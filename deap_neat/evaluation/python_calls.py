@@ -140,7 +140,7 @@ class Primitive:
 
     def without_rounding(self, columns: Sequence[Array], results: Array) -> Array:
         """The results of `on_columns`; but if an int that went in or came out is too long for a
-        float, what the function gives for columns of Python's ints, provided that it takes those."""
+        float, what the function gives for columns of Python's ints, if it takes those."""
         floats = [self.array_for(column, float) for column in (*columns, results.reshape(-1))]
         longest = max(abs(column).max(initial=0) for column in floats)
         if not EXACT_INTS <= longest < math.inf:
