@@ -1,8 +1,8 @@
 """`compile` against `gp.compile` on single numbers: bits, types, exceptions and warnings."""
 
+import contextlib
 import dis
 import itertools
-import contextlib
 import math
 import operator
 import random
