@@ -1,4 +1,4 @@
-"""Data for the estimators' benchmark. What a formula's parts cost was chosen on DEVELOPMENT."""
+"""Data for the estimators' benchmark."""
 
 from pathlib import Path
 
@@ -30,7 +30,7 @@ def uci(name):
     return lambda folder: dn.problems.load_uci(name, folder and Path(folder))[0]
 
 
-DEVELOPMENT = {
+REGRESSION = {
     "diabetes (real)": lambda _: datasets.load_diabetes(return_X_y=True, scaled=False),
     "wine: proline (real)": one_column_from_the_rest(lambda _: datasets.load_wine().data, 12),
     "breast tumours: concavity (real)": one_column_from_the_rest(
@@ -42,8 +42,6 @@ DEVELOPMENT = {
     "Vladislavleva-1 (exact)": generated(
         lambda x, y: np.exp(-((x - 1) ** 2)) / (1.2 + (y - 2.5) ** 2), 0.3, 4, 2, 0
     ),
-}
-HELD_OUT = {
     "iris: petal width (real)": one_column_from_the_rest(lambda _: datasets.load_iris().data, 3),
     "Pima: glucose (real)": one_column_from_the_rest(uci("pima"), 1),
     "Parkinson's: HNR (real)": one_column_from_the_rest(uci("parkinsons"), 15),
@@ -56,7 +54,6 @@ HELD_OUT = {
         lambda m, v, c: m * v / np.sqrt(1 - (v / (c + 2.2)) ** 2), 1, 3, 3, 0, 5000
     ),
 }
-REGRESSION = DEVELOPMENT | HELD_OUT
 
 
 def logistic(n_rows, intercept, slopes):

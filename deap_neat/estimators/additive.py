@@ -11,12 +11,10 @@ from deap_neat.estimators.algebra import terms
 from deap_neat.estimators.algebra.fitting import Fitter
 from deap_neat.estimators.algebra.program import can_encode
 from deap_neat.estimators.algebra.stepwise import select
-from deap_neat.estimators.algebra.terms import Factor, Sum, Term, bracket, call, column
+from deap_neat.estimators.algebra.terms import Factors, Sum, Term, bracket, call, column
 from deap_neat.estimators.description import MOST_COUNTED_ROWS, DescriptionCosts
 from deap_neat.estimators.losses import LeastSquares
 from deap_neat.kernels.jit import Array
-
-Factors = tuple[Factor, ...]
 
 _MOST_CURVES = 150
 _MOST_PRODUCTS = 80
@@ -29,7 +27,8 @@ _P_KEPT = 0.8  # that a term of the best formula is on offer again; without it, 
 
 
 class AdditiveSearch:
-    """
+    """Proposes sums of simple terms, a different one each time. Use it with numpy's warnings off.
+
     :param X: The rows, in a random order.
     :param functions: The names of the functions that a term may have.
     """

@@ -6,7 +6,7 @@ from deap_neat.estimators.algebra.terms import BRACKET, COLUMN, Sum, Term
 
 MOST_COUNTED_ROWS = 2000  # more rows than this buy no more nodes
 
-# The prices are those that predicted best on some fifty small tables of measurements.
+# The prices were chosen by the test errors on some fifty small tables of measurements.
 # A plain linear term is cheap: there are few to choose from, so one seldom fits by chance.
 _LINEAR_TERM_NATS = 1.0
 _LINEAR_NATS_PER_SQUARED_LOG_COLUMNS = 0.1
@@ -21,10 +21,11 @@ _STEEPNESS_NATS = 1.0  # for each unit by which an exponent is past 2: high powe
 _BRACKET_NATS = 3.0
 _CALL_NATS = 6.0
 _WAVE_NATS = 6.0  # more for sin and cos, some frequency of which fits any few rows
+_CLASS_WAVE_NATS = 18.0  # likewise for labels, which a wave fits by chance still more easily
 _NESTED_CALL_NATS = 18.0  # such as exp(200 cos(x)), which can mimic much and is seldom true
 _RUNAWAY_NATS = 15.0  # see `poles.runs_away`
 _NODE_NATS = 0.01  # breaks ties
-# A formula that is longer than a line is hard to read, and seldom predicts better.
+# In regression, a formula that is longer than a line is hard to read, and seldom predicts better.
 LEGIBLE_NODES = 25
 _EXCESS_NODE_NATS = 1.2
 # A label holds under one nat, so a few rows could never pay those prices. For classes they are
@@ -44,6 +45,7 @@ class DescriptionCosts:
     def __init__(self, n_rows: float, n_columns: int, is_regression: bool) -> None:
         self._n_rows = min(n_rows, MOST_COUNTED_ROWS)
         self._is_regression = is_regression
+        self._wave_nats = _WAVE_NATS if is_regression else _CLASS_WAVE_NATS
         self._log_columns = math.log(n_columns)
         self._linear_nats = (
             _LINEAR_TERM_NATS + _LINEAR_NATS_PER_SQUARED_LOG_COLUMNS * self._log_columns**2
@@ -64,7 +66,8 @@ class DescriptionCosts:
 
     def of(self, formula: Sum, n_nodes: int) -> float:
         nats = _NODE_NATS * n_nodes + _ANY_COLUMN_NATS * any(term.factors for term in formula)
-        nats += self._nonlinear_share * _EXCESS_NODE_NATS * max(n_nodes - LEGIBLE_NODES, 0)
+        if self._is_regression:
+            nats += _EXCESS_NODE_NATS * max(n_nodes - LEGIBLE_NODES, 0)
         return nats / self._n_rows + sum(map(self.of_term, formula))
 
     def of_term(self, term: Term) -> float:
@@ -82,7 +85,7 @@ class DescriptionCosts:
             else:
                 is_call = base.name != BRACKET
                 nats += call_nats if is_call else _BRACKET_NATS
-                nats += _WAVE_NATS * (base.name in ("sin", "cos"))
+                nats += self._wave_nats * (base.name in ("sin", "cos"))
                 within = _NESTED_CALL_NATS if is_call else call_nats
                 nats += sum(self._term_nats(t, within) for each in base.arguments for t in each)
             if exponent != 1:

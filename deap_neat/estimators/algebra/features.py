@@ -9,10 +9,8 @@ from collections.abc import Callable, Collection, Sequence
 import numpy as np
 
 from deap_neat.estimators.algebra import terms
-from deap_neat.estimators.algebra.terms import Factor, Sum, Term, bracket, call, column
+from deap_neat.estimators.algebra.terms import Factor, Factors, Sum, Term, bracket, call, column
 from deap_neat.kernels.jit import Array, kernel, summing_helper
-
-Factors = tuple[Factor, ...]
 
 _MOST_COLUMNS = 12
 _COMBINATIONS = 160  # of two or three columns

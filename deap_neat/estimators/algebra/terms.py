@@ -25,9 +25,12 @@ class Factor(NamedTuple):
     exponent: float = 1.0
 
 
+Factors = tuple[Factor, ...]
+
+
 class Term(NamedTuple):
     coefficient: float
-    factors: tuple[Factor, ...] = ()
+    factors: Factors = ()
 
     def times(self, number: float, *factors: Factor) -> "Term":
         return Term(self.coefficient * number, self.factors + factors)
