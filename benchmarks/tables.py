@@ -26,14 +26,14 @@ def with_tables(text, output):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("scripts", nargs="*", help="run only these, such as bits.py")
+    parser.add_argument("starts", nargs="*", help="run only the commands that start so, as bits.py")
     parser.add_argument("--data", type=Path, help="what DATA stands for in the commands")
     args = parser.parse_args()
     parts = COMMAND.split(PAGE.read_text(encoding="utf-8"))  # text, command, text and so on
     for k in range(1, len(parts), 2):
-        words = shlex.split(parts[k])
-        if args.scripts and words[0] not in args.scripts:
+        if args.starts and not parts[k].startswith(tuple(args.starts)):
             continue
+        words = shlex.split(parts[k])
         if "DATA" in parts[k]:
             if args.data is None:
                 print(f"Skipping {parts[k]}, which needs --data", file=sys.stderr)
