@@ -19,6 +19,10 @@ import deap_neat as dn
 from deap_neat.estimators import NeatGPClassifier, NeatGPRegressor
 
 KOZA = dn.primitives.koza_set(4, [0.5])
+# A row takes so many seconds; or longer, up to a limit, if it has not yet had so many calls.
+SECONDS = 0.2
+MOST_SECONDS = 1.0
+CALLS = 7
 N_TREES = 200
 GENERATIONS = 30
 creator.create("TwoMinimised", base.Fitness, weights=(-1.0, -1.0))
@@ -36,10 +40,10 @@ LARGE = Scale(5000, 150, 16)
 
 
 def typical(function, prepare=tuple):
-    """Median seconds, over a fifth of a second of calls. `prepare` makes fresh arguments."""
+    """Median seconds of some calls. `prepare` makes fresh arguments for each."""
     times = []
-    deadline = time.monotonic() + 0.2
-    while not times or time.monotonic() < deadline:
+    started = time.monotonic()
+    while time.monotonic() - started < (SECONDS if len(times) >= CALLS else MOST_SECONDS):
         arguments = prepare()
         start = time.perf_counter()
         function(*arguments)

@@ -73,10 +73,11 @@ def has_integers(table: Any) -> bool:
 
 
 def _float_column(values: Array, name: str, label: Any, dtype: npt.DTypeLike) -> Column:
-    is_sound = np.ones(1, bool)
-    if values.dtype.kind not in "biuf":
+    are_numbers = values.dtype.kind in "biuf"
+    if not are_numbers:
         is_sound = np.array([isinstance(value, numbers.Real | np.bool_) for value in values], bool)
-    if is_sound.all():
+        are_numbers = bool(is_sound.all())
+    if are_numbers:
         with np.errstate(over="ignore"):
             column = Column.of(values, dtype)
         if (is_sound := np.isfinite(column.memory)).all():

@@ -34,8 +34,8 @@ _INSENSITIVE = *_ON_FLOATS_ALONE, integer_bounds.SIGN, integer_bounds.CONSTANT
 class _Traced(Translation):
     """A compiled primitive."""
 
-    #: The same primitive, as a function of a row of Python's numbers.
-    on_exact_ints: Callable[..., Any]
+    #: Gives the same primitive, as a function of a row of Python's numbers.
+    on_exact_ints: Callable[[], Callable[..., Any]]
 
 
 def translate(primitive: Primitive, code: int, calls: Calls, n_cases: int) -> Translation:
@@ -43,8 +43,8 @@ def translate(primitive: Primitive, code: int, calls: Calls, n_cases: int) -> Tr
     way, trace, rows_agree, is_assumed = choose(primitive, calls, n_cases)
     if not isinstance(trace, str):
         traced = _Traced(trace.recipe, _explanation(trace.recipe), trace.sandbox.checker())
-        traced.on_exact_ints = on_exact_ints(
-            primitive.function, trace, "rows" if rows_agree else way
+        traced.on_exact_ints = functools.partial(
+            on_exact_ints, primitive.function, trace, "rows" if rows_agree else way
         )
         return traced
     call = RowCall(primitive) if way == "rows" else ColumnCall(primitive, is_assumed)
@@ -107,7 +107,7 @@ class ExactPrimitives:
                 entry = entries[code]
                 self._exact_codes[code] = exact_code = len(self._recipes)
                 self._recipes.append(call_recipe(len(entry.args), exact_code, True))
-                function = translation.on_exact_ints
+                function = translation.on_exact_ints()
                 primitive = Primitive(entry.name, function, entry.args, has_integers=True)
                 self.calls[exact_code] = RowCall(primitive)
 
