@@ -135,7 +135,7 @@ def check_scoop_regression(text):
     assert number(text, "RMSE #") < 0.8  # the targets' standard deviation is 1.4
 
 
-@checks("fit_formula.py", "--population 200 --generations 5")
+@checks("fit_formula.py", "--population 200 --generations 30")
 def check_fit_formula(text):
     assert number(text, "Test R2 #") > 0.99
     assert "temperature" not in line_before(text, "Test R2")
