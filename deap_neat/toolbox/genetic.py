@@ -21,7 +21,6 @@ from deap_neat.trees.vocabulary import Individual, Node, Pset, Vocabulary, vocab
 from deap_neat.trees.workbench import OUT_OF_MEMORY, Workbench
 
 _splice = list.__setitem__  # without a `PrimitiveTree`'s check, which is slow and refuses some
-_WHOLE = slice(None)
 
 
 def _numbered(label: Callable[[Node, int], Hashable]) -> Callable[[Node, int], int]:
@@ -103,7 +102,7 @@ def cxNeat(ind1: Individual, ind2: Individual) -> tuple[Individual, Individual]:
     children: list[list[Node]] = [[] for _ in trees]
     _neat_workbench().run(trees, children, random.getrandbits(SEED_BITS))
     for t, tree in enumerate(trees):
-        _splice(tree, _WHOLE, children[t])
+        packing.set_nodes(tree, children[t])
     return ind1, ind2
 
 
@@ -128,7 +127,7 @@ def cxSubtree(
     _, cut, donor = workbench.run(trees, [], random.getrandbits(SEED_BITS))
     tree1, slice1 = _located(trees, cut)
     tree2, slice2 = _located(trees, donor)
-    if tree1 is not tree2:
+    if tree1 is not tree2:  # they are one tree if no types match
         subtree1 = tree1[slice1]
         _splice(tree1, slice1, tree2[slice2])
         _splice(tree2, slice2, subtree1)
