@@ -11,17 +11,18 @@ from typing import Any
 
 import numpy as np
 
-from deap_neat.compiling import cpython, memory, nodes
+from deap_neat.compiling import nodes
 from deap_neat.compiling.arrays import layout
 from deap_neat.compiling.arrays.kernel import Plan
-from deap_neat.compiling.cpython import NULL, Object, item
 from deap_neat.compiling.known_objects import KNOWN, KNOWN_ADDRESS
-from deap_neat.compiling.memory import WORD, Address, record_at, set_word, slot_offset, word_at
 from deap_neat.compiling.scalars import boxing, machine, programs, specialising
 from deap_neat.compiling.scalars.kinds import UNKNOWN, VALUE_BYTES
 from deap_neat.compiling.scope import Scope
 from deap_neat.compiling.watch import Watch, is_current
+from deap_neat.kernels import cpython, memory
+from deap_neat.kernels.cpython import NULL, Object, item
 from deap_neat.kernels.jit import helper
+from deap_neat.kernels.memory import WORD, Address, record_at, set_word, slot_offset, word_at
 
 # How a tree is run.
 CALLS = 0  # its primitives are called

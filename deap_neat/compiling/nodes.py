@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from deap_neat.compiling import cpython, memory
-from deap_neat.compiling.cpython import NULL, Object, item
-from deap_neat.compiling.memory import Address, record_at, slot_offset
 from deap_neat.compiling.scalars import kinds
+from deap_neat.kernels import cpython, memory
+from deap_neat.kernels.cpython import NULL, Object, item
 from deap_neat.kernels.jit import gil_kernel, helper
+from deap_neat.kernels.memory import Address, record_at, slot_offset
 
 # What a node does with its `target`.
 ARGUMENT = 0  # gives the argument of that number

@@ -19,8 +19,6 @@ from numba import types
 from numba.core import cgutils, errors, typing
 from numba.extending import NativeValue, lower_builtin, models, register_model, typeof_impl, unbox
 
-from deap_neat.compiling import memory
-from deap_neat.compiling.memory import STACK_BYTES, WORD, Address, record_at
 from deap_neat.compiling.program import Program, program_of
 from deap_neat.compiling.scalars.kinds import (
     BOOL,
@@ -34,7 +32,9 @@ from deap_neat.compiling.scalars.kinds import (
 )
 from deap_neat.compiling.scalars.lowering import lower, obstacle
 from deap_neat.compiling.scalars.specialising import specialise_alike
+from deap_neat.kernels import memory
 from deap_neat.kernels.jit import source_stamp
+from deap_neat.kernels.memory import STACK_BYTES, WORD, Address, record_at
 from deap_neat.trees.vocabulary import Pset
 
 # A tree in memory is a _HEADER, a program for floats, and one for any numbers, which starts at the

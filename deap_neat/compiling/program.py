@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from deap_neat.compiling import cached_calls, cpython, entry, nodes, regions
+from deap_neat.compiling import cached_calls, entry, nodes, regions
 from deap_neat.compiling.arrays import float_errors, fusion
 from deap_neat.compiling.arrays.kernel import Plan
 from deap_neat.compiling.arrays.operands import signature_of
@@ -15,6 +15,7 @@ from deap_neat.compiling.nodes import Node
 from deap_neat.compiling.scalars.lowering import lower
 from deap_neat.compiling.scope import Scope
 from deap_neat.compiling.watch import Watch
+from deap_neat.kernels import cpython
 
 # What it takes to split a tree into regions, and to plan one of them, in passes over one element.
 # A whole pure tree is always planned: that is still less than `gp.compile` takes.

@@ -11,11 +11,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from deap_neat.compiling import cpython
-from deap_neat.compiling.cpython import NULL
-from deap_neat.compiling.memory import WORD, Address, offset_of, record_at, word_at
 from deap_neat.evaluation.tracing.bindings import MISSING, Binding
+from deap_neat.kernels import cpython
+from deap_neat.kernels.cpython import NULL
 from deap_neat.kernels.jit import gil_kernel, helper
+from deap_neat.kernels.memory import WORD, Address, offset_of, record_at, word_at
 
 _WATCH = np.dtype([(name, np.int64) for name in ("start", "rare", "stop")])
 # Something that holds variables[start:stop]. They are unchanged if `signal` points at `expected`.

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from deap_neat.kernels import cpython
 from deap_neat.kernels.jit import Array, Records, gil_kernel, helper
 from deap_neat.neat.crossover import neat_crossover, subtree_points
 from deap_neat.neat.mutation import Grammar, grow, mutation_point
-from deap_neat.trees import lists
 from deap_neat.trees.workbench import DONE, NOT_LOADED, OUT_OF_MEMORY, Bench, load
 
 #: A subtree, as the number of its tree, and where it starts and stops in that.
@@ -41,7 +41,7 @@ def _append_grown(stream: Array, nursery: Nursery, type_: int, target: int) -> i
     """Append a new tree to a list, and return DONE or OUT_OF_MEMORY."""
     n_grown = grow(stream, nursery.grammar, type_, nursery.pending, nursery.grown, 0)
     for i in range(n_grown):
-        if lists.append(target, nursery.addresses[~nursery.grown[i].code]):
+        if cpython.append(target, nursery.addresses[~nursery.grown[i].code]):
             return OUT_OF_MEMORY
     return DONE
 
@@ -51,16 +51,16 @@ def neat_children(bench: Bench, trees: int, kept: int, children: int, seed: int)
     """Fill a list for each tree of two individuals with that tree of their two children."""
     if not load(bench, trees, kept):
         return (NOT_LOADED,)
-    n_trees = lists.length(trees) // 2
+    n_trees = cpython.length_of(trees) // 2
     parents = bench.nodes, bench.offsets
     for t in range(2 * n_trees):
         if t % n_trees == 0:
             bench.stream[0] = seed  # the same draws with the parents exchanged give the complement
         mate = (t + n_trees) % (2 * n_trees)
         size = neat_crossover(bench.stream, parents, t, mate, bench.codes, bench.out, 0)
-        child = lists.item(children, t)
+        child = cpython.list_item(children, t)
         for i in range(size):
-            if lists.append(child, bench.out[np.uint64(i)].value):
+            if cpython.append(child, bench.out[np.uint64(i)].value):
                 return (OUT_OF_MEMORY,)
     return (DONE,)
 
@@ -73,7 +73,7 @@ def crossover_places(
     if not load(bench, trees, kept):
         return NOT_LOADED, _NOWHERE, _NOWHERE
     bench.stream[0] = seed
-    individuals = bench.nodes, bench.offsets[:: lists.length(trees) // 2]
+    individuals = bench.nodes, bench.offsets[:: cpython.length_of(trees) // 2]
     cut, donor = subtree_points(bench.stream, individuals, 0, 1, bench.codes)
     return DONE, _place_of(bench, cut), _place_of(bench, donor)
 
@@ -86,7 +86,7 @@ def mutation_place(
     if not load(bench, trees, kept):
         return NOT_LOADED, _NOWHERE
     bench.stream[0] = seed
-    cut = mutation_point(bench.stream, bench.offsets[0], bench.offsets[lists.length(trees)])
+    cut = mutation_point(bench.stream, bench.offsets[0], bench.offsets[cpython.length_of(trees)])
     type_ = nursery.grammar.returns[bench.nodes[cut].code]
     return _append_grown(bench.stream, nursery, type_, grown), _place_of(bench, cut)
 

@@ -1,4 +1,4 @@
-"""Reading a node's constant from a kernel that holds the GIL, through CPython's stable API.
+"""Reading a node's constant from a kernel that holds the GIL.
 
 This covers the *plain* constants, which need no check and no conversion by Python.
 """
@@ -7,18 +7,9 @@ import sys
 from typing import NamedTuple
 
 import numpy as np
-from numba import types
 
+from deap_neat.kernels import cpython
 from deap_neat.kernels.jit import helper
-
-_word = types.intp
-_attribute = types.ExternalFunction("PyObject_GetAttr", _word(_word, _word))
-_type = types.ExternalFunction("PyObject_Type", _word(_word))
-_release = types.ExternalFunction("Py_DecRef", types.void(_word))
-_as_double = types.ExternalFunction("PyFloat_AsDouble", types.float64(_word))
-_as_unsigned = types.ExternalFunction("PyLong_AsUnsignedLongLong", types.uint64(_word))
-_error = types.ExternalFunction("PyErr_Occurred", _word())
-_clear_error = types.ExternalFunction("PyErr_Clear", types.void())
 
 _ATTRIBUTE = sys.intern("value")
 
@@ -43,21 +34,20 @@ def read_constant(node: int, plain: Plain) -> tuple[bool, int]:
     """Whether the value of the node at an address is plain, and if so its 64 bits."""
     is_plain = False
     bits = np.int64(0)
-    value = _attribute(node, plain.name)
+    value = cpython.attribute(node, plain.name)
     if value:
-        class_ = _type(value)
+        class_ = cpython.type_of(value)
         is_int = class_ in (plain.int_class, plain.bool_class)
         if plain.as_doubles and (is_int or class_ == plain.float_class):
-            number = _as_double(value)
+            number = cpython.float_value(value)
             is_plain = not is_int or abs(number) <= plain.largest_int
             bits = np.float64(number).view(np.int64)
         elif is_int:
-            word = _as_unsigned(value)
+            word = cpython.unsigned_value(value)
             is_plain = word <= plain.largest_int
             bits = np.int64(word) * plain.one
-        _release(class_)
-        _release(value)
-    if _error():  # Python will come to its own verdict on the value
-        _clear_error()
+        cpython.discard(value)
+    if cpython.pending_error():  # Python will come to its own verdict on the value
+        cpython.clear_error()
         is_plain = False
     return is_plain, int(bits)

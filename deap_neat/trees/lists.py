@@ -1,4 +1,4 @@
-"""Kernels that read and fill Python lists through CPython's stable API.
+"""Kernels that read and fill Python lists.
 
 They are many times faster than a Python loop. They take lists by their addresses, so the caller
 checks that they are lists, as `fill_offsets` does, and keeps them alive.
@@ -8,25 +8,16 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numba import types
 
+from deap_neat.kernels.cpython import append, is_list, length_of, list_item, type_of
 from deap_neat.kernels.hashing import GOLDEN
 from deap_neat.kernels.jit import Array, Records, gil_kernel, helper
-
-_word = types.intp
-length = types.ExternalFunction("PyList_Size", _word(_word))
-item = types.ExternalFunction("PyList_GetItem", _word(_word, _word))
-append = types.ExternalFunction("PyList_Append", types.intc(_word, _word))
-_type = types.ExternalFunction("PyObject_Type", _word(_word))
-_flags = types.ExternalFunction("PyType_GetFlags", types.ulong(_word))
-_release = types.ExternalFunction("Py_DecRef", types.void(_word))
 
 SCOPE_SHIFT = 52  # above any address, so that an address and its scope make one key
 KEY, CODE, ARITY = range(3)  # the columns of an address table, a hash table with linear probing
 _EMPTY_ROW = 0, -1, 0
 OUT_OF_MEMORY = -1
 TOO_MANY_NODES = -2
-_LIST_SUBCLASS = 1 << 25  # among the flags of a class
 _FOR_INSTANCES = 1  # addresses are aligned, so their lowest bit is free for this flag
 _HASH_SHIFT = 40  # the high bits of a product are the well-mixed ones
 
@@ -44,13 +35,6 @@ def _place(table: Array, key: int) -> Any:
     while table[place, KEY] != key and table[place, KEY] != 0:
         place = (place + np.uint64(1)) & mask
     return place
-
-
-@helper
-def _class_of(thing: int) -> int:
-    class_: int = _type(thing)
-    _release(class_)  # the instance keeps it alive
-    return class_
 
 
 def empty_table(size: int) -> Array:
@@ -75,10 +59,10 @@ def _fill_table(rows: Array, table: Array) -> None:
 def fill_offsets(trees: int, offsets: Array) -> bool:
     """Where each tree would start, were they laid end to end. False if one is not a list."""
     offsets[0] = 0
-    for t in range(length(trees)):
-        if not _flags(_class_of(item(trees, t))) & _LIST_SUBCLASS:
+    for t in range(length_of(trees)):
+        if not is_list(list_item(trees, t)):
             return False
-        offsets[t + 1] = offsets[t] + length(item(trees, t))
+        offsets[t + 1] = offsets[t] + length_of(list_item(trees, t))
     return True
 
 
@@ -93,19 +77,19 @@ def read_into(
     """
     n_read = 0
     n_unknown = 0
-    for t in range(length(trees)):
-        tree = item(trees, t)
+    for t in range(length_of(trees)):
+        tree = list_item(trees, t)
         scope = scopes[t % len(scopes)] << SCOPE_SHIFT
-        size = length(tree)
+        size = length_of(tree)
         if n_read + size > len(nodes):
             return TOO_MANY_NODES, 0
         for i in range(size):
-            address = item(tree, i)
+            address = list_item(tree, i)
             place = _place(table, address + scope)
             if table[place, KEY] == 0:
                 if append(kept, address):
                     return OUT_OF_MEMORY, 0
-                place = _place(table, _class_of(address) + scope + _FOR_INSTANCES)
+                place = _place(table, type_of(address) + scope + _FOR_INSTANCES)
                 n_unknown += table[place, KEY] == 0
             node = nodes[np.uint64(n_read)]
             node.code = table[place, CODE]
@@ -127,7 +111,7 @@ def read_lists(
 def append_objects(targets: int, addresses: Array, offsets: Array) -> bool:
     """Append to each list its run of objects. False if memory ran out."""
     for t in range(len(offsets) - 1):
-        target = item(targets, t)
+        target = list_item(targets, t)
         for i in range(offsets[t], offsets[t + 1]):
             if append(target, addresses[np.uint64(i)]):
                 return False

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from deap import gp
 
+from deap_neat.kernels import cpython
 from deap_neat.kernels.binding import bound
 from deap_neat.kernels.hashing import table_size
 from deap_neat.kernels.jit import Array, Records, helper
@@ -45,7 +46,7 @@ def load(bench: Bench, trees: int, kept: int) -> bool:
 
     `kept` is a list that may be appended to.
     """
-    n_trees = lists.length(trees)
+    n_trees = cpython.length_of(trees)
     if n_trees >= len(bench.offsets) or not lists.fill_offsets(trees, bench.offsets):
         return False
     n_read, n_unknown = lists.read_into(trees, bench.scopes, bench.table, bench.nodes, kept)

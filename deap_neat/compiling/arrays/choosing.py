@@ -4,16 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from deap_neat.compiling import cpython, memory, nodes
+from deap_neat.compiling import nodes
 from deap_neat.compiling.arrays.layout import ARRAY, SINGLE
 from deap_neat.compiling.arrays.operands import FULL, PART, Operand, operand_in
 from deap_neat.compiling.arrays.variants import CHOICE, Variants
-from deap_neat.compiling.cpython import NULL, Object, item
 from deap_neat.compiling.known_objects import KNOWN, KNOWN_ADDRESS
-from deap_neat.compiling.memory import WORD, Address, record_at, set_word, word_at
 from deap_neat.compiling.scalars import boxing, kinds, machine, programs
 from deap_neat.compiling.scalars.kinds import FLOAT, NUMPY, UNKNOWN, VALUE_BYTES
+from deap_neat.kernels import cpython, memory
+from deap_neat.kernels.cpython import NULL, Object, item
 from deap_neat.kernels.jit import helper
+from deap_neat.kernels.memory import WORD, Address, record_at, set_word, word_at
 
 _CHOICE_BYTES = CHOICE.itemsize
 _FAST_EXPONENTS = -1.0, 0.0, 0.5, 1.0, 2.0  # numpy does not call pow for these; the machine would

@@ -5,11 +5,11 @@ A type is one of the kinds that `layout.element_kind` gives.
 
 import numpy as np
 
-from deap_neat.compiling import memory
 from deap_neat.compiling.arrays.layout import SINGLE
-from deap_neat.compiling.memory import WORD, Address
 from deap_neat.compiling.scalars.kinds import BOOL, FLOAT, INT
+from deap_neat.kernels import memory
 from deap_neat.kernels.jit import helper, kernel
+from deap_neat.kernels.memory import WORD, Address
 
 FLOAT32 = FLOAT | SINGLE
 _FLOAT32_BYTES = 4

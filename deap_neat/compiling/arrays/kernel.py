@@ -10,13 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from deap_neat.compiling import cpython, memory
 from deap_neat.compiling.arrays.elements import bytes_of, convert, in_every_lane
 from deap_neat.compiling.arrays.layout import ARRAY, SINGLE, is_fusable, lines_up, size_of
 from deap_neat.compiling.arrays.operands import PART, operand_of
-from deap_neat.compiling.cpython import NULL, Object, item
 from deap_neat.compiling.known_objects import KNOWN
-from deap_neat.compiling.memory import WORD, Address, record_at, table_at
 from deap_neat.compiling.scalars import boxing
 from deap_neat.compiling.scalars.kinds import FLOAT, INT
 from deap_neat.evaluation.machine import inner_loop
@@ -24,7 +21,10 @@ from deap_neat.evaluation.machine.decoding import decode, point
 from deap_neat.evaluation.machine.inner_loop import END, LABEL, STEP_WORDS
 from deap_neat.evaluation.machine.instructions import CONSTANT, INSTRUCTION
 from deap_neat.evaluation.machine.vector import BLOCK_BYTES
+from deap_neat.kernels import cpython, memory
+from deap_neat.kernels.cpython import NULL, Object, item
 from deap_neat.kernels.jit import Array, helper
+from deap_neat.kernels.memory import WORD, Address, record_at, table_at
 
 #: A function of a tree's arguments. It returns NotImplemented, having done nothing, unless they
 #: have the operands that it was made for, their arrays line up, and numpy's errors are harmless.

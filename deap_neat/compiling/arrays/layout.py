@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from deap_neat.compiling import cpython
-from deap_neat.compiling.cpython import Object, item
-from deap_neat.compiling.memory import opaque, record_at
 from deap_neat.compiling.scalars.kinds import BOOL, FLOAT, INT, UNKNOWN
+from deap_neat.kernels import cpython
+from deap_neat.kernels.cpython import Object, item
 from deap_neat.kernels.jit import helper
+from deap_neat.kernels.memory import opaque, record_at
 
 _HEAD = "head", f"S{object.__basicsize__}"
 # numpy's PyArrayObject, which is part of its stable C interface.

@@ -9,15 +9,16 @@ argument that has the result's shape, and then each argument's operand.
 
 from typing import Any
 
-from deap_neat.compiling import cpython, memory, nodes
+from deap_neat.compiling import nodes
 from deap_neat.compiling.arrays import layout
 from deap_neat.compiling.arrays.layout import ARRAY
-from deap_neat.compiling.cpython import NULL, Object, item
 from deap_neat.compiling.known_objects import KNOWN, KNOWN_ADDRESS
-from deap_neat.compiling.memory import WORD, Address, record_at, set_word
 from deap_neat.compiling.scalars import boxing
 from deap_neat.compiling.scalars.kinds import NUMPY
+from deap_neat.kernels import cpython, memory
+from deap_neat.kernels.cpython import NULL, Object, item
 from deap_neat.kernels.jit import helper
+from deap_neat.kernels.memory import WORD, Address, record_at, set_word
 
 Operand = int
 

@@ -5,22 +5,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from deap_neat.compiling import cpython, memory
 from deap_neat.compiling.arrays import kernel, operands
 from deap_neat.compiling.arrays.elements import FLOAT32
 from deap_neat.compiling.arrays.kernel import HEADER, INPUT, RESULT
 from deap_neat.compiling.arrays.operands import FULL, PART, UNREAD
 from deap_neat.compiling.arrays.variants import CHOICE, Variants
-from deap_neat.compiling.cpython import NULL, Object
 from deap_neat.compiling.known_objects import KNOWN_ADDRESS
-from deap_neat.compiling.memory import Address, record_at
 from deap_neat.compiling.scalars.kinds import FLOAT
 from deap_neat.evaluation.machine import inner_loop
 from deap_neat.evaluation.machine.instructions import INSTRUCTION, UNUSED, opcodes
 from deap_neat.evaluation.machine.lowering import RecipeTable, Room, lower_one
 from deap_neat.evaluation.machine.programs import START, STOP, Programs
+from deap_neat.kernels import cpython, memory
 from deap_neat.kernels.binding import bound
+from deap_neat.kernels.cpython import NULL, Object
 from deap_neat.kernels.jit import Array, Records, gil_kernel, helper
+from deap_neat.kernels.memory import Address, record_at
 from deap_neat.trees.forest import NODE
 
 _FIRST_CAPACITY = 1024  # rows, which is enough for most trees

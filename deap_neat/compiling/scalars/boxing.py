@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from deap_neat.compiling import cpython
-from deap_neat.compiling.cpython import NULL, NUMBER, Object
-from deap_neat.compiling.memory import Address, float_at, set_float, set_word, word_at
 from deap_neat.compiling.scalars.kinds import ARRAY, BOOL, EXACT_INTS, FLOAT, INT, NUMPY, UNKNOWN
 from deap_neat.compiling.scalars.operations import Value
+from deap_neat.kernels import cpython
+from deap_neat.kernels.cpython import NULL, NUMBER, Object
 from deap_neat.kernels.jit import helper
+from deap_neat.kernels.memory import Address, float_at, set_float, set_word, word_at
 
 
 @helper

@@ -10,17 +10,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from deap_neat.compiling import cpython, memory, nodes
-from deap_neat.compiling.cpython import NULL, Object, item
-from deap_neat.compiling.memory import WORD, Address, record_at, table_at
+from deap_neat.compiling import nodes
 from deap_neat.compiling.nodes import Node
 from deap_neat.compiling.scalars import kinds, machine, programs
 from deap_neat.compiling.scalars.handlers import END
 from deap_neat.compiling.scalars.kinds import VALUE_BYTES
 from deap_neat.compiling.scalars.operations import Value, opcode
 from deap_neat.compiling.scalars.programs import HEADER, N_OPERANDS, NO_KINDS
+from deap_neat.kernels import cpython, memory
+from deap_neat.kernels.cpython import NULL, Object, item
 from deap_neat.kernels.hashing import combine
 from deap_neat.kernels.jit import Array, gil_kernel, helper
+from deap_neat.kernels.memory import WORD, Address, record_at, table_at
 
 MAX_VALUES = 2_000_000  # nested ADFs multiply their sizes
 

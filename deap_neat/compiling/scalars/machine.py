@@ -10,14 +10,14 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from deap_neat.compiling import cpython, memory
-from deap_neat.compiling.memory import STACK_BYTES, Address, likely, record_at
 from deap_neat.compiling.scalars import programs
 from deap_neat.compiling.scalars.handlers import ANY_KIND, END, HANDLERS, NEITHER, Action
 from deap_neat.compiling.scalars.kinds import UNKNOWN, VALUE_BYTES
 from deap_neat.compiling.scalars.operations import OPERATIONS, Value
 from deap_neat.compiling.scalars.programs import HEADER, INSTRUCTION, INSTRUCTION_BYTES
+from deap_neat.kernels import cpython, memory
 from deap_neat.kernels.jit import helper
+from deap_neat.kernels.memory import STACK_BYTES, Address, likely, record_at
 
 _WORD = cgutils.intp_t
 _VALUE = types.Tuple((types.float64, types.int64))

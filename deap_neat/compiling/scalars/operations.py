@@ -11,8 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from deap_neat.compiling import memory
-from deap_neat.compiling.memory import WORD, call_at, likely
 from deap_neat.compiling.scalars.kinds import (
     ARRAY,
     BOOL,
@@ -26,7 +24,9 @@ from deap_neat.compiling.scalars.kinds import (
     VALUE_ERROR,
     ZERO_DIVISION,
 )
+from deap_neat.kernels import memory
 from deap_neat.kernels.jit import helper, kernel
+from deap_neat.kernels.memory import WORD, call_at, likely
 
 Value = tuple[float, int]
 Operation = Callable[..., Value]

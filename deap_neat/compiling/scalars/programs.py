@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from deap_neat.compiling.memory import Address, record_at
 from deap_neat.compiling.scalars.kinds import VALUE, VALUE_BYTES
 from deap_neat.compiling.scalars.operations import Value
 from deap_neat.kernels.jit import helper
+from deap_neat.kernels.memory import Address, record_at
 
 HEADER = np.dtype(
     [

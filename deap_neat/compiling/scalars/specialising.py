@@ -6,9 +6,6 @@ may have. Of an unknown value, only the bit UNKNOWN counts.
 
 import numpy as np
 
-from deap_neat.compiling import cpython, memory
-from deap_neat.compiling.cpython import Object
-from deap_neat.compiling.memory import WORD, Address, record_at, set_word, word_at
 from deap_neat.compiling.scalars import programs
 from deap_neat.compiling.scalars.handlers import ANY_KIND, JOINED, NEITHER, NO_HANDLER, SINGLE, A, B
 from deap_neat.compiling.scalars.kinds import (
@@ -21,7 +18,10 @@ from deap_neat.compiling.scalars.kinds import (
     VALUE_BYTES,
 )
 from deap_neat.compiling.scalars.operations import OPERATIONS
+from deap_neat.kernels import cpython, memory
+from deap_neat.kernels.cpython import Object
 from deap_neat.kernels.jit import gil_kernel, helper
+from deap_neat.kernels.memory import WORD, Address, record_at, set_word, word_at
 
 Kinds = tuple[int, int]
 

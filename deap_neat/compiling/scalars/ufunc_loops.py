@@ -5,10 +5,10 @@ import functools
 
 import numpy as np
 
-from deap_neat.compiling.memory import Address
 from deap_neat.compiling.scalars.kinds import FLOAT, INT, NUMPY, UNKNOWN
 from deap_neat.compiling.scalars.operations import UFUNC
 from deap_neat.kernels.jit import Array
+from deap_neat.kernels.memory import Address
 
 # These never overflow or underflow, so a result of zero is no reason for numpy to report one.
 _IN_RANGE = (

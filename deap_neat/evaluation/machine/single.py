@@ -19,9 +19,9 @@ from deap_neat.evaluation.machine.summary import Summary, metric_of
 from deap_neat.evaluation.machine.tail import Tail
 from deap_neat.evaluation.machine.tiles import Task, Workspace, run_tiles
 from deap_neat.evaluation.scaling import NO_TARGETS, Lines, Targets, fit_program, needs_pivots
+from deap_neat.kernels import cpython
 from deap_neat.kernels.binding import bound
 from deap_neat.kernels.jit import Array, Records, gil_kernel, kernel
-from deap_neat.trees import lists
 from deap_neat.trees.constants import Plain, read_constant
 from deap_neat.trees.forest import NODE, fill_levels
 from deap_neat.trees.packing import Encode, has_several_trees
@@ -138,7 +138,7 @@ def _read(
             n_constants += 1
     for i in range(0 if are_plain else size):
         node = bench.nodes[np.uint64(i)]
-        if packed.holds_value[np.uint64(node.code)] and lists.append(holders, node.value):
+        if packed.holds_value[np.uint64(node.code)] and cpython.append(holders, node.value):
             return OUT_OF_MEMORY, 0, 0
     return DONE, size, depth
 

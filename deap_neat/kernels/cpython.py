@@ -11,9 +11,9 @@ from typing import Any
 
 from numba import types
 
-from deap_neat.compiling.memory import WORD, Address, word_at
 from deap_neat.kernels.c_function import c_function
 from deap_neat.kernels.jit import helper
+from deap_neat.kernels.memory import WORD, Address, word_at
 
 Object = int
 NULL = 0
@@ -21,10 +21,12 @@ NULL = 0
 _BYTES_DATA = bytes.__basicsize__ - 1  # which counts the closing zero
 _TUPLE_ITEMS = tuple.__basicsize__
 _SIZE = object.__basicsize__  # a tuple, a list and a bytes object all start with their length
+_LIST_ITEMS = _SIZE + WORD  # where a list holds the address of its items
 _TYPE = object.__basicsize__ - WORD
 #: Where a float, a numpy.float64 and a numpy.int64 hold their number.
 NUMBER = object.__basicsize__
 _FASTCALL_WITH_KEYWORDS = 0x82
+_LIST_SUBCLASS = 1 << 25  # among the flags of a class
 
 
 def _function(name: str, n_arguments: int, result: Any = types.intp) -> Any:
@@ -36,17 +38,20 @@ discard = _function("Py_DecRef", 1, types.void)
 #: Borrowed. NULL without an exception if the key is missing.
 dict_item = _function("PyDict_GetItemWithError", 2)
 attribute = _function("PyObject_GetAttr", 2)
+pending_error = _function("PyErr_Occurred", 0)  # borrowed; NULL if there is none
 clear_error = _function("PyErr_Clear", 0, types.void)
 no_memory = _function("PyErr_NoMemory", 0)
 vectorcall = _function("PyObject_Vectorcall", 4)  # function, arguments, their number, keywords
 new_int = _function("PyLong_FromLongLong", 1)
 int_value = _function("PyLong_AsLongLongAndOverflow", 2)
+unsigned_value = _function("PyLong_AsUnsignedLongLong", 1, types.uint64)
+float_value = _function("PyFloat_AsDouble", 1, types.float64)
+_flags_of = _function("PyType_GetFlags", 1, types.ulong)
 _as_word = _function("PyLong_AsLongLong", 1)
 new_bytes = _function("PyBytes_FromStringAndSize", 2)  # their address, their number
 subscript = _function("PyObject_GetItem", 2)
 append = _function("PyList_Append", 2, types.intc)  # 0 if it succeeds
 new_list = _function("PyList_New", 1)
-list_item = _function("PyList_GetItem", 2)  # borrowed
 new_instance = _function("PyType_GenericAlloc", 2)
 new_float = types.ExternalFunction("PyFloat_FromDouble", types.intp(types.float64))
 release_gil = _function("PyEval_SaveThread", 0)
@@ -57,6 +62,11 @@ acquire_gil = _function("PyEval_RestoreThread", 1, types.void)
 def type_of(thing: Object) -> Object:
     """Borrowed."""
     return word_at(thing + _TYPE)  # type: ignore[no-any-return]
+
+
+@helper
+def is_list(thing: Object) -> bool:
+    return bool(_flags_of(type_of(thing)) & _LIST_SUBCLASS)
 
 
 @helper
@@ -79,6 +89,12 @@ def items_of(tuple_: Object) -> Address:
 def item(items: Address, index: int) -> Object:
     """Borrowed, from an array of objects."""
     return word_at(items + index * WORD)  # type: ignore[no-any-return]
+
+
+@helper
+def list_item(list_: Object, index: int) -> Object:
+    """Borrowed. The index is not checked."""
+    return item(word_at(list_ + _LIST_ITEMS), index)
 
 
 @helper
