@@ -148,10 +148,9 @@ def fill_spans(nodes: Records, start: int, stop: int) -> int:
         arity = nodes[np.uint64(i)].arity
         if not 0 <= arity <= stop - top:
             return -1
-        top += arity - 1  # the node's last argument, whose end is the node's; or a new place
-        end = max(nodes[np.uint64(top)].level * (arity > 0), i + 1 - start)
-        nodes[np.uint64(top)].level = end
-        nodes[np.uint64(i)].span = end + start - i
+        nodes[np.uint64(top - 1)].level = i + 1 - start  # kept only for a leaf; this saves a branch
+        top += arity - 1  # the node's last argument, whose end is the node's; or the leaf itself
+        nodes[np.uint64(i)].span = nodes[np.uint64(top)].level + start - i
     return stop - top
 
 
@@ -159,20 +158,21 @@ def fill_spans(nodes: Records, start: int, stop: int) -> int:
 def fill_levels(nodes: Records, start: int, stop: int) -> int:
     """Returns the depth.
 
-    A node hands its level to the node after its subtree, unless an ancestor that ends at the same
-    place has. A node that was handed none is the first child of the node before it.
+    A node's level is one more than that of the node before it, less the subtrees that end between
+    the two. Until a node is reached, its `level` field counts those.
     """
     for i in range(start, stop):
         nodes[np.uint64(i)].level = 0
+    for i in range(start, stop):
+        after = i + nodes[np.uint64(i)].span
+        nodes[np.uint64(min(after, stop - 1))].level += after < stop
     depth = 0
     level = 0
     for i in range(start, stop):
         node = nodes[np.uint64(i)]
-        level = node.level if node.level else level + 1
+        level += 1 - node.level
         node.level = level
         depth = max(depth, level)
-        after = nodes[np.uint64(i + node.span if i + node.span < stop else i)]
-        after.level = after.level if after.level else level
     return depth
 
 
