@@ -123,7 +123,7 @@ class Run(abc.ABC):
         if not (self.reuses_costs or self.local_searches):
             self.score(offspring, pending)
             return
-        firsts = (population.forest + offspring.forest).first_copies()[n + pending]
+        firsts = population.forest.first_copies(offspring.forest)[n + pending]
         new = pending[firsts == n + pending]
         if self.reuses_costs:
             self.score(offspring, new)

@@ -76,7 +76,7 @@ def breed(
     known = parents.take(np.union1d(matings.first, matings.second[is_crossover]))
     places = len(known) + np.arange(len(children))
     for _ in range(crossover.n_retries):
-        is_repeat = (known + children).first_copies()[places] != places
+        is_repeat = known.first_copies(children)[places] != places
         again = np.flatnonzero(is_repeat & is_crossover)
         children = children.with_replaced(again, breed_once(matings.take(again), 0.0))
     return children

@@ -14,6 +14,7 @@ from deap_neat.kernels.allocator import collection_paused, expect_large_buffers
 from deap_neat.neat import pareto
 from deap_neat.toolbox import archives, fitness, individuals, populations
 from deap_neat.toolbox.archives import Archive
+from deap_neat.toolbox.individuals import Species
 from deap_neat.toolbox.interrupts import uninterrupted
 from deap_neat.toolbox.populations import ListedPopulation
 from deap_neat.toolbox.register import copy_of, install_crossover, replaced_operators
@@ -262,9 +263,16 @@ def _unwrapped(function: Any) -> Any:
 
 
 def _store_standing(members: list[Individual], population: Population) -> None:
-    """Put what the toolbox's operators would have on the members of a packed population."""
+    """Put what the toolbox's operators would have on the members of a packed population.
+
+    One pass does it all, since a large population's objects do not stay in the CPU's caches.
+    """
     is_parent = (population.origins < len(members)) & is_first_occurrence(population.origins)
-    populations.store_species(members, population, ~is_parent)
-    individuals.set_each(members, "shared_fitness", population.shared.tolist())
+    columns = is_parent.tolist(), population.species.tolist(), population.shared.tolist()
+    for member, has_species, species, shared in zip(members, *columns, strict=True):
+        if not has_species:
+            member.species = Species(species)
+        member.next_species = population.next_species
+        member.shared_fitness = shared
     if population.depth_limit:
         individuals.set_each(members, "depth_limit", itertools.repeat(population.depth_limit))

@@ -16,6 +16,9 @@ _WELL_FORMED = -1
 
 #: What keeps the node objects of a forest of addresses alive; None in a forest of constants.
 Owners = tuple[object, ...] | None
+#: The words of two forests, and the offsets that their individuals would have in their sum. Kernels
+#: read them in place, since copying a large population costs as much as what they do with it.
+_Pair = tuple[Array, Array, Array]
 
 
 @dataclass(slots=True)
@@ -58,35 +61,42 @@ class Forest:
     def __add__(self, other: "Forest") -> "Forest":
         if not len(other) or not len(self):
             return self if len(self) else other
+        owners = self._joint_owners(other)
+        own_words, other_words, offsets = self._paired(other)
+        words = np.concatenate((own_words, other_words))
+        depths = np.concatenate((self.depths, other.depths))
+        return Forest(words.view(NODE), offsets, depths, self.n_trees, owners)
+
+    def _paired(self, other: "Forest | None" = None) -> _Pair:
+        words = self.nodes.view(np.int64)
+        if other is None or not len(other):
+            return words, words, self.offsets
         if (self.owners is None) != (other.owners is None):
             raise TypeError("a forest of addresses cannot join a forest of constants")
         if self.n_trees != other.n_trees:
             raise ValueError(
                 f"every individual must have as many trees as the first: {self.n_trees}"
             )
-        words = np.concatenate((self.nodes.view(np.int64), other.nodes.view(np.int64)))
         offsets = np.concatenate((self.offsets, other.offsets[1:] + len(self.nodes)))
-        depths = np.concatenate((self.depths, other.depths))
-        return Forest(words.view(NODE), offsets, depths, self.n_trees, self._joint_owners(other))
+        return words, other.nodes.view(np.int64), offsets
 
     def _joint_owners(self, other: "Forest") -> Owners:
         if self.owners is None or other.owners is None:
-            return None
+            return self.owners
         return tuple({id(owner): owner for owner in self.owners + other.owners}.values())
 
     def take(self, indices: Array) -> "Forest":
         """A copy of the chosen individuals."""
-        starts = self.offsets[:-1][indices]
-        offsets = offsets_of(self.offsets[1:][indices] - starts)
-        words = np.empty(offsets[-1] * _WORDS, np.int64)
-        _gather(self.nodes.view(np.int64), starts, offsets, words)
-        return Forest(words.view(NODE), offsets, self.depths[indices], self.n_trees, self.owners)
+        nodes, offsets = _gathered(self._paired(), indices)
+        return Forest(nodes, offsets, self.depths[indices], self.n_trees, self.owners)
 
     def with_replaced(self, indices: Array, replacements: "Forest") -> "Forest":
         """A copy, with other individuals in the place of the chosen ones."""
         sources = np.arange(len(self))
         sources[indices] = len(self) + np.arange(len(indices))
-        return (self + replacements).take(sources)
+        nodes, offsets = _gathered(self._paired(replacements), sources)
+        depths = np.concatenate((self.depths, replacements.depths))[sources]
+        return Forest(nodes, offsets, depths, self.n_trees, self._joint_owners(replacements))
 
     def equals(self, other: "Forest", indices: Array) -> Array:
         """Whether each individual equals its counterpart in `other.take(indices)`."""
@@ -109,13 +119,24 @@ class Forest:
             return self, places
         return self.take(np.flatnonzero(is_first)), (np.cumsum(is_first) - 1)[firsts]
 
-    def first_copies(self, *, shape_only: bool = False) -> Array:
-        """For each individual, the index of the first one equal to it."""
-        table = np.empty(table_size(len(self)), np.int64)
-        hashes = np.empty(len(self), np.int64)
-        firsts = np.empty(len(self), np.int64)
-        _first_copies(self.nodes.view(np.int64), self.offsets, shape_only, table, hashes, firsts)
+    def first_copies(self, more: "Forest | None" = None, *, shape_only: bool = False) -> Array:
+        """For each individual, here and then in `more`, the index of the first one equal to it."""
+        n = len(self) + len(more or ())
+        table = np.empty(table_size(n), np.int64)
+        hashes = np.empty(n, np.int64)
+        firsts = np.empty(n, np.int64)
+        _first_copies(self._paired(more), shape_only, table, hashes, firsts)
         return firsts
+
+
+def _gathered(pair: _Pair, indices: Array) -> tuple[Array, Array]:
+    """The nodes and offsets of a copy of the chosen individuals."""
+    *_, all_offsets = pair
+    starts = all_offsets[:-1][indices]
+    offsets = offsets_of(all_offsets[1:][indices] - starts)
+    words = np.empty(offsets[-1] * _WORDS, np.int64)
+    _gather(pair, starts, offsets, words)
+    return words.view(NODE), offsets
 
 
 def offsets_of(sizes: Array) -> Array:
@@ -186,10 +207,21 @@ def _measure(nodes: Records, offsets: Array, n_trees: int, depths: Array) -> int
     return _WELL_FORMED
 
 
+@helper
+def _locate(pair: _Pair, offset: int) -> tuple[Array, int]:
+    """The array that has the words of the node at an offset, and where they start in it."""
+    words, more_words, _ = pair
+    start = offset * _WORDS
+    if start >= len(words):
+        start -= len(words)
+        words = more_words
+    return words, start
+
+
 @kernel
-def _gather(words: Array, starts: Array, offsets: Array, out: Array) -> None:
+def _gather(pair: _Pair, starts: Array, offsets: Array, out: Array) -> None:
     for i in range(len(starts)):
-        source = starts[i] * _WORDS
+        words, source = _locate(pair, starts[i])
         target = offsets[i] * _WORDS
         for k in range((offsets[i + 1] - offsets[i]) * _WORDS):
             out[np.uint64(target + k)] = words[np.uint64(source + k)]
@@ -210,40 +242,43 @@ def _compare(nodes: Records, offsets: Array, others: Records, starts: Array, sam
 
 
 @helper
-def _hash(words: Array, start: int, length: int, shape_only: bool) -> int:
-    key = length
-    for k in range(start, start + length, _WORDS):
+def _hash(pair: _Pair, offset: int, size: int, shape_only: bool) -> int:
+    words, start = _locate(pair, offset)
+    key = size
+    for k in range(start, start + size * _WORDS, _WORDS):
         label = words[np.uint64(k + _CODE_WORD)] + 31 * words[np.uint64(k + _VALUE_WORD)]
         key = combine(key, words[np.uint64(k + _SHAPE_WORD)] if shape_only else label)
     return mix(key)
 
 
 @helper
-def _are_equal(words: Array, start: int, other_start: int, length: int, shape_only: bool) -> bool:
+def _are_equal(pair: _Pair, offset: int, other_offset: int, size: int, shape_only: bool) -> bool:
+    words, start = _locate(pair, offset)
+    other_words, other_start = _locate(pair, other_offset)
     difference = 0
-    for k in range(_SHAPE_WORD if shape_only else 0, length, _WORDS if shape_only else 1):
-        difference |= words[np.uint64(start + k)] ^ words[np.uint64(other_start + k)]
+    for k in range(_SHAPE_WORD if shape_only else 0, size * _WORDS, _WORDS if shape_only else 1):
+        difference |= words[np.uint64(start + k)] ^ other_words[np.uint64(other_start + k)]
     return difference == 0
 
 
 @kernel
 def _first_copies(
-    words: Array, offsets: Array, shape_only: bool, table: Array, hashes: Array, firsts: Array
+    pair: _Pair, shape_only: bool, table: Array, hashes: Array, firsts: Array
 ) -> None:
     """`table` is a hash table of individuals, with linear probing, and -1 for an empty place."""
+    _, _, offsets = pair
     for place in range(len(table)):
         table[place] = -1
     for i in range(len(firsts)):
         size = offsets[i + 1] - offsets[i]
-        start = offsets[i] * _WORDS
-        hashes[i] = _hash(words, start, size * _WORDS, shape_only)
+        hashes[i] = _hash(pair, offsets[i], size, shape_only)
         place = hashes[i] & (len(table) - 1)
         while table[place] >= 0:
             j = table[place]
             if (
                 hashes[j] == hashes[i]
                 and offsets[j + 1] - offsets[j] == size
-                and _are_equal(words, start, offsets[j] * _WORDS, size * _WORDS, shape_only)
+                and _are_equal(pair, offsets[i], offsets[j], size, shape_only)
             ):
                 break
             place = (place + 1) & (len(table) - 1)
