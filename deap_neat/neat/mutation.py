@@ -24,7 +24,7 @@ class Grammar(NamedTuple):
 
     n_stages: int
     first_stages: Array
-    leaf_odds: Array  # for each stage: the probability that stage 0's rule applies in its place
+    p_leaf: Array  # for each stage: the probability that stage 0's rule applies in its place
     choices: Array
     choice_offsets: Array
     largest: int  # no tree has more nodes
@@ -39,14 +39,14 @@ def new_grammar(
     vocabulary: Vocabulary,
     rules: list[list[int]],
     first_stages: list[int],
-    leaf_odds: list[float],
+    p_leaf: list[float],
     depth: int,
 ) -> Grammar:
     """A grammar for trees of at most `depth` levels."""
     return Grammar(
-        n_stages=len(leaf_odds),
+        n_stages=len(p_leaf),
         first_stages=np.array(first_stages, np.int64),
-        leaf_odds=np.array(leaf_odds, float),
+        p_leaf=np.array(p_leaf, float),
         choices=np.array([code for rule in rules for code in rule], np.int64),
         choice_offsets=offsets_of(np.array([len(rule) for rule in rules])),
         largest=largest_tree(vocabulary, depth),
@@ -96,7 +96,7 @@ def grow(stream: Array, grammar: Grammar, type_: int, pending: Array, out: Recor
         n_pending -= 1
         rule = pending[n_pending]
         stage = rule % grammar.n_stages
-        if grammar.leaf_odds[stage] and uniform(stream) < grammar.leaf_odds[stage]:
+        if grammar.p_leaf[stage] and uniform(stream) < grammar.p_leaf[stage]:
             rule -= stage
         start = grammar.choice_offsets[rule]
         n_choices = grammar.choice_offsets[rule + 1] - start

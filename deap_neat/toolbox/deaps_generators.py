@@ -45,14 +45,14 @@ def _grammar(
     if not 0 <= low <= high <= _MAX_HEIGHT or largest_tree(vocabulary, high + 1) > _MAX_NODES:
         return None
     is_deepest = []
-    leaf_odds = []
+    p_leaf = []
     first_stages = []
     for ends_early in methods:
         for height in range(low, high + 1):
             for level in range(height, -1, -1):
                 is_deepest.append(level == height)
-                leaf_odds.append(terminal_ratio if ends_early and low <= level < height else 0.0)
-            first_stages.append(len(leaf_odds) - 1)
+                p_leaf.append(terminal_ratio if ends_early and low <= level < height else 0.0)
+            first_stages.append(len(p_leaf) - 1)
     rules = []
     for codes in vocabulary.choices:
         terminals = [code for code in codes if not vocabulary.arities[code]]
@@ -60,4 +60,4 @@ def _grammar(
         if not terminals or not functions:
             return None  # DEAP's generator may raise an error, which is for the user to see
         rules += [terminals if deepest else functions for deepest in is_deepest]
-    return new_grammar(vocabulary, rules, first_stages, leaf_odds, high + 1)
+    return new_grammar(vocabulary, rules, first_stages, p_leaf, high + 1)
