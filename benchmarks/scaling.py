@@ -3,6 +3,7 @@
 import os
 import random
 import signal
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -98,16 +99,21 @@ def waiting():
                     seconds(subprocess.run, command, env=env, capture_output=True, check=True),
                 )
     gates = gate_pset(30)
-    evaluator, trees = (
-        dn.BitSlicedEvaluator(gates, dn.problems.even_parity(30)),
-        random_trees(gates, 2000),
-    )
+    evaluator = dn.BitSlicedEvaluator(gates, dn.problems.even_parity(30))
+    trees = random_trees(gates, 2000)
+    delays = [interrupt_delay(evaluator, trees) for _ in range(5)]
+    row("From Ctrl-C to the end of an evaluation on 30 inputs", statistics.median(delays))
+
+
+def interrupt_delay(evaluator, trees):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     threading.Timer(1, os.kill, [os.getpid(), signal.SIGINT]).start()
-    start = time.perf_counter()
+    due = time.perf_counter() + 1
     try:
         evaluator.evaluate_many(trees)
     except KeyboardInterrupt:
-        row("From Ctrl-C to the end of an evaluation on 30 inputs", time.perf_counter() - start - 1)
+        return time.perf_counter() - due
+    raise RuntimeError("the evaluation ended before it was interrupted")
 
 
 if __name__ == "__main__":
