@@ -89,6 +89,8 @@ def test_single_calls_agree_with_a_batch(name):
     population = population_for(evaluator, 100)
     n_short = sum(map(bool, map(scorer_of(evaluator).score_one, population)))
     assert n_short > 20 if "scaled" in name else n_short == 100
+    short_predictions = map(scorer_of(evaluator).predict_one, population)
+    assert sum(each is not None for each in short_predictions) >= n_short
     fitnesses = list(map(evaluator, population))
     assert fitnesses == evaluator.evaluate_many(population)
     assert {type(value) for fitness in fitnesses for value in fitness} == {float}

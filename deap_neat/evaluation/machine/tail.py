@@ -38,6 +38,11 @@ class Tail(Recipe):
         """A number that `run` is given for each program."""
         return self.emit("parameter", value=index)
 
+    @property
+    def n_parameters(self) -> int:
+        indices = (step.value for step in self.steps.values() if step.op == "parameter")
+        return 1 + int(max(indices, default=-1))
+
     @functools.cached_property
     def code(self) -> Array:
         """The instructions. The tail must not change once they have been read."""

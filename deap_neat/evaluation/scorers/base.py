@@ -296,9 +296,15 @@ class Scorer(abc.ABC):
 
     def predict_one(self, individual: Individual) -> Array | None:
         """Likewise for `predict` on the scorer's own cases."""
+        return self._predict_one(individual, None)
+
+    def _predict_one(self, individual: Individual, parameters: Array | None) -> Array | None:
+        """`parameters` are for the tail of the plan, if it has any."""
         runner = self._take_runner(predicts=True)
         if runner is None:
             return None
+        if parameters is not None:
+            runner.parameters[:] = parameters
         outcome = runner.run(individual, self.encode)
         predictions = self._as_predictions(runner.stores) if outcome else None
         self._idle_runners[True] = runner
