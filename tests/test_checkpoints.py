@@ -22,6 +22,7 @@ from support import (
     gate_pset,
     neat_toolbox,
     parse,
+    python,
     seeds,
     trees,
 )
@@ -324,6 +325,33 @@ def test_a_second_run_on_a_path_is_refused_at_its_start(tmp_path):
 
     assert len(resume(path, 2, lambda tree: (len(tree),), callback=start_another)[1]) == 3
     assert not calls
+
+
+def test_the_folder_is_made_and_holds_only_the_checkpoint(tmp_path):
+    resume(tmp_path / "new" / "run", 2, lambda tree: (len(tree),))
+    assert [path.name for path in (tmp_path / "new").iterdir()] == ["run"]
+
+
+WATCHING_HOOKS = """
+import sys
+hooks = []
+sys.addaudithook = hooks.append
+import deap_neat as dn
+from deap import base, creator, gp
+creator.create("Error", base.Fitness, weights=(-1.0,))
+creator.create("Tree", gp.PrimitiveTree, fitness=creator.Error)
+pset = dn.primitives.koza_set(1)
+toolbox = base.Toolbox()
+toolbox.register("evaluate", lambda tree: (len(tree),))
+dn.register(toolbox, pset)
+population = [creator.Tree(dn.genNeat(pset)) for _ in range(9)]
+dn.eaNeat(population, toolbox, 0.7, 0.3, 0, verbose=False, checkpoint=sys.argv[1])
+print(hooks)
+"""
+
+
+def test_a_checkpoint_leaves_no_audit_hook_to_slow_the_process(tmp_path):
+    assert python("-c", WATCHING_HOOKS, tmp_path / "run").stdout.strip() == "[]"
 
 
 def test_statistics_may_change_between_resumptions(tmp_path, capsys):

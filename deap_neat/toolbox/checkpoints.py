@@ -10,8 +10,8 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
-import filelock
 import numpy as np
+import portalocker
 from deap import tools
 
 from deap_neat.json_files import documents, migrations, values
@@ -62,7 +62,8 @@ class Checkpoint:
         self._path = path
         self._evolutions = evolutions
         self._archive = archive
-        self._lock = filelock.FileLock(f"{os.path.realpath(path)}.lock", timeout=0)
+        # Not filelock, whose audit hook would slow every `id` and `deepcopy` in the process.
+        self._lock = portalocker.TemporaryFileLock(f"{os.path.realpath(path)}.lock", timeout=0)
         self._due = 0.0
         # A callback may change the toolbox; the same call again starts with it as it is now.
         first = evolutions[0]
@@ -90,15 +91,14 @@ class Checkpoint:
         return first.run_of(first.toolbox)
 
     def __enter__(self) -> Self:
+        os.makedirs(os.path.dirname(self._lock.filename), exist_ok=True)
         try:
             self._lock.acquire()
-        except filelock.Timeout:
+        except portalocker.AlreadyLocked:
             raise documents.refusal(self._path, "another run is using it") from None
         return self
 
     def __exit__(self, *_: object) -> None:
-        with contextlib.suppress(OSError):  # Windows removes the file on release
-            os.remove(self._lock.lock_file)
         self._lock.release()
 
     @contextlib.contextmanager
