@@ -83,12 +83,12 @@ class Runner:
         self._reader = Workbench(_read, [packed], vocabulary.code_of, vocabulary.scopes)
         n_inputs = len(columns.inputs)
         room = lowering.Room.of(table, n_trees, n_inputs, len(plan.tail.results), CAPACITY)
-        #: The tail's, as one row for the caller to fill in.
+        #: 1 x the tail's parameters. The caller fills them in before `run`.
         self.parameters = np.zeros((1, plan.tail.n_parameters))
         task = Task.of(1, plan.tail, columns, self.parameters)
         workspace = Workspace.of(task, n_inputs + CAPACITY, CAPACITY, 0, columns.tile_bytes)
         averages = np.empty(len(plan.tail.totals))
-        #: Under linear scaling, those of the latest individual.
+        #: Under linear scaling, the least-squares lines of the latest individual.
         self.lines = Lines.empty(1, plan.targets)
         finish = _Finish(plan.summary, plan.targets, averages, self.lines)
         fixed = packed, table, room, np.zeros(1, np.int64), task, workspace, finish

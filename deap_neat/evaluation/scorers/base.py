@@ -299,7 +299,7 @@ class Scorer(abc.ABC):
         return self._predict_one(individual, None)
 
     def _predict_one(self, individual: Individual, parameters: Array | None) -> Array | None:
-        """`parameters` are for the tail of the plan, if it has any."""
+        """`predict_one`, given the values of the tail's parameters if it has any."""
         runner = self._take_runner(predicts=True)
         if runner is None:
             return None
