@@ -60,6 +60,8 @@ EVALUATORS = {
     "r2 of two outputs": lambda: numeric(X * [1, 5], metric="r2", **SHAPES),
     "scaled": lambda: numeric(X[:, 0] * X[:, 1], linear_scaling=True, sample_weight=abs(X[:, 1])),
     "scaled r2 of two outputs": lambda: numeric(X, metric="r2", linear_scaling=True),
+    "scaled mae": lambda: numeric(X[:, 0] * X[:, 1], linear_scaling=True, metric="mae"),
+    "scaled float32": lambda: numeric(linear_scaling=True, dtype=np.float32),
     "three classes": lambda: numeric(np.arange(50) % 3, metric="accuracy"),
     "hits": lambda: dn.BitSlicedEvaluator(
         gate_pset(6), dn.problems.multiplexer(2), metric="hits", check_direction=False
@@ -87,10 +89,8 @@ def test_single_calls_agree_with_a_batch(name):
     random.seed(0)
     evaluator = EVALUATORS[name]()
     population = population_for(evaluator, 100)
-    n_short = sum(map(bool, map(scorer_of(evaluator).score_one, population)))
-    assert n_short > 20 if "scaled" in name else n_short == 100
-    short_predictions = map(scorer_of(evaluator).predict_one, population)
-    assert sum(each is not None for each in short_predictions) >= n_short
+    for short_way in scorer_of(evaluator).score_one, scorer_of(evaluator).predict_one:
+        assert all(short_way(individual) is not None for individual in population)
     fitnesses = list(map(evaluator, population))
     assert fitnesses == evaluator.evaluate_many(population)
     assert {type(value) for fitness in fitnesses for value in fitness} == {float}

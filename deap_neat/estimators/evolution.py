@@ -187,8 +187,8 @@ class Evolution(ScorerRun):
         trees = list(map(tokens_of, self.trees(forest)))
         if not self._options.linear_scaling:
             return trees
-        offsets, slopes, _ = self.scorer.lines(self.scorer.lower(forest))
-        lines = (np.hstack((offsets, slopes)).astype(float) * self.target_unit).tolist()
+        parameters = self.scorer.lines(self.scorer.lower(forest)).parameters
+        lines = (parameters * self.target_unit).tolist()
         return [["add", a, "mul", b, *tree] for (a, b), tree in zip(lines, trees, strict=True)]
 
     def prune(self) -> None:

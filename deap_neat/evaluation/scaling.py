@@ -29,20 +29,23 @@ NO_TARGETS = Targets(np.empty(0), np.empty(0), 0.0)
 
 
 class Lines(NamedTuple):
-    """Programs x outputs. `mse` is NaN where the moments do not give it accurately."""
+    """A line for each output of each program."""
 
-    offsets: Array
-    slopes: Array
-    mse: Array
+    parameters: Array  # for `scaled`: each program's offsets, and then its slopes
+    mse: Array  # programs x outputs; NaN where the moments do not give it accurately
 
     @classmethod
     def empty(cls, n_programs: int, targets: Targets) -> "Lines":
-        return cls(*np.empty((3, n_programs, len(targets.means))))
+        n_outputs = len(targets.means)
+        return cls(np.empty((n_programs, 2 * n_outputs)), np.empty((n_programs, n_outputs)))
 
     @property
-    def parameters(self) -> Array:
-        """For `scaled`."""
-        return np.hstack((self.offsets, self.slopes))
+    def offsets(self) -> Array:
+        return self.parameters[:, : self.mse.shape[1]]
+
+    @property
+    def slopes(self) -> Array:
+        return self.parameters[:, self.mse.shape[1] :]
 
 
 def scaled(tail: Tail, k: int) -> Ref:
@@ -62,11 +65,12 @@ def fit_lines(programs: Programs, moments: Callable[..., Array], targets: Target
     plain = moments(programs)
     shifted = plain
     cancel = np.empty(len(plain), bool)
-    _find_cancellations(plain, cancel)
+    pivots = np.empty((len(plain), len(targets.means)))
+    _find_cancellations(plain, cancel, pivots)
     if cancel.any():
         again = np.flatnonzero(cancel)
         shifted = plain.copy()
-        shifted[again] = moments(programs.take(again), plain[again, _MEAN::_N_MOMENTS].copy())
+        shifted[again] = moments(programs.take(again), pivots[again])
     lines = Lines.empty(len(plain), targets)
     _fit_lines(plain, shifted, targets, lines)
     return lines
@@ -90,6 +94,13 @@ def needs_pivots(moments: Array) -> bool:
 
 
 @helper
+def fill_pivots(moments: Array, pivots: Array) -> None:
+    """A program's pivots are its outputs' means."""
+    for k in range(len(pivots)):
+        pivots[k] = moments[_N_MOMENTS * k + _MEAN]
+
+
+@helper
 def fit_program(plain: Array, shifted: Array, targets: Targets, lines: Lines, program: int) -> None:
     """Fill in a program's row of `lines`. `shifted` are its moments around any pivots."""
     is_finite = True  # if not, its run has stopped early
@@ -109,15 +120,16 @@ def fit_program(plain: Array, shifted: Array, targets: Targets, lines: Lines, pr
         scale = targets.variances[k] + _CANCELLATION * targets.means[k] * targets.means[k]
         if not (is_constant or (_is_accurate(plain, k) and mse > _CANCELLATION * scale)):
             mse = math.nan
-        lines.offsets[program, k] = targets.means[k] - slope * mean
-        lines.slopes[program, k] = slope
+        lines.parameters[program, k] = targets.means[k] - slope * mean
+        lines.parameters[program, len(targets.means) + k] = slope
         lines.mse[program, k] = math.inf if math.isnan(slope) else mse
 
 
 @kernel
-def _find_cancellations(moments: Array, cancel: Array) -> None:
+def _find_cancellations(moments: Array, cancel: Array, pivots: Array) -> None:
     for program in range(len(cancel)):
         cancel[program] = needs_pivots(moments[program])
+        fill_pivots(moments[program], pivots[program])
 
 
 @kernel

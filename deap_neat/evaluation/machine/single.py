@@ -13,12 +13,11 @@ import numpy as np
 from deap_neat.evaluation.machine import lowering
 from deap_neat.evaluation.machine.columns import Columns
 from deap_neat.evaluation.machine.graphs import RecipeTable
-from deap_neat.evaluation.machine.interpreter import WORTH_A_THREAD, total_of
+from deap_neat.evaluation.machine.interpreter import WORTH_A_THREAD
+from deap_neat.evaluation.machine.passes import Fit, Pass, Scaling, find_lines, run_pass
 from deap_neat.evaluation.machine.programs import Schedule
 from deap_neat.evaluation.machine.summary import Summary, metric_of
 from deap_neat.evaluation.machine.tail import Tail
-from deap_neat.evaluation.machine.tiles import Task, Workspace, run_tiles
-from deap_neat.evaluation.scaling import NO_TARGETS, Lines, Targets, fit_program, needs_pivots
 from deap_neat.kernels import cpython
 from deap_neat.kernels.binding import bound
 from deap_neat.kernels.jit import Array, Records, gil_kernel, kernel
@@ -38,19 +37,9 @@ class Plan(NamedTuple):
     """How a tree's constants are read, and what becomes of its results."""
 
     plain: Plain
-    tail: Tail
+    tail: Tail  # with `scaling`, its parameters are the offsets and slopes of the lines
     summary: Summary
-    #: Under linear scaling, the tail's totals are moments, and the losses those of the best lines.
-    targets: Targets = NO_TARGETS
-
-
-class _Finish(NamedTuple):
-    """The kernel's part of a plan, and room for its steps."""
-
-    summary: Summary
-    targets: Targets
-    averages: Array  # the totals over the weight
-    lines: Lines
+    scaling: Scaling | None = None
 
 
 class _Packed(NamedTuple):
@@ -61,6 +50,18 @@ class _Packed(NamedTuple):
     holds_value: Array  # by code
     constants: Array  # of the nodes that hold a value, in order
     plain: Plain
+
+
+class _Setup(NamedTuple):
+    """All that the second call works on."""
+
+    packed: _Packed
+    table: RecipeTable
+    room: lowering.Room
+    destinations: Array  # for a schedule of one program
+    fit: Fit
+    final: Pass
+    summary: Summary
 
 
 class Runner:
@@ -83,22 +84,16 @@ class Runner:
         self._reader = Workbench(_read, [packed], vocabulary.code_of, vocabulary.scopes)
         n_inputs = len(columns.inputs)
         room = lowering.Room.of(table, n_trees, n_inputs, len(plan.tail.results), CAPACITY)
-        #: 1 x the tail's parameters. The caller fills them in before `run`.
-        self.parameters = np.zeros((1, plan.tail.n_parameters))
-        task = Task.of(1, plan.tail, columns, self.parameters)
-        workspace = Workspace.of(task, n_inputs + CAPACITY, CAPACITY, 0, columns.tile_bytes)
-        averages = np.empty(len(plan.tail.totals))
-        #: Under linear scaling, the least-squares lines of the latest individual.
-        self.lines = Lines.empty(1, plan.targets)
-        finish = _Finish(plan.summary, plan.targets, averages, self.lines)
-        fixed = packed, table, room, np.zeros(1, np.int64), task, workspace, finish
-        self._run = bound(_run, *fixed, n_integers=0)
+        final = Pass.of(plan.tail, columns, CAPACITY)
+        fit = Fit.of(plan.scaling, columns, CAPACITY, final)
+        setup = _Setup(packed, table, room, np.zeros(1, np.int64), fit, final, plan.summary)
+        self._run = bound(_run, setup, n_integers=0)
         #: 1 x stores x lanes, for the latest individual.
-        self.stores: Array = task.stores.view(columns.dtype)[..., : columns.n_lanes]
+        self.stores: Array = final.task.stores.view(columns.dtype)[..., : columns.n_lanes]
 
     def run(self, individual: Individual, encode: Encode) -> tuple[float, int, int, float] | None:
         """An individual's metric, size and depth, and its instructions executed per lane. None for
-        one that needs a batch: it is large, has the wrong number of trees, or must run again."""
+        one that needs a batch: it is large, or has the wrong number of trees."""
         trees = individual if has_several_trees(individual) else [individual]
         if len(trees) != self._n_trees:
             return None
@@ -148,39 +143,30 @@ def _read(
 
 
 @kernel
-def _run(
-    packed: _Packed,
-    table: RecipeTable,
-    room: lowering.Room,
-    destinations: Array,
-    task: Task,
-    workspace: Workspace,
-    finish: _Finish,
-) -> tuple[float, int]:
+def _run(setup: _Setup) -> tuple[float, int]:
     """The metric, and the work done in instructions x bytes; or _NEEDS_BATCH for the work."""
+    packed = setup.packed
     n_constants = 0
     for i in range(packed.offsets[-1]):
         node = packed.nodes[np.uint64(i)]
         node.value = packed.constants[np.uint64(n_constants)]  # only a holder's is ever read
         n_constants += packed.holds_value[np.uint64(node.code)]
-    fits, programs = lowering.lower_one(table, packed.nodes, packed.offsets, room)
+    fits, programs = lowering.lower_one(setup.table, packed.nodes, packed.offsets, setup.room)
+    task = setup.final.task
     if not fits or (programs.n_operations + len(task.tail)) * task.n_bytes >= WORTH_A_THREAD:
         return math.nan, _NEEDS_BATCH
-    task.totals.fill(0)
-    layout = workspace.layout[: task.origin + programs.n_slots]
-    in_use = Workspace(layout, workspace.steps, workspace.memory, workspace.tile_bytes)
-    nothing: Any = np.int64(0)  # a literal would have the kernel compiled once more
-    schedule = Schedule(programs, destinations, nothing)
-    executed = run_tiles(schedule, task, in_use, nothing, task.n_bytes, nothing, len(destinations))
-    losses = finish.averages
-    for k in range(len(losses)):
-        losses[k] = total_of(task.totals, task.is_float, 0, k) / finish.summary.weight
-    if len(finish.targets.means):
-        if needs_pivots(losses):
-            return math.nan, _NEEDS_BATCH
-        fit_program(losses, losses, finish.targets, finish.lines, 0)
-        losses = finish.lines.mse[0]
-        for loss in losses:
-            if math.isnan(loss):
-                return math.nan, _NEEDS_BATCH
-    return metric_of(finish.summary, losses), executed
+    no_places: Any = np.int64(0)  # a literal would have the kernel compiled once more
+    schedule = Schedule(programs, setup.destinations, no_places)
+    fit = setup.fit
+    executed = 0
+    if len(fit.targets.means):
+        executed += find_lines(schedule, fit, setup.summary.weight)
+        has_losses = fit.gives_losses
+        for loss in fit.lines.mse[0]:
+            has_losses &= not math.isnan(loss)
+        if has_losses:
+            return metric_of(setup.summary, fit.lines.mse[0]), executed
+        for k in range(setup.final.parameters.shape[1]):
+            setup.final.parameters[0, k] = fit.lines.parameters[0, k]
+    executed += run_pass(schedule, setup.final, setup.summary.weight)
+    return metric_of(setup.summary, setup.final.averages), executed

@@ -296,15 +296,9 @@ class Scorer(abc.ABC):
 
     def predict_one(self, individual: Individual) -> Array | None:
         """Likewise for `predict` on the scorer's own cases."""
-        return self._predict_one(individual, None)
-
-    def _predict_one(self, individual: Individual, parameters: Array | None) -> Array | None:
-        """`predict_one`, given the values of the tail's parameters if it has any."""
         runner = self._take_runner(predicts=True)
         if runner is None:
             return None
-        if parameters is not None:
-            runner.parameters[:] = parameters
         outcome = runner.run(individual, self.encode)
         predictions = self._as_predictions(runner.stores) if outcome else None
         self._idle_runners[True] = runner
@@ -335,7 +329,7 @@ class Scorer(abc.ABC):
         return plan and Runner(compiled.vocabulary, compiled.table, n_trees, self.columns, plan)
 
     def _plan(self, predicts: bool) -> Plan | None:
-        """How a runner scores or predicts; None if that takes more than one run of a program."""
+        """How a runner scores or predicts; None if every individual needs a batch."""
         tail = self._storing_tail if predicts else self._loss_tail
         return Plan(self._plain_constants(), tail, self._summary)
 

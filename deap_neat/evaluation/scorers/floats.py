@@ -15,6 +15,7 @@ from deap_neat.evaluation.labels import indicators_of
 from deap_neat.evaluation.machine import lowering, stepwise
 from deap_neat.evaluation.machine.columns import Column, Columns
 from deap_neat.evaluation.machine.interpreter import Outcome
+from deap_neat.evaluation.machine.passes import Scaling
 from deap_neat.evaluation.machine.programs import Programs
 from deap_neat.evaluation.machine.recipe import Ref
 from deap_neat.evaluation.machine.single import Plan
@@ -33,7 +34,7 @@ from deap_neat.kernels.jit import Array
 from deap_neat.kernels.threads import available_threads
 from deap_neat.trees.constants import Plain
 from deap_neat.trees.forest import Forest
-from deap_neat.trees.vocabulary import Entry, Individual, Kind, Pset, vocabulary_of
+from deap_neat.trees.vocabulary import Entry, Kind, Pset, vocabulary_of
 
 _EXACT_INT = 2**24 - 1  # ints up to this are exact in either precision
 _BATCH_BYTES = 2**24  # of predictions at a time, for a user's metric
@@ -362,26 +363,10 @@ class FloatScorer(Scorer):
             return None
         if not self.linear_scaling:
             return super()._plan(predicts)
-        if predicts:
-            return Plan(self._plain_constants(), self._scaling_tail, self._summary)
-        if not self._definition.is_squared:  # its loss takes a second run
-            return None
-        return Plan(self._plain_constants(), self._moment_tails[0], self._summary, self._targets())
-
-    def predict_one(self, individual: Individual) -> Array | None:
-        """Under linear scaling, the runner that scores finds the lines first."""
-        if not self.linear_scaling:
-            return super().predict_one(individual)
-        runner = self._take_runner(predicts=False)
-        if runner is None:
-            return None
-        outcome = runner.run(individual, self.encode)
-        parameters = runner.lines.parameters
-        self._idle_runners[False] = runner
-        if outcome is None:
-            return None
-        self.work.operations += outcome[-1]
-        return self._predict_one(individual, parameters)
+        gives_losses = self._definition.is_squared and not predicts
+        scaling = Scaling(self._targets(), *self._moment_tails, gives_losses)
+        tail = self._scaling_tail if predicts else self._loss_tail
+        return Plan(self._plain_constants(), tail, self._summary, scaling)
 
     def _as_predictions(self, outputs: Array) -> Array:
         return outputs.copy()

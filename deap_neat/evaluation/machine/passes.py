@@ -1,0 +1,102 @@
+"""Running one program over the columns, in arrays that are kept from call to call.
+
+A *pass* runs it once, with one tail. Linear scaling takes one or two passes to find the lines.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from deap_neat.evaluation.machine.columns import Columns
+from deap_neat.evaluation.machine.interpreter import total_of
+from deap_neat.evaluation.machine.programs import Schedule
+from deap_neat.evaluation.machine.tail import Tail
+from deap_neat.evaluation.machine.tiles import Task, Workspace, run_tiles
+from deap_neat.evaluation.scaling import (
+    NO_TARGETS,
+    Lines,
+    Targets,
+    fill_pivots,
+    fit_program,
+    needs_pivots,
+)
+from deap_neat.kernels.jit import Array, helper, kernel
+
+
+class Pass(NamedTuple):
+    """The arrays for running a program with one tail."""
+
+    task: Task
+    workspace: Workspace
+    parameters: Array  # 1 x the tail's parameters: the memory of the task's
+    averages: Array  # gets the totals over the weight
+
+    @classmethod
+    def of(cls, tail: Tail, columns: Columns, capacity: int) -> "Pass":
+        """Room for programs of up to `capacity` instructions."""
+        parameters = np.zeros((1, tail.n_parameters))
+        task = Task.of(1, tail, columns, parameters)
+        n_slots = len(columns.inputs) + capacity
+        workspace = Workspace.of(task, n_slots, capacity, 0, columns.tile_bytes)
+        return cls(task, workspace, parameters, np.empty(len(tail.totals)))
+
+
+@kernel
+def run_pass(schedule: Schedule, pass_: Pass, weight: float) -> int:
+    """Fill in the averages and the stores, and return the work done."""
+    task = pass_.task
+    workspace = pass_.workspace
+    task.totals.fill(0)
+    layout = workspace.layout[: task.origin + schedule.programs.n_slots]
+    in_use = Workspace(layout, workspace.steps, workspace.memory, workspace.tile_bytes)
+    first: Any = np.int64(0)  # a literal would have the kernel compiled once more
+    executed = run_tiles(schedule, task, in_use, first, task.n_bytes, first, first + 1)
+    for k in range(len(pass_.averages)):
+        pass_.averages[k] = total_of(task.totals, task.is_float, 0, k) / weight
+    return executed
+
+
+class Scaling(NamedTuple):
+    """What finding an individual's least-squares lines takes."""
+
+    targets: Targets
+    moments: Tail
+    shifted_moments: Tail  # of the outputs less the tail's parameters
+    gives_losses: bool  # whether a line's mean squared error is the loss, which spares a last pass
+
+
+class Fit(NamedTuple):
+    """The kernel's form of `Scaling`. Without scaling it has no targets, and is not used."""
+
+    targets: Targets
+    moments: Pass
+    shifted_moments: Pass
+    gives_losses: bool
+    lines: Lines
+
+    @classmethod
+    def of(cls, scaling: Scaling | None, columns: Columns, capacity: int, stand_in: Pass) -> "Fit":
+        """`stand_in` fills the places of unused passes, so that all fits have one numba type."""
+        if scaling is None:
+            return cls(NO_TARGETS, stand_in, stand_in, False, Lines.empty(1, NO_TARGETS))
+        return cls(
+            scaling.targets,
+            Pass.of(scaling.moments, columns, capacity),
+            Pass.of(scaling.shifted_moments, columns, capacity),
+            scaling.gives_losses,
+            Lines.empty(1, scaling.targets),
+        )
+
+
+@helper
+def find_lines(schedule: Schedule, fit: Fit, weight: float) -> int:
+    """Fill in `fit.lines`, and return the work done."""
+    executed = run_pass(schedule, fit.moments, weight)
+    plain = fit.moments.averages
+    shifted = plain
+    if needs_pivots(plain):
+        fill_pivots(plain, fit.shifted_moments.parameters[0])
+        executed += run_pass(schedule, fit.shifted_moments, weight)
+        shifted = fit.shifted_moments.averages
+    fit_program(plain, shifted, fit.targets, fit.lines, 0)
+    return executed
