@@ -14,7 +14,7 @@ from deap import gp
 from deap_neat.evaluation.gates import MAX_GATE_INPUTS, is_bit, learn_gate
 from deap_neat.evaluation.machine.recipe import Recipe
 from deap_neat.evaluation.tracing.explorer import Untraceable
-from deap_neat.evaluation.tracing.float_library import trace
+from deap_neat.evaluation.tracing.float_library import trace_on
 from deap_neat.kernels.jit import Array
 from deap_neat.trees import packing
 from deap_neat.trees.vocabulary import Entry, Kind, Node, Pset, vocabulary_of
@@ -145,10 +145,10 @@ class _NumericSimplifier(_Simplifier):
         """None for a function that may not be pure."""
         if id(entry) not in self._recipes:
             try:
-                recipe = trace(entry.meaning, entry.args)[0] if entry.meaning else None
+                trace = entry.meaning and trace_on(entry.meaning, entry.args, False)
             except Untraceable:
-                recipe = None
-            self._recipes[id(entry)] = recipe
+                trace = None
+            self._recipes[id(entry)] = trace.recipe if trace else None
         return self._recipes[id(entry)]
 
     def function(self, entry: Entry, node: Node, args: tuple[int, ...]) -> int:

@@ -4,8 +4,7 @@ import abc
 import copy
 import functools
 import hashlib
-import operator
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -19,6 +18,8 @@ from deap_neat.evaluation.machine.recipe import Recipe
 from deap_neat.evaluation.machine.single import Plan, Runner
 from deap_neat.evaluation.machine.summary import Summary, metrics_of
 from deap_neat.evaluation.machine.tail import Tail
+from deap_neat.evaluation.tracing.bindings import Binding
+from deap_neat.evaluation.tracing.watch import Watch
 from deap_neat.kernels.allocator import expect_large_buffers
 from deap_neat.kernels.jit import Array
 from deap_neat.kernels.threads import available_threads
@@ -39,7 +40,7 @@ class Translation(NamedTuple):
 
     recipe: Recipe
     explanation: str
-    is_current: Callable[[], bool] | None = None  # whether the globals that it read are unchanged
+    bindings: Sequence[Binding] = ()  # the variables that the recipe depends on
     call: stepwise.PythonCall | None = None  # for a primitive that has to be called in Python
 
 
@@ -64,7 +65,7 @@ class Compiled(NamedTuple):
     vocabulary: Vocabulary
     translations: dict[int, Translation]
     table: lowering.RecipeTable
-    checks: list[Callable[[], bool]]
+    watch: Watch | None  # over the translations' variables, if they have any
     calls: dict[int, stepwise.PythonCall]
 
 
@@ -190,7 +191,7 @@ class Scorer(abc.ABC):
         if (
             compiled is None
             or compiled.vocabulary is not vocabulary
-            or (compiled.checks and not all(map(operator.call, compiled.checks)))
+            or (compiled.watch and not compiled.watch.holds())
         ):
             compiled = self._compiled = self._compile(vocabulary)
         return compiled
@@ -212,11 +213,12 @@ class Scorer(abc.ABC):
         for code, translation in translations.items():
             recipes[code] = translation.recipe
         table = lowering.RecipeTable.of(recipes, self.is_float, self._encode_step)
+        bindings = [binding for each in translations.values() for binding in each.bindings]
         return Compiled(
             vocabulary,
             translations,
             table.with_terminals(vocabulary),
-            checks=[each.is_current for each in translations.values() if each.is_current],
+            watch=Watch(bindings) if bindings else None,
             calls={code: each.call for code, each in translations.items() if each.call},
         )
 

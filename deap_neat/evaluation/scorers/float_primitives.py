@@ -42,7 +42,7 @@ def translate(primitive: Primitive, code: int, calls: Calls, n_cases: int) -> Tr
     """Raises ValueError for a primitive of which it is not clear how to call it."""
     way, trace, rows_agree, is_assumed = choose(primitive, calls, n_cases)
     if not isinstance(trace, str):
-        traced = _Traced(trace.recipe, _explanation(trace.recipe), trace.sandbox.checker())
+        traced = _Traced(trace.recipe, _explanation(trace.recipe), trace.bindings)
         traced.on_exact_ints = functools.partial(
             on_exact_ints, primitive.function, trace, "rows" if rows_agree else way
         )

@@ -121,7 +121,7 @@ class WordScorer(BitComparer):
     def _translate_for(self, bits: int, code: int, entry: Entry) -> Translation:
         arity = len(entry.args)
         try:
-            recipe, is_current = trace(entry.meaning, arity, self.width, bits)
+            recipe, bindings = trace(entry.meaning, arity, self.width, bits)
         except Untraceable as reason:
             explanation = (
                 f"slow, calls Python case by case, because {reason}. To make it fast, use only "
@@ -130,7 +130,7 @@ class WordScorer(BitComparer):
             call = functools.partial(_call_on_words, entry.meaning, self._all_ones)
             return Translation(call_recipe(arity, code, False), explanation, call=call)
         explanation = f"fast, compiled to {recipe}, with {64 // bits} cases in 64 bits"
-        return Translation(recipe, explanation, is_current)
+        return Translation(recipe, explanation, bindings)
 
     def predict(self, programs: Programs, inputs: Any) -> Array:
         columns = self.columns

@@ -1,6 +1,6 @@
 """Tracing a function of floats, or of arrays of them, into a recipe for the vector machine."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from deap_neat.evaluation.machine.recipe import Recipe
@@ -34,10 +34,3 @@ def trace_with(explorer: FloatExplorer, function: Function) -> Trace:
 def trace_on(function: Function, types: tuple[type, ...], on_arrays: bool, /) -> Trace:
     """The trace of a call on Python's numbers, or on arrays, of these declared types."""
     return trace_with(FloatExplorer(types, on_arrays), function)
-
-
-def trace(function: Function, types: Sequence[type]) -> tuple[Recipe, Callable[[], bool] | None]:
-    """The recipe of a call on Python's numbers, which also says where the function raises; and a
-    check that the variables which it reads are unchanged."""
-    recipe, sandbox = trace_on(function, tuple(types), False)
-    return recipe, sandbox.checker()

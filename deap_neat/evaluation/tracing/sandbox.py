@@ -118,11 +118,6 @@ class Sandbox:
         for known, version in library.items():
             self._known[id(known)] = StandIn(explorer, known, version)
 
-    def checker(self) -> Callable[[], bool] | None:
-        """Tells whether every variable that was read still has its value."""
-        bindings = self.bindings
-        return (lambda: all(map(Binding.holds, bindings))) if bindings else None
-
     def function(self, function: Function) -> Any:
         """The function's version for symbols."""
         return self._stand_in(function, getattr(function, "__name__", "a callable object"))

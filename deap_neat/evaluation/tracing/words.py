@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from deap_neat.evaluation.machine.recipe import Recipe, Ref
+from deap_neat.evaluation.tracing.bindings import Binding
 from deap_neat.evaluation.tracing.explorer import Explorer, Symbol, binary
 from deap_neat.evaluation.tracing.sandbox import Sandbox
 
@@ -129,9 +130,8 @@ class WordExplorer(Explorer):
 
 def trace(
     function: Callable[..., Any], arity: int, width: int, bits: int
-) -> tuple[Recipe, Callable[[], bool] | None]:
-    """The recipe of a function whose result is cut to `width`, and a check that the variables it
-    read are unchanged."""
+) -> tuple[Recipe, list[Binding]]:
+    """The recipe of a function whose result is cut to `width`, and the variables that it read."""
     explorer = WordExplorer(arity, width, bits)
     sandbox = Sandbox(explorer, {int: lambda x: x if type(x) is Word else int(x)})
     value, failures = explorer.explore(sandbox.function(function))
@@ -139,4 +139,4 @@ def trace(
         explorer.refuse("it may raise an error")
     is_within = width == bits or 0 <= value.low <= value.high <= explorer.mask
     explorer.recipe.result = (value if is_within else value & explorer.mask).ref
-    return explorer.recipe, sandbox.checker()
+    return explorer.recipe, sandbox.bindings
