@@ -54,6 +54,13 @@ def test_every_c_function_is_found_on_windows(monkeypatch):
     assert added == {"hypotf": "_hypotf"}
 
 
+@pytest.mark.processes
+def test_c_functions_are_found_before_any_kernel_has_run():
+    imports = "import numpy; from deap_neat.evaluation.machine import inner_loop"
+    result = python("-c", f"{imports}; print(inner_loop.address(numpy.dtype(float)))")
+    assert int(result.stdout) > 0
+
+
 def test_a_missing_c_function_is_an_error_before_anything_runs(monkeypatch):
     look_up = llvm.address_of_symbol
     monkeypatch.setattr(llvm, "address_of_symbol", lambda s: None if "hypotf" in s else look_up(s))

@@ -15,6 +15,7 @@ import numpy as np
 from llvmlite import ir
 from numba import from_dtype, types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
 from deap_neat.evaluation.machine import c_library
@@ -308,6 +309,7 @@ _compiled_loops: list[Any] = []  # keeps their code alive
 def address(dtype: np.dtype[Any]) -> int:
     """Where the loop for lanes of this type lies, in this process."""
     if dtype.kind == "f":
+        cpu_target.target_context.refresh()  # LLVM sees no symbol until numba has started it
         formulas = [row.formula for row in operations(is_float=True).values()]
         c_library.link(each.name for each in formulas if isinstance(each, CFunction))
     signature = types.int64(types.CPointer(from_dtype(dtype)), *[types.int64] * 3)
