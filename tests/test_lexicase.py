@@ -16,6 +16,7 @@ from scipy import stats
 from support import Bundle, arithmetic_pset, evolve, gate_pset, neat_toolbox, parse, seeds, trees
 
 import deap_neat as dn
+from deap_neat.neat import lexicase
 from deap_neat.neat.lexicase import _median
 
 PSET, TABLE = gate_pset(6), dn.problems.multiplexer(2)
@@ -34,6 +35,15 @@ def counts(individuals, chosen):
     return np.array([by_id[id(individual)] for individual in individuals])
 
 
+def survivors_of_every_order(errors):
+    for cases in itertools.permutations(range(errors.shape[1])):
+        kept = np.arange(len(errors))
+        for case in cases:
+            values = errors[kept, case]
+            kept = kept[values <= values.min() + np.median(abs(values - np.median(values)))]
+        yield kept
+
+
 def assert_same_frequencies(ours, theirs):
     table = np.array([ours, theirs])[:, ours + theirs > 0]
     assert stats.chi2_contingency(table).pvalue > 1e-3
@@ -49,6 +59,24 @@ def test_frequencies_on_fitness_values_are_deaps(seed, is_whole):
     deaps = tools.selLexicase if is_whole else tools.selAutomaticEpsilonLexicase
     ours = counts(individuals, dn.selLexicase(individuals, 50_000))
     assert_same_frequencies(ours, counts(individuals, deaps(individuals, 3000)))
+
+
+@pytest.mark.parametrize("opening_cases", [0, 1, 2, 5])
+def test_shared_openings_change_no_odds_and_leave_the_winners_independent(
+    opening_cases, monkeypatch
+):
+    monkeypatch.setattr(lexicase, "_OPENING_CASES", opening_cases)
+    errors = np.random.default_rng(0).normal(size=(60, 6))
+    odds = np.zeros(len(errors))
+    for kept in survivors_of_every_order(errors):
+        odds[kept] += 1 / len(kept)
+    winners = lexicase.select_by_errors(errors, 50_000, True, None, random.Random(0))
+    observed = np.bincount(winners, minlength=len(errors))
+    assert not observed[odds == 0].any()
+    expected = odds / odds.sum() * len(winners)
+    assert stats.chisquare(observed[odds > 0], expected[odds > 0]).pvalue > 1e-3
+    is_commonest = winners == observed.argmax()
+    assert stats.pearsonr(is_commonest[1:], is_commonest[:-1] * 1.0).pvalue > 1e-3
 
 
 @pytest.mark.parametrize("kind", ["bits", "words", "floats", "classes"])
@@ -77,13 +105,7 @@ def test_frequencies_on_an_evaluators_cases_are_deaps(kind):
 @given(seeds)
 def test_exactly_those_that_some_order_of_the_cases_keeps_are_chosen(seed):
     errors = np.random.default_rng(seed).choice([0.5, 1.25, 2, 7], (9, 4))
-    possible = set()
-    for cases in itertools.permutations(range(4)):
-        kept = np.arange(9)
-        for case in cases:
-            values = errors[kept, case]
-            kept = kept[values <= values.min() + np.median(abs(values - np.median(values)))]
-        possible.update(kept)
+    possible = set().union(*survivors_of_every_order(errors))
     individuals = with_fitness(errors.tolist(), [-1] * 4)
     assert set(np.flatnonzero(counts(individuals, dn.selLexicase(individuals, 5000)))) == possible
 
