@@ -1,6 +1,7 @@
 """Size as a penalty or an objective, Pareto fronts, and the schemes of a run."""
 
 import functools
+import itertools
 import math
 import random
 
@@ -14,7 +15,8 @@ from support import Max, Min, arithmetic_pset, evolve, gate_pset, neat_toolbox, 
 import deap_neat as dn
 from deap_neat.evolution import selection, survival
 from deap_neat.evolution.population import Pool
-from deap_neat.neat import pareto
+from deap_neat.neat import behaviour, pareto
+from deap_neat.neat.speciation import NO_SPECIES
 
 creator.create("FitnessFront", base.Fitness, weights=(-1.0, -1.0))
 creator.create("Front", gp.PrimitiveTree, fitness=creator.FitnessFront)
@@ -262,6 +264,26 @@ def test_species_by_behaviour(seed, kind, threshold):
         near = np.flatnonzero(abs(a - residuals[:i]).sum(axis=1) <= allowed)
         expected.append(expected[near[0]] if len(near) else max(expected, default=-1) + 1)
     assert [tree.species for tree in population] == expected
+
+
+@given(seeds, st.sampled_from([1, 7, 20]), st.sampled_from([0, 0.15, 0.25]))
+def test_sketches_lose_no_match_among_old_and_new_trees(seed, n_cases, threshold):
+    rng = np.random.default_rng(seed)
+    models = rng.integers(-4, 5, (20, n_cases))
+    residuals = models[rng.integers(20, size=200)] + (rng.random((200, n_cases)) < 0.3)
+    residuals = residuals * 2.0 ** rng.choice([-1070, 0, 0, 1000], (200, 1))  # sums stay exact
+    residuals[rng.integers(200, size=4), 0] = math.nan, math.inf, -math.inf, math.nan
+    species = np.where(rng.random(200) < 0.3, rng.integers(50, size=200), NO_SPECIES)
+    is_finite = np.isfinite(residuals).all(axis=1)
+    finite = np.where(is_finite[:, None], residuals, 0)
+    allowances = threshold * abs(finite).sum(axis=1)
+    expected = species.copy()
+    unused_ids = itertools.count(50)
+    for i in np.flatnonzero(species == NO_SPECIES):
+        is_near = abs(finite[i] - finite).sum(axis=1) <= allowances[i] + allowances
+        near = np.flatnonzero(is_near & (is_finite == is_finite[i]) & (expected != NO_SPECIES))
+        expected[i] = expected[near[0]] if len(near) else next(unused_ids)
+    assert behaviour.speciate(residuals, species, 50, threshold).tolist() == expected.tolist()
 
 
 def test_species_by_behaviour_need_an_evaluator():

@@ -62,6 +62,7 @@ EVALUATORS = {
     "scaled r2 of two outputs": lambda: numeric(X, metric="r2", linear_scaling=True),
     "scaled mae": lambda: numeric(X[:, 0] * X[:, 1], linear_scaling=True, metric="mae"),
     "scaled float32": lambda: numeric(linear_scaling=True, dtype=np.float32),
+    "scaled classes": lambda: numeric(np.arange(50) % 3, metric="error", linear_scaling=True),
     "three classes": lambda: numeric(np.arange(50) % 3, metric="accuracy"),
     "hits": lambda: dn.BitSlicedEvaluator(
         gate_pset(6), dn.problems.multiplexer(2), metric="hits", check_direction=False
