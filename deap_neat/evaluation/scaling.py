@@ -24,10 +24,6 @@ class Targets(NamedTuple):
     eps: float  # the precision of the outputs
 
 
-#: Stands for no linear scaling.
-NO_TARGETS = Targets(np.empty(0), np.empty(0), 0.0)
-
-
 class Lines(NamedTuple):
     """A line for each output of each program."""
 

@@ -50,10 +50,14 @@ def _as_argument(value: Any) -> tuple[Any, Any]:
     type_ = numba.typeof(value)
     if not isinstance(type_, types.NamedTuple):
         return type_, value
-    context = cpu_target.target_context
-    n_bytes = context.get_abi_sizeof(context.get_value_type(type_))
-    memory = np.zeros(WORD + n_bytes, np.uint8)
+    memory = np.zeros(WORD + _unboxed_bytes(type_), np.uint8)
     return _KeptType(type_.types, type(value)), _Kept(value, memory.ctypes.data, memory)
+
+
+@functools.cache
+def _unboxed_bytes(type_: types.NamedTuple) -> int:
+    context = cpu_target.target_context
+    return int(context.get_abi_sizeof(context.get_value_type(type_)))
 
 
 @unbox(_KeptType)  # type: ignore[untyped-decorator]

@@ -12,15 +12,8 @@ from deap_neat.evaluation.machine.interpreter import total_of
 from deap_neat.evaluation.machine.programs import Schedule
 from deap_neat.evaluation.machine.tail import Tail
 from deap_neat.evaluation.machine.tiles import Task, Workspace, run_tiles
-from deap_neat.evaluation.scaling import (
-    NO_TARGETS,
-    Lines,
-    Targets,
-    fill_pivots,
-    fit_program,
-    needs_pivots,
-)
-from deap_neat.kernels.jit import Array, helper, kernel
+from deap_neat.evaluation.scaling import Lines, Targets, fill_pivots, fit_program, needs_pivots
+from deap_neat.kernels.jit import Array, pasted_helper
 
 
 class Pass(NamedTuple):
@@ -41,7 +34,7 @@ class Pass(NamedTuple):
         return cls(task, workspace, parameters, np.empty(len(tail.totals)))
 
 
-@kernel
+@pasted_helper
 def run_pass(schedule: Schedule, pass_: Pass, weight: float) -> int:
     """Fill in the averages and the stores, and return the work done."""
     task = pass_.task
@@ -66,7 +59,7 @@ class Scaling(NamedTuple):
 
 
 class Fit(NamedTuple):
-    """The kernel's form of `Scaling`. Without scaling it has no targets, and is not used."""
+    """The kernel's form of `Scaling`."""
 
     targets: Targets
     moments: Pass
@@ -75,10 +68,7 @@ class Fit(NamedTuple):
     lines: Lines
 
     @classmethod
-    def of(cls, scaling: Scaling | None, columns: Columns, capacity: int, stand_in: Pass) -> "Fit":
-        """`stand_in` fills the places of unused passes, so that all fits have one numba type."""
-        if scaling is None:
-            return cls(NO_TARGETS, stand_in, stand_in, False, Lines.empty(1, NO_TARGETS))
+    def of(cls, scaling: Scaling, columns: Columns, capacity: int) -> "Fit":
         return cls(
             scaling.targets,
             Pass.of(scaling.moments, columns, capacity),
@@ -88,7 +78,7 @@ class Fit(NamedTuple):
         )
 
 
-@helper
+@pasted_helper
 def find_lines(schedule: Schedule, fit: Fit, weight: float) -> int:
     """Fill in `fit.lines`, and return the work done."""
     executed = run_pass(schedule, fit.moments, weight)

@@ -53,13 +53,12 @@ class _Packed(NamedTuple):
 
 
 class _Setup(NamedTuple):
-    """All that the second call works on."""
+    """What the second call works on, with or without linear scaling."""
 
     packed: _Packed
     table: RecipeTable
     room: lowering.Room
     destinations: Array  # for a schedule of one program
-    fit: Fit
     final: Pass
     summary: Summary
 
@@ -85,9 +84,9 @@ class Runner:
         n_inputs = len(columns.inputs)
         room = lowering.Room.of(table, n_trees, n_inputs, len(plan.tail.results), CAPACITY)
         final = Pass.of(plan.tail, columns, CAPACITY)
-        fit = Fit.of(plan.scaling, columns, CAPACITY, final)
-        setup = _Setup(packed, table, room, np.zeros(1, np.int64), fit, final, plan.summary)
-        self._run = bound(_run, setup, n_integers=0)
+        fit = plan.scaling and Fit.of(plan.scaling, columns, CAPACITY)
+        setup = _Setup(packed, table, room, np.zeros(1, np.int64), final, plan.summary)
+        self._run = bound(_run, setup, fit, n_integers=0)
         #: 1 x stores x lanes, for the latest individual.
         self.stores: Array = final.task.stores.view(columns.dtype)[..., : columns.n_lanes]
 
@@ -143,7 +142,7 @@ def _read(
 
 
 @kernel
-def _run(setup: _Setup) -> tuple[float, int]:
+def _run(setup: _Setup, fit: Fit | None) -> tuple[float, int]:
     """The metric, and the work done in instructions x bytes; or _NEEDS_BATCH for the work."""
     packed = setup.packed
     n_constants = 0
@@ -157,9 +156,8 @@ def _run(setup: _Setup) -> tuple[float, int]:
         return math.nan, _NEEDS_BATCH
     no_places: Any = np.int64(0)  # a literal would have the kernel compiled once more
     schedule = Schedule(programs, setup.destinations, no_places)
-    fit = setup.fit
     executed = 0
-    if len(fit.targets.means):
+    if fit is not None:  # numba decides this when it compiles
         executed += find_lines(schedule, fit, setup.summary.weight)
         has_losses = fit.gives_losses
         for loss in fit.lines.mse[0]:
