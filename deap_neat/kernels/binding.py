@@ -38,11 +38,11 @@ register_model(_KeptType)(models.TupleModel)
 
 
 class _Kept(NamedTuple):
-    """A named tuple, and memory for a flag that says whether its unboxed form follows."""
+    """A named tuple, with room to keep its unboxed form."""
 
     boxed: Any
     address: int  # of the memory
-    memory: Any
+    memory: Any  # a word that says whether the tuple has been unboxed, and then the result
 
 
 def _as_argument(value: Any) -> tuple[Any, Any]:
@@ -62,8 +62,11 @@ def _unboxed_bytes(type_: types.NamedTuple) -> int:
 
 @unbox(_KeptType)  # type: ignore[untyped-decorator]
 def _unbox_once(type_: _KeptType, kept: Any, c: Any) -> NativeValue:
-    """It runs with the GIL. Our kernels count no references, so the unboxed form stays valid for as
-    long as the tuple lives."""
+    """Write the code that unboxes the tuple in the first call, and loads the result in later ones.
+
+    That code runs with the GIL. Our kernels count no references, so the unboxed form stays valid
+    for as long as the tuple lives.
+    """
     builder = c.builder
 
     def field(name: str) -> Any:

@@ -15,7 +15,7 @@ import numpy as np
 from deap_neat.kernels.jit import Array, helper, kernel, summing_helper
 from deap_neat.neat.speciation import NO_SPECIES
 
-_GROUP_CASES = 8
+_GROUP_CASES = 8  # smaller groups tell more pairs apart, but their sketches take longer to compare
 _BLOCK = 64  # trees whose sketches are compared at a time; those stay in the L1 cache
 _ROUNDING = 1e-12  # more than rounding can add to a distance between sketches
 _NOBODY = -1
@@ -35,7 +35,7 @@ class _Behaviours(NamedTuple):
         sketches = np.zeros((-(-n_trees // _BLOCK), n_sums, _BLOCK))
         _fill_sketches(residuals, sketches)
         with np.errstate(over="ignore"):
-            totals = np.fmin(np.abs(residuals).sum(axis=1), np.inf)
+            totals = np.fmin(np.abs(residuals).sum(axis=1), np.inf)  # NaN counts as infinite
         return cls(residuals, totals, sketches, float(threshold))
 
 

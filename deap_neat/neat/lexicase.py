@@ -65,6 +65,7 @@ def select_by_errors(
     stream = new_stream(rng)
     openings = np.empty((k, opening_length), np.int64)
     _draw_openings(stream, work.cases, openings)
+    # The last key decides first. The events' numbers are a key too, since there may be no case.
     events = np.lexsort((np.arange(k), *openings.T[::-1]))
     table = _Table(np.ascontiguousarray(errors.T), equals.groups, has_epsilon)
     winners = np.empty(k, np.int64)
