@@ -61,11 +61,7 @@ def test_frequencies_on_fitness_values_are_deaps(seed, is_whole):
     assert_same_frequencies(ours, counts(individuals, deaps(individuals, 3000)))
 
 
-@pytest.mark.parametrize("opening_cases", [0, 1, 2, 5])
-def test_shared_openings_change_no_odds_and_leave_the_winners_independent(
-    opening_cases, monkeypatch
-):
-    monkeypatch.setattr(lexicase, "_OPENING_CASES", opening_cases)
+def test_the_odds_are_those_of_every_order_of_the_cases():
     errors = np.random.default_rng(0).normal(size=(60, 6))
     odds = np.zeros(len(errors))
     for kept in survivors_of_every_order(errors):

@@ -267,7 +267,7 @@ def test_species_by_behaviour(seed, kind, threshold):
 
 
 @given(seeds, st.sampled_from([1, 7, 20]), st.sampled_from([0, 0.15, 0.25]))
-def test_sketches_lose_no_match_among_old_and_new_trees(seed, n_cases, threshold):
+def test_behaviours_of_old_and_new_trees_are_matched(seed, n_cases, threshold):
     rng = np.random.default_rng(seed)
     models = rng.integers(-4, 5, (20, n_cases))
     residuals = models[rng.integers(20, size=200)] + (rng.random((200, n_cases)) < 0.3)

@@ -3,9 +3,6 @@
 Each selection takes the cases in a new random order, and keeps at each case the candidates that do
 best on it. Individuals with equal errors on all the cases can never be told apart, so a selection
 ends when only such *equals* are left.
-
-A selection's first few cases, its *opening*, take most of its time, since most candidates are still
-there. On errors, selections are made in the order of their openings, and share that work.
 """
 
 from typing import NamedTuple
@@ -14,8 +11,6 @@ import numpy as np
 
 from deap_neat.kernels.hashing import Rng, below, lowest_bit, new_generator, new_stream
 from deap_neat.kernels.jit import Array, helper, kernel
-
-_OPENING_CASES = 5  # few selections have more in common
 
 
 class _Equals(NamedTuple):
@@ -54,22 +49,16 @@ def select_by_errors(
     errors = np.fmin(errors, np.inf, dtype=float)
     equals = _Equals.of(errors)
     n_individuals, n_cases = errors.shape
-    opening_length = min(_OPENING_CASES, n_cases)
     work = _Work(
         cases=np.arange(n_cases),
-        candidates=np.tile(np.arange(n_individuals), (opening_length + 2, 1)),
-        n_candidates=np.full(opening_length + 1, n_individuals),
+        candidates=np.empty(n_individuals, np.int64),
         finite=np.empty(n_individuals),
         values=np.empty(n_individuals),
+        first_bounds=np.full(n_cases, np.nan),
     )
-    stream = new_stream(rng)
-    openings = np.empty((k, opening_length), np.int64)
-    _draw_openings(stream, work.cases, openings)
-    # The last key decides first. The events' numbers are a key too, since there may be no case.
-    events = np.lexsort((np.arange(k), *openings.T[::-1]))
-    table = _Table(np.ascontiguousarray(errors.T), equals.groups, has_epsilon)
     winners = np.empty(k, np.int64)
-    _select_by_errors(stream, table, openings, events, work, winners)
+    by_case = np.ascontiguousarray(errors.T)
+    _select_by_errors(new_stream(rng), by_case, equals.groups, has_epsilon, work, winners)
     return equals.members_of(equals.groups[winners], order, rng)
 
 
@@ -146,23 +135,14 @@ def _select_by_bits(
         winners[event] = 64 * word + lowest_bit(candidates[word])
 
 
-class _Table(NamedTuple):
-    """What `_select_by_errors` goes by."""
-
-    errors: Array  # cases x individuals
-    groups: Array  # of equals, for each individual
-    has_epsilon: bool
-
-
 class _Work(NamedTuple):
     """Room for `_select_by_errors`."""
 
     cases: Array
-    #: Row d has those who are left after d cases of the latest opening. The last row is for later.
     candidates: Array
-    n_candidates: Array  # in each of those rows
     finite: Array  # the candidates' finite errors
     values: Array  # for `_median`
+    first_bounds: Array  # each case's bound while everyone is a candidate, or NaN until it is known
 
 
 @helper
@@ -204,12 +184,12 @@ def _median(values: Array, n: int) -> float:
 
 
 @helper
-def _bound(errors: Array, candidates: Array, has_epsilon: bool, work: _Work) -> float:
+def _bound(errors: Array, n_candidates: int, has_epsilon: bool, work: _Work) -> float:
     """The greatest error with which a candidate stays. Infinite errors play no part in epsilon."""
     best = np.inf
     n_finite = 0
-    for i in range(len(candidates)):
-        error = errors[np.uint64(candidates[np.uint64(i)])]
+    for i in range(n_candidates):
+        error = errors[np.uint64(work.candidates[np.uint64(i)])]
         best = min(best, error)
         work.finite[np.uint64(n_finite)] = work.values[np.uint64(n_finite)] = error
         n_finite += abs(error) < np.inf
@@ -222,57 +202,31 @@ def _bound(errors: Array, candidates: Array, has_epsilon: bool, work: _Work) -> 
 
 
 @kernel
-def _keep_best(table: _Table, case: int, candidates: Array, kept: Array, work: _Work) -> int:
-    """Copy those who stay at a case to `kept`, which may be their own array. Returns how many."""
-    errors = table.errors[case]
-    bound = _bound(errors, candidates, table.has_epsilon, work)
-    n_kept = 0
-    for i in range(len(candidates)):
-        candidate = candidates[np.uint64(i)]
-        kept[np.uint64(n_kept)] = candidate
-        n_kept += errors[np.uint64(candidate)] <= bound
-    return n_kept
-
-
-@helper
-def _are_equals(groups: Array, candidates: Array) -> bool:
-    n_equal = 1
-    while n_equal < len(candidates) and groups[candidates[n_equal]] == groups[candidates[0]]:
-        n_equal += 1
-    return n_equal == len(candidates)
-
-
-@kernel
-def _draw_openings(stream: Array, cases: Array, openings: Array) -> None:
-    for event in range(len(openings)):
-        for n_used in range(openings.shape[1]):
-            openings[event, n_used] = _next_case(stream, cases, n_used)
-
-
-@kernel
 def _select_by_errors(
-    stream: Array, table: _Table, openings: Array, events: Array, work: _Work, winners: Array
+    stream: Array, errors: Array, groups: Array, has_epsilon: bool, work: _Work, winners: Array
 ) -> None:
-    """Make the selections in the order of `events`."""
-    previous = work.cases[:0]  # the part of the last opening that `work` has the rows of
-    for event in events:
-        opening = openings[event]
-        depth = 0
-        while depth < len(previous) and opening[depth] == previous[depth]:
-            depth += 1
-        left = work.candidates[depth, : work.n_candidates[depth]]
-        while depth < len(opening) and not _are_equals(table.groups, left):
-            kept = work.candidates[depth + 1]
-            left = kept[: _keep_best(table, opening[depth], left, kept, work)]
-            depth += 1
-            work.n_candidates[depth] = len(left)
-        previous = opening[:depth]
-
-        kept = work.candidates[-1]
+    """`errors` is cases x individuals."""
+    candidates = work.candidates
+    for event in range(len(winners)):
+        n_candidates = len(candidates)
+        for i in range(n_candidates):
+            candidates[i] = i
         for n_used in range(len(work.cases)):
-            if _are_equals(table.groups, left):
-                break
             case = _next_case(stream, work.cases, n_used)
-            if case not in opening:
-                left = kept[: _keep_best(table, case, left, kept, work)]
-        winners[event] = left[below(stream, len(left))]
+            bound = work.first_bounds[case] if n_used == 0 else np.nan
+            if np.isnan(bound):
+                bound = _bound(errors[case], n_candidates, has_epsilon, work)
+            if n_used == 0:
+                work.first_bounds[case] = bound
+            n_kept = 0
+            for i in range(n_candidates):
+                candidate = candidates[np.uint64(i)]
+                candidates[np.uint64(n_kept)] = candidate
+                n_kept += errors[case][np.uint64(candidate)] <= bound
+            n_candidates = n_kept
+            n_equal = 1
+            while n_equal < n_kept and groups[candidates[n_equal]] == groups[candidates[0]]:
+                n_equal += 1
+            if n_equal == n_kept:
+                break
+        winners[event] = candidates[below(stream, n_candidates)]
