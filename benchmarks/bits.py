@@ -28,7 +28,7 @@ from deap import algorithms, gp
 from offspring import offspring_heading, offspring_rows
 
 import deap_neat as dn
-from deap_neat.truth_tables.bitvectors import input_words, pack_bits
+from deap_neat.machine.bitvectors import input_words, pack_bits
 
 N_BATCHES = 8
 PEAK_ROUNDS = 20_000_000

@@ -21,7 +21,7 @@ from common import creator, gate_pset, heading, if_then_else, row
 from deap import base, gp, tools
 
 import deap_neat as dn
-from deap_neat.truth_tables.bitvectors import pack_bits
+from deap_neat.machine.bitvectors import pack_bits
 
 CIRCUIT_GATES = operator.and_, operator.or_, operator.not_, operator.xor
 MULTIPLEXER_GATES = operator.and_, operator.or_, operator.not_, if_then_else

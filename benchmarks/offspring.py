@@ -8,7 +8,7 @@ from common import heading, ratio, row, seconds, stock_toolbox
 from deap import algorithms, creator
 
 import deap_neat as dn
-from deap_neat.evaluation.machine import sharing
+from deap_neat.machine import shared_subtrees
 
 POPULATION = 500
 N_RUNS = 3
@@ -85,7 +85,7 @@ def measured(evaluator, generations):
     dn.batch_map(evaluator, generations[0])  # loads the kernels
     for trees in generations:
         evaluate("offspring", trees)
-        with mock.patch.object(sharing, "is_promising", return_value=False):
+        with mock.patch.object(shared_subtrees, "is_promising", return_value=False):
             evaluate("without sharing", trees)
         evaluate("strangers", [stranger(tree, evaluator.pset) for tree in trees])
     everyone = [tree for trees in generations for tree in trees]

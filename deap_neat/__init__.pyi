@@ -1,26 +1,26 @@
 from . import lanes, primitives, problems
+from .circuits.netlists import to_blif, to_verilog
+from .circuits.specification import Specification
+from .circuits.tables.truth_table import TruthTable
+from .circuits.tuning import tuneGates
 from .compiling.function import compile
 from .distributed.independent_runs import scoop_runs
 from .evaluation.bits import BitSlicedEvaluator
 from .evaluation.numeric import NumericEvaluator
 from .evaluation.words import WordEvaluator
-from .export.circuits import to_blif, to_verilog
 from .export.simplify import simplify
-from .export.specification import Specification
 from .export.symbolic import to_latex, to_sympy
 from .export.text import to_infix, to_numpy
 from .json_files.trees import load_tree, save_tree
 from .toolbox.algorithms import eaNeat
 from .toolbox.equalisation import eaFlatOE
-from .toolbox.gate_tuning import tuneGates
-from .toolbox.genetic import cxMixed, cxNeat, cxSubtree, distance, genNeat, mutSubtree
 from .toolbox.islands import eaIslands
 from .toolbox.maps import batch_map, scoop_map
 from .toolbox.operators import limitDepth
 from .toolbox.register import register
 from .toolbox.selection import selLexicase
+from .toolbox.single_operators import cxMixed, cxNeat, cxSubtree, distance, genNeat, mutSubtree
 from .toolbox.tuning import tuneConstants
-from .truth_tables.truth_table import TruthTable
 
 __all__ = [
     "BitSlicedEvaluator",

@@ -100,3 +100,8 @@ def python(*arguments, check=True, timeout=300, **options):
     done = subprocess.run(command, capture_output=True, text=True, timeout=timeout, **options)
     assert not check or done.returncode == 0, done.stdout[-2000:] + done.stderr[-4000:]
     return done
+
+
+def run_source(source, X):
+    exec(source, namespace := {})
+    return namespace["formula"](X)

@@ -18,11 +18,11 @@ from deap_neat.compiling.known_objects import KNOWN, KNOWN_ADDRESS
 from deap_neat.compiling.scalars import boxing, machine, programs, specialising
 from deap_neat.compiling.scalars.kinds import UNKNOWN, VALUE_BYTES
 from deap_neat.compiling.scope import Scope
-from deap_neat.evaluation.tracing.watch import Watch, is_current
 from deap_neat.kernels import cpython, memory
 from deap_neat.kernels.cpython import NULL, Object, item
 from deap_neat.kernels.jit import helper
 from deap_neat.kernels.memory import WORD, Address, record_at, set_word, slot_offset, word_at
+from deap_neat.tracing.watch import Watch, is_current
 
 # How a tree is run.
 CALLS = 0  # its primitives are called

@@ -14,8 +14,8 @@ from deap_neat.compiling.bytecode import as_bytecode
 from deap_neat.compiling.nodes import Node
 from deap_neat.compiling.scalars.lowering import lower
 from deap_neat.compiling.scope import Scope
-from deap_neat.evaluation.tracing.watch import Watch
 from deap_neat.kernels import cpython
+from deap_neat.tracing.watch import Watch
 
 # What it takes to split a tree into regions, and to plan one of them, in passes over one element.
 # A whole pure tree is always planned: that is still less than `gp.compile` takes.

@@ -21,10 +21,10 @@ from deap_neat.compiling.arrays.planning import Planner
 from deap_neat.compiling.nodes import Node
 from deap_neat.compiling.scalars import kinds
 from deap_neat.compiling.scalars.templates import template_of
-from deap_neat.evaluation.tracing.bindings import Binding
-from deap_neat.evaluation.tracing.explorer import Untraceable
-from deap_neat.evaluation.tracing.float_library import trace_on
-from deap_neat.evaluation.tracing.watch import Watch
+from deap_neat.tracing.bindings import Binding
+from deap_neat.tracing.explorer import Untraceable
+from deap_neat.tracing.float_library import trace_on
+from deap_neat.tracing.watch import Watch
 from deap_neat.trees.vocabulary import Pset
 
 # Tracing a primitive costs more than `gp.compile` does for a tree. So a name whose meaning has

@@ -11,7 +11,7 @@ from deap_neat.compiling.numba_type import NativeTree
 from deap_neat.compiling.program import Program, Setting
 from deap_neat.compiling.scalars.lowering import obstacle
 from deap_neat.compiling.scope import NotATree, Scope, scope_of
-from deap_neat.evaluation.tracing.watch import Watch
+from deap_neat.tracing.watch import Watch
 from deap_neat.trees.vocabulary import Individual, Pset
 
 _PLAIN_TEXTS = gp.PrimitiveTree.__str__, list.__str__

@@ -12,15 +12,15 @@ import time
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from deap_neat.distributed import seeding, turns
+from deap_neat.distributed import map_lock, seeding
 from deap_neat.distributed.costs import Costs
 from deap_neat.distributed.jobs import Job
-from deap_neat.distributed.parcels import Parcel
+from deap_neat.distributed.reachable_state import Survey
 from deap_neat.distributed.resources import refuse_iterators
 from deap_neat.distributed.scheduling import spread
 from deap_neat.distributed.scoring import Scorer, score_shared
 from deap_neat.distributed.seeding import Call, Chunk, Results
-from deap_neat.distributed.survey import Survey
+from deap_neat.distributed.task_pickle import Parcel
 from deap_neat.kernels.jit import Array
 from deap_neat.trees.forest import Forest
 
@@ -80,7 +80,7 @@ def is_outermost() -> bool:
     """Whether this is the script's own process, and no map is under way in it."""
     scoop = sys.modules.get("scoop")
     is_helper = getattr(scoop, "IS_RUNNING", False) and not getattr(scoop, "IS_ORIGIN", False)
-    return not is_helper and not turns.is_mapping()
+    return not is_helper and not map_lock.is_mapping()
 
 
 def _is_origin() -> bool:
@@ -92,7 +92,7 @@ def _is_origin() -> bool:
 @contextlib.contextmanager
 def _workers() -> Iterator[Pool | None]:
     """Take a turn at mapping. Yields the other workers, if there are any for this map."""
-    with turns.turn() as is_outermost:
+    with map_lock.turn() as is_outermost:
         pool = _pool() if is_outermost and _is_origin() else None
         yield pool if pool and pool.mailbox.n_helpers() > 0 else None
 

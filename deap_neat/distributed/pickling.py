@@ -20,8 +20,8 @@ from deap import creator, gp
 
 from deap_neat.distributed import seeding
 from deap_neat.distributed.ownership import is_script, is_users
+from deap_neat.distributed.reachable_state import created_classes
 from deap_neat.distributed.resources import Resource
-from deap_neat.distributed.survey import created_classes
 
 _CACHED_FUNCTION = type(functools.cache(abs))
 _STABLE_MARSHAL_VERSION = 2  # the last whose output does not depend on reference counts

@@ -4,9 +4,9 @@ import itertools
 from collections.abc import Hashable
 
 from deap_neat.distributed import scoop_internals, transport
-from deap_neat.distributed.parcels import Parcel
-from deap_neat.distributed.shelf import Shelf
+from deap_neat.distributed.task_pickle import Parcel
 from deap_neat.distributed.transport import Delivery, Shipment
+from deap_neat.distributed.worker_cache import Shelf
 
 
 class Pool:

@@ -8,7 +8,7 @@ from types import FunctionType, SimpleNamespace
 from typing import Any, NamedTuple
 
 from deap_neat.distributed.ownership import SCRIPT_NAMES, is_script, is_users
-from deap_neat.distributed.survey import Named, Survey, closure_of
+from deap_neat.distributed.reachable_state import Named, Survey, closure_of
 
 _PLAIN_HOLDERS = (SimpleNamespace, argparse.Namespace)
 

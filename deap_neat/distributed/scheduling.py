@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from deap_neat.distributed.costs import ROUND_TRIP, SECONDS_PER_BYTE
 from deap_neat.distributed.jobs import Job, Progress
-from deap_neat.distributed.sharing import Sharing
-from deap_neat.distributed.survey import Survey
+from deap_neat.distributed.reachable_state import Survey
+from deap_neat.distributed.work_sharing import Sharing
 
 if TYPE_CHECKING:
     from deap_neat.distributed.pool import Pool

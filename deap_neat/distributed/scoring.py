@@ -14,9 +14,9 @@ import numpy as np
 from deap_neat.distributed import seeding
 from deap_neat.distributed.costs import Costs
 from deap_neat.distributed.jobs import Job
-from deap_neat.distributed.parcels import Parcel
+from deap_neat.distributed.reachable_state import Survey
 from deap_neat.distributed.scheduling import spread
-from deap_neat.distributed.survey import Survey
+from deap_neat.distributed.task_pickle import Parcel
 from deap_neat.kernels.jit import Array
 from deap_neat.trees.forest import Forest
 

@@ -10,10 +10,10 @@ import traceback
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from deap_neat.distributed import parcels, seeding, shelf
+from deap_neat.distributed import seeding, task_pickle, worker_cache
 from deap_neat.distributed.pickling import Pickler, Unpickler, dumps
+from deap_neat.distributed.reachable_state import Survey
 from deap_neat.distributed.resources import resources_in
-from deap_neat.distributed.survey import Survey
 
 
 class Delivery:
@@ -24,7 +24,9 @@ class Delivery:
     :param is_reusable: Whether it is unaffected by other tasks, so that a worker may keep it.
     """
 
-    def __init__(self, handle: shelf.Handle, common: list[object], is_reusable: bool) -> None:
+    def __init__(
+        self, handle: worker_cache.Handle, common: list[object], is_reusable: bool
+    ) -> None:
         self.handle = handle
         self.common = common
         self.positions = _positions(common)
@@ -103,7 +105,7 @@ def _fingerprints(generators: list[seeding.Generator]) -> list[int]:
 
 
 class _Loaded(NamedTuple):
-    contents: parcels.Contents
+    contents: task_pickle.Contents
     positions: dict[int, int]
     is_reusable: bool
 
@@ -112,23 +114,23 @@ class _Workbench:
     """A worker's unpacked tasks. The variables of the one that it last ran stay assigned."""
 
     def __init__(self) -> None:
-        self._tasks: dict[shelf.Handle, _Loaded] = {}
-        self._current: shelf.Handle | None = None
+        self._tasks: dict[worker_cache.Handle, _Loaded] = {}
+        self._current: worker_cache.Handle | None = None
         self._undo = contextlib.ExitStack()
 
-    def select(self, handle: shelf.Handle, is_reusable: bool) -> _Loaded:
+    def select(self, handle: worker_cache.Handle, is_reusable: bool) -> _Loaded:
         if handle != self._current:
             self._current = None
             self._undo.close()
-            shelf.wait_for(handle)
+            worker_cache.wait_for(handle)
             # Unpacking redefines the script's classes, which an older task may rely on.
             self._tasks = {
                 other: task
                 for other, task in self._tasks.items()
-                if task.is_reusable and shelf.is_on_shelf(other)
+                if task.is_reusable and worker_cache.is_on_shelf(other)
             }
             if handle not in self._tasks:
-                contents = parcels.unpack(shelf.pieces_of(handle))
+                contents = task_pickle.unpack(worker_cache.pieces_of(handle))
                 self._tasks[handle] = _Loaded(contents, _positions(contents.common), is_reusable)
             self._undo.enter_context(self._tasks[handle].contents.assigned())
             self._current = handle
@@ -138,7 +140,7 @@ class _Workbench:
 _workbench = _Workbench()
 
 
-def serve(handle: shelf.Handle, is_reusable: bool, payload: bytes) -> bytes:
+def serve(handle: worker_cache.Handle, is_reusable: bool, payload: bytes) -> bytes:
     """On a worker: run a `Shipment`. SCOOP itself sees only bytes, because it loses tracebacks,
     and goes down when something does not pickle."""
     common: list[object] = []
@@ -154,7 +156,7 @@ def serve(handle: shelf.Handle, is_reusable: bool, payload: bytes) -> bytes:
             positions = _positions(common)
         generators = _generators_among(extras, task.positions)
         before = _fingerprints(generators)
-        with parcels.all_assigned(variables):
+        with task_pickle.all_assigned(variables):
             started = time.perf_counter()
             result = task.contents.task(chunk)
             seconds = time.perf_counter() - started

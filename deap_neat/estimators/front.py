@@ -16,9 +16,9 @@ from deap_neat.estimators.description import DescriptionCosts
 from deap_neat.estimators.functions import primitive_set, tree_of, unprotected
 from deap_neat.estimators.losses import Loss
 from deap_neat.estimators.options import Options
-from deap_neat.evaluation.machine.programs import Programs
 from deap_neat.evaluation.scorers.floats import FloatOptions, FloatScorer
 from deap_neat.kernels.jit import Array
+from deap_neat.machine.programs import Programs
 
 _NEGLIGIBLE_ERROR = 0.045  # of a constant's error: 0.002 in R2
 _NODE_GAIN = 1.01  # by which each node must divide an error that is negligible already

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from deap_neat.evaluation.calling import Way
-from deap_neat.evaluation.machine.recipe import Recipe, Ref
-from deap_neat.evaluation.tracing.float_library import Trace
+from deap_neat.evaluation.rows_or_columns import Way
+from deap_neat.machine.recipe import Recipe, Ref
+from deap_neat.tracing.float_library import Trace
 
 Function = Callable[..., Any]
 

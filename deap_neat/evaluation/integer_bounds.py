@@ -9,8 +9,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from deap_neat.evaluation.machine.instructions import opcodes
 from deap_neat.kernels.jit import Array, Records, helper
+from deap_neat.machine.instructions import opcodes
 
 #: What is known of a value: whether Python has an int for it, and how large that int can be.
 BOUND = np.dtype([("size", np.float64), ("is_int", np.int64)])

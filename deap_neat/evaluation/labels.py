@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from deap_neat.evaluation.data import as_matrix
+from deap_neat.evaluation.tables import as_matrix
 from deap_neat.kernels.jit import Array
 
 MAX_CLASSES = 1000  # each needs a tree, and a column as long as the data

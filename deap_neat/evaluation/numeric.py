@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 import numpy.typing as npt
 
-from deap_neat.evaluation.calling import Calls
 from deap_neat.evaluation.evaluator import Evaluator
+from deap_neat.evaluation.rows_or_columns import Calls
 from deap_neat.evaluation.scorers.floats import FloatOptions, FloatScorer
 from deap_neat.kernels.jit import Array
 from deap_neat.trees.vocabulary import Individual, Pset

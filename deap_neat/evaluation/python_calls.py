@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from deap_neat.evaluation.machine.stepwise import as_floats
-from deap_neat.evaluation.tracing.bindings import variables_read
 from deap_neat.kernels.jit import Array
+from deap_neat.machine.stepwise import as_floats
+from deap_neat.tracing.bindings import variables_read
 
 EXACT_INTS = 2**53  # a double holds every int of a smaller size
 # Two ways of calling a primitive agree if they differ by no more than their roundings might.

@@ -14,11 +14,11 @@ from typing import NamedTuple
 import numpy as np
 
 from deap_neat.evaluation import integer_bounds as bounds
-from deap_neat.evaluation.machine.float_operations import FLOAT_OPERATIONS
-from deap_neat.evaluation.machine.graphs import RecipeTable
-from deap_neat.evaluation.machine.instructions import MAX_OPERANDS, opcodes
-from deap_neat.evaluation.machine.recipe import Recipe
-from deap_neat.evaluation.tracing.floats import FloatExplorer, Number
+from deap_neat.machine.float_operations import FLOAT_OPERATIONS
+from deap_neat.machine.graphs import RecipeTable
+from deap_neat.machine.instructions import MAX_OPERANDS, opcodes
+from deap_neat.machine.recipe import Recipe
+from deap_neat.tracing.floats import FloatExplorer, Number
 
 # A rule's arguments, as references of its recipe: the operands, their errors, and the result.
 FIRST_OPERAND = 1

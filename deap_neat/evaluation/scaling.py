@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deap_neat.evaluation.machine.programs import Programs
-from deap_neat.evaluation.machine.recipe import Ref
-from deap_neat.evaluation.machine.tail import Tail
 from deap_neat.kernels.jit import Array, helper, kernel
+from deap_neat.machine.programs import Programs
+from deap_neat.machine.recipe import Ref
+from deap_neat.machine.reduction import Reduction
 
 _CANCELLATION = 1e-4  # a difference smaller than this share of its terms is computed another way
 _N_MOMENTS = 3  # of each output p, whose target is y: the means of p, p p and p y
@@ -44,15 +44,17 @@ class Lines(NamedTuple):
         return self.parameters[:, self.mse.shape[1] :]
 
 
-def scaled(tail: Tail, k: int) -> Ref:
-    product = tail.emit("mul", tail.results[k], tail.parameter(len(tail.results) + k))
-    return tail.emit("add", product, tail.parameter(k))
+def scaled(reduction: Reduction, k: int) -> Ref:
+    product = reduction.emit(
+        "mul", reduction.results[k], reduction.parameter(len(reduction.results) + k)
+    )
+    return reduction.emit("add", product, reduction.parameter(k))
 
 
-def add_moments(tail: Tail, output: Ref, target: Ref, weight: list[Ref]) -> None:
-    tail.total("sum_product" if weight else "sum", output, *weight)
+def add_moments(reduction: Reduction, output: Ref, target: Ref, weight: list[Ref]) -> None:
+    reduction.total("sum_product" if weight else "sum", output, *weight)
     for other in output, target:
-        tail.total("sum_weighted_product" if weight else "sum_product", output, other, *weight)
+        reduction.total("sum_weighted_product" if weight else "sum_product", output, other, *weight)
 
 
 def fit_lines(programs: Programs, moments: Callable[..., Array], targets: Targets) -> Lines:

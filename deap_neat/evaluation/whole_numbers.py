@@ -20,9 +20,19 @@ from deap_neat.evaluation.integer_bounds import (
     SUM,
     bound_of,
 )
-from deap_neat.evaluation.machine import interpreter, lowering
-from deap_neat.evaluation.machine.columns import Columns
-from deap_neat.evaluation.machine.graphs import (
+from deap_neat.evaluation.rounding_errors import (
+    FINISH,
+    FIRST_ERROR,
+    FIRST_OPERAND,
+    MAY_ROUND,
+    N_CASES,
+    RESULT,
+)
+from deap_neat.kernels.hashing import table_size
+from deap_neat.kernels.jit import Array, Records, helper, kernel
+from deap_neat.machine import interpreter, lowering
+from deap_neat.machine.columns import Columns
+from deap_neat.machine.graphs import (
     EMPTY,
     END,
     FIRST,
@@ -34,18 +44,8 @@ from deap_neat.evaluation.machine.graphs import (
     add_constant,
     add_recipe,
 )
-from deap_neat.evaluation.machine.instructions import MAX_OPERANDS
-from deap_neat.evaluation.machine.tail import Tail
-from deap_neat.evaluation.rounding_errors import (
-    FINISH,
-    FIRST_ERROR,
-    FIRST_OPERAND,
-    MAY_ROUND,
-    N_CASES,
-    RESULT,
-)
-from deap_neat.kernels.hashing import table_size
-from deap_neat.kernels.jit import Array, Records, helper, kernel
+from deap_neat.machine.instructions import MAX_OPERANDS
+from deap_neat.machine.reduction import Reduction
 
 # What the bounds say of a graph.
 _EXACT, _TO_CHECK, _NEEDS_PYTHON = range(3)
@@ -68,13 +68,13 @@ class _Scratch(NamedTuple):
     seen: Array  # see `Builder`
 
 
-def _counting_tail() -> Tail:
-    tail = Tail(1, 0, True, np.array)
-    tail.total("sum", *tail.results)
-    return tail
+def _counting_reduction() -> Reduction:
+    reduction = Reduction(1, 0, True, np.array)
+    reduction.total("sum", *reduction.results)
+    return reduction
 
 
-_COUNT_DOUBTS = _counting_tail()
+_COUNT_DOUBTS = _counting_reduction()
 
 
 def needs_python(

@@ -9,7 +9,6 @@ from deap import gp
 from deap_neat.evaluation.evaluator import Evaluator
 from deap_neat.evaluation.scorers.words import MAX_WIDTH, WordScorer
 from deap_neat.trees.vocabulary import Individual, Pset
-from deap_neat.truth_tables.truth_table import TruthTable
 
 
 class WordEvaluator(Evaluator[WordScorer]):
@@ -74,14 +73,14 @@ class WordEvaluator(Evaluator[WordScorer]):
         self.max_hits = scorer.max_hits
 
     @classmethod
-    def from_table(cls, pset: Pset, table: TruthTable, **options: Any) -> Self:
+    def from_table(cls, pset: Pset, table: Any, **options: Any) -> Self:
         """Make an evaluator of one tree for all of a table's outputs.
 
         Every lane gets the same inputs, and lane k is to give output k. Only constants can make
         the lanes differ.
 
         :param pset: Functions on words as wide as the table has outputs.
-        :param table: A table of at most 64 outputs.
+        :param table: A `TruthTable` of at most 64 outputs.
         :param options: `metric`, `parsimony` and the other options of the constructor.
         :return: The evaluator.
 

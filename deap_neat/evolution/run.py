@@ -14,7 +14,7 @@ from deap_neat.evolution.speciation import SPECIATIONS
 from deap_neat.evolution.survival import SURVIVALS
 from deap_neat.kernels.hashing import Rng
 from deap_neat.kernels.jit import Array
-from deap_neat.neat import mating, sharing, survival
+from deap_neat.neat import fitness_sharing, mating, survival
 from deap_neat.neat.mating import Matings
 from deap_neat.neat.ranking import Ranking
 from deap_neat.neat.speciation import NO_SPECIES
@@ -84,7 +84,7 @@ class Run(abc.ABC):
         """Equation 3."""
         ranking = self.rank(population)
         if self.settings.sharing:
-            population.shared = sharing.share(ranking, population.species)
+            population.shared = fitness_sharing.share(ranking, population.species)
         else:
             population.shared = ranking.errors
 

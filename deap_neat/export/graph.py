@@ -5,11 +5,11 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from deap_neat.evaluation.machine.instructions import CONSTANT, UNUSED, opcodes
-from deap_neat.evaluation.machine.operation import Lacking
-from deap_neat.evaluation.machine.programs import START, STOP
 from deap_neat.evaluation.scorers.base import Scorer
 from deap_neat.evaluation.scorers.floats import FloatOptions, FloatScorer
+from deap_neat.machine.instructions import CONSTANT, UNUSED, opcodes
+from deap_neat.machine.operation import Lacking
+from deap_neat.machine.programs import START, STOP
 from deap_neat.trees.packing import trees_of
 from deap_neat.trees.vocabulary import Individual, Pset, vocabulary_of
 

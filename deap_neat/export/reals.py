@@ -14,9 +14,9 @@ from typing import Any
 
 import sympy as sp
 
-from deap_neat.evaluation.machine.float_operations import FLOAT_OPERATIONS
-from deap_neat.evaluation.machine.operation import Branching, FloatOperation, Partial
 from deap_neat.export.graph import exported
+from deap_neat.machine.float_operations import FLOAT_OPERATIONS
+from deap_neat.machine.operation import Branching, FloatOperation, Partial
 
 Expression = Any  # SymPy has no types for mypy
 Condition = Any

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from deap import gp
 
-from deap_neat.evaluation.gates import MAX_GATE_INPUTS, is_bit, learn_gate
-from deap_neat.evaluation.machine.recipe import Recipe
-from deap_neat.evaluation.tracing.explorer import Untraceable
-from deap_neat.evaluation.tracing.float_library import trace_on
 from deap_neat.kernels.jit import Array
+from deap_neat.machine.recipe import Recipe
+from deap_neat.tracing.explorer import Untraceable
+from deap_neat.tracing.float_library import trace_on
+from deap_neat.tracing.gates import MAX_GATE_INPUTS, is_bit, learn_gate
 from deap_neat.trees import packing
 from deap_neat.trees.vocabulary import Entry, Kind, Node, Pset, vocabulary_of
 

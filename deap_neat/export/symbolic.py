@@ -5,10 +5,10 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from deap_neat.evaluation.machine.word_operations import WORD_OPERATIONS
 from deap_neat.evaluation.scorers.bits import BitScorer
 from deap_neat.export.graph import blank_scorer, exported, interpret, names_of, shape_of
 from deap_neat.export.text import check_digits
+from deap_neat.machine.word_operations import WORD_OPERATIONS
 from deap_neat.trees.vocabulary import Individual, Pset
 
 _LATEX_ESCAPES = {character: f"\\{character}" for character in "#$%&_{}"} | {

@@ -13,8 +13,8 @@ import numpy as np
 from deap import gp
 
 from deap_neat import primitives
-from deap_neat.evaluation.machine.float_operations import FLOAT_OPERATIONS
 from deap_neat.export.graph import blank_scorer, interpret, names_of
+from deap_neat.machine.float_operations import FLOAT_OPERATIONS
 from deap_neat.trees import packing
 from deap_neat.trees.vocabulary import Individual, Kind, Node, Pset, vocabulary_of
 

@@ -9,8 +9,8 @@ from deap_neat.evaluation.scorers.floats import FloatScorer
 from deap_neat.kernels.hashing import Rng, new_generator
 from deap_neat.kernels.jit import Array
 from deap_neat.local_search.marquardt import fit_constants
+from deap_neat.neat.fitness_sharing import species_standing
 from deap_neat.neat.ranking import Ranking
-from deap_neat.neat.sharing import species_standing
 from deap_neat.trees.forest import NODE, Forest, offsets_of
 from deap_neat.trees.vocabulary import Kind
 

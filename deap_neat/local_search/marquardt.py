@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deap_neat.evaluation.machine import lowering
-from deap_neat.evaluation.machine.derivatives import differentiate
-from deap_neat.evaluation.machine.graphs import NO_NODE
-from deap_neat.evaluation.machine.programs import START, Programs
-from deap_neat.evaluation.machine.tail import Tail
 from deap_neat.evaluation.scorers.floats import FloatScorer
 from deap_neat.kernels.jit import Array, Records, helper, kernel, summing_helper
+from deap_neat.machine import lowering
+from deap_neat.machine.derivatives import differentiate
+from deap_neat.machine.graphs import NO_NODE
+from deap_neat.machine.programs import START, Programs
+from deap_neat.machine.reduction import Reduction
 from deap_neat.trees.forest import Forest
 
 _BATCH_BYTES = 2**22  # of Jacobians at a time, so that they stay in a cache
@@ -39,11 +39,11 @@ class _Fits(NamedTuple):
 
 
 @functools.cache
-def _storing(n_results: int) -> Tail:
-    tail = Tail(n_results, 0, True, np.array)
-    for result in tail.results:
-        tail.store(result)
-    return tail
+def _storing(n_results: int) -> Reduction:
+    reduction = Reduction(n_results, 0, True, np.array)
+    for result in reduction.results:
+        reduction.store(result)
+    return reduction
 
 
 def fit_constants(
@@ -100,10 +100,10 @@ def _minimise(
     )
     lower = np.empty(system_shape)
     residual = np.empty_like(data.target)
-    tail = _storing(most + 1)
+    reduction = _storing(most + 1)
     for _ in range(iterations + 1):
         _set_parameters(programs.code, programs.spans, counts, fits.trial.view(np.int64))
-        outputs = scorer.run(programs, tail, scorer.columns).padded_stores
+        outputs = scorer.run(programs, reduction, scorer.columns).padded_stores
         _step(outputs, data, fits, lower, residual)
         del outputs  # so that the next ones get the same memory, and not fresh pages
     return fits.best

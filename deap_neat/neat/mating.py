@@ -6,7 +6,7 @@ import numpy as np
 
 from deap_neat.kernels.hashing import Rng, below, new_generator, new_stream, uniform
 from deap_neat.kernels.jit import Array, helper, kernel
-from deap_neat.neat.sharing import with_table
+from deap_neat.neat.fitness_sharing import with_table
 
 NO_MATE = -1
 _P_BEST = 0.5  # that the first parent is the pool's best, and not a random one

@@ -4,8 +4,8 @@ import numpy as np
 
 from deap_neat.kernels.hashing import Rng, below, new_stream
 from deap_neat.kernels.jit import Array, kernel
+from deap_neat.neat.fitness_sharing import species_standing
 from deap_neat.neat.ranking import mean
-from deap_neat.neat.sharing import species_standing
 
 
 def best_of_each_species(order: Array, species: Array, p_worst: float) -> Array:

@@ -10,7 +10,7 @@ from matplotlib.collections import LineCollection
 from deap_neat.kernels.jit import Array
 from deap_neat.neat.distance import shared_nodes
 from deap_neat.plots.axes import axes_or_new
-from deap_neat.toolbox.genetic import distance
+from deap_neat.toolbox.single_operators import distance
 from deap_neat.trees import packing
 from deap_neat.trees.vocabulary import Individual, Node
 

@@ -3,9 +3,9 @@
 import functools
 import operator
 
+from deap_neat.circuits.tables.truth_table import TruthTable
 from deap_neat.kernels.jit import Array
-from deap_neat.truth_tables.bitvectors import check_size
-from deap_neat.truth_tables.truth_table import TruthTable
+from deap_neat.machine.bitvectors import check_size
 
 
 def even_parity(n: int) -> TruthTable:

@@ -8,11 +8,11 @@ from deap import base
 
 from deap_neat.evolution.selection import SELECTIONS
 from deap_neat.evolution.settings import Settings
-from deap_neat.toolbox.genetic import MATES, cxNeat, mutSubtree
 from deap_neat.toolbox.limits import Limit, Operator, is_deaps, peel, with_limits, wrapped_operators
 from deap_neat.toolbox.local_searches import SEARCH_NAMES
 from deap_neat.toolbox.operators import OPERATORS
 from deap_neat.toolbox.run import Options, ToolboxRun
+from deap_neat.toolbox.single_operators import MATES, cxNeat, mutSubtree
 from deap_neat.trees.vocabulary import Individual, Pset, vocabulary_of
 
 DEFAULT_CROSSOVER = "mixed"

@@ -10,8 +10,8 @@ from deap_neat.evaluation.numeric import NumericEvaluator
 from deap_neat.evolution.population import Population
 from deap_neat.kernels.jit import Array
 from deap_neat.local_search.constants import ConstantSearch, Policy
+from deap_neat.local_search.rewriting import rewrite
 from deap_neat.toolbox.individuals import check_speciated, species_of
-from deap_neat.toolbox.rewriting import rewrite
 from deap_neat.trees.forest import Forest
 from deap_neat.trees.vocabulary import Individual
 

@@ -17,8 +17,8 @@ from deap_neat.neat.mutation import Grammar, grammar_of
 from deap_neat.neat.ranking import ranks_of
 from deap_neat.toolbox import individuals, populations
 from deap_neat.toolbox.deaps_generators import grammar_like
-from deap_neat.toolbox.genetic import MATES, cxNeat, mutSubtree
 from deap_neat.toolbox.limits import Limit, Limited, is_deaps, peel
+from deap_neat.toolbox.single_operators import MATES, cxNeat, mutSubtree
 from deap_neat.trees import packing
 from deap_neat.trees.forest import Forest
 from deap_neat.trees.vocabulary import Individual, Node, Pset, Vocabulary

@@ -13,7 +13,7 @@ import numpy as np
 from deap import gp
 
 import deap_neat as dn
-from deap_neat.evaluation.machine.vector import BLOCK_BYTES
+from deap_neat.machine.vector import BLOCK_BYTES
 
 N_BITS = 14  # from 12 inputs, a full table's columns are stored by blocks
 

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from deap_neat.evaluation.tracing.bindings import variables_read
-from deap_neat.evaluation.tracing.watch import Watch
+from deap_neat.tracing.bindings import variables_read
+from deap_neat.tracing.watch import Watch
 
 #: A subtree: a token for each of its nodes, in prefix order.
 Key = tuple[Hashable, ...]

@@ -16,15 +16,15 @@ from deap_neat.compiling.arrays.operands import PART, operand_of
 from deap_neat.compiling.known_objects import KNOWN
 from deap_neat.compiling.scalars import boxing
 from deap_neat.compiling.scalars.kinds import FLOAT, INT
-from deap_neat.evaluation.machine import inner_loop
-from deap_neat.evaluation.machine.decoding import decode, point
-from deap_neat.evaluation.machine.inner_loop import END, LABEL, STEP_WORDS
-from deap_neat.evaluation.machine.instructions import CONSTANT, INSTRUCTION
-from deap_neat.evaluation.machine.vector import BLOCK_BYTES
 from deap_neat.kernels import cpython, memory
 from deap_neat.kernels.cpython import NULL, Object, item
 from deap_neat.kernels.jit import Array, helper
 from deap_neat.kernels.memory import WORD, Address, record_at, table_at
+from deap_neat.machine import inner_loop
+from deap_neat.machine.decoding import decode, point
+from deap_neat.machine.inner_loop import END, LABEL, STEP_WORDS
+from deap_neat.machine.instructions import CONSTANT, INSTRUCTION
+from deap_neat.machine.vector import BLOCK_BYTES
 
 #: A function of a tree's arguments. It returns NotImplemented, having done nothing, unless they
 #: have the operands that it was made for, their arrays line up, and numpy's errors are harmless.

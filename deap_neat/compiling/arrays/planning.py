@@ -12,15 +12,15 @@ from deap_neat.compiling.arrays.operands import FULL, PART, UNREAD
 from deap_neat.compiling.arrays.variants import CHOICE, Variants
 from deap_neat.compiling.known_objects import KNOWN_ADDRESS
 from deap_neat.compiling.scalars.kinds import FLOAT
-from deap_neat.evaluation.machine import inner_loop
-from deap_neat.evaluation.machine.instructions import INSTRUCTION, UNUSED, opcodes
-from deap_neat.evaluation.machine.lowering import RecipeTable, Room, lower_one
-from deap_neat.evaluation.machine.programs import START, STOP, Programs
 from deap_neat.kernels import cpython, memory
 from deap_neat.kernels.binding import bound
 from deap_neat.kernels.cpython import NULL, Object
 from deap_neat.kernels.jit import Array, Records, gil_kernel, helper
 from deap_neat.kernels.memory import Address, record_at
+from deap_neat.machine import inner_loop
+from deap_neat.machine.instructions import INSTRUCTION, UNUSED, opcodes
+from deap_neat.machine.lowering import RecipeTable, Room, lower_one
+from deap_neat.machine.programs import START, STOP, Programs
 from deap_neat.trees.forest import NODE
 
 _FIRST_CAPACITY = 1024  # rows, which is enough for most trees

@@ -13,11 +13,11 @@ from deap import gp
 from deap_neat.compiling.arrays.layout import SINGLE
 from deap_neat.compiling.arrays.operands import FULL, PART, Operand
 from deap_neat.compiling.scalars.kinds import ARRAY, BOOL, CLASSES, FLOAT, INT, NUMPY, UNKNOWN
-from deap_neat.evaluation.machine.lowering import RecipeTable
-from deap_neat.evaluation.machine.recipe import Recipe
-from deap_neat.evaluation.tracing.explorer import Untraceable
-from deap_neat.evaluation.tracing.float_library import trace_with
-from deap_neat.evaluation.tracing.floats import (
+from deap_neat.machine.lowering import RecipeTable
+from deap_neat.machine.recipe import Recipe
+from deap_neat.tracing.explorer import Untraceable
+from deap_neat.tracing.float_library import trace_with
+from deap_neat.tracing.floats import (
     WITHOUT_ROUNDING,
     FloatExplorer,
     Form,

@@ -16,10 +16,10 @@ from deap_neat.compiling.scalars import kinds, operations
 from deap_neat.compiling.scalars.kinds import BOOL, CLASSES, FLOAT, INT, NUMPY, kind_set
 from deap_neat.compiling.scalars.symbols import NUMBERS, ROUNDABLE, Scalar, ScalarExplorer
 from deap_neat.compiling.scalars.ufunc_loops import UFUNCS, loop_address
-from deap_neat.evaluation.machine.float_operations import FLOAT_OPERATIONS
-from deap_neat.evaluation.tracing.sandbox import has_symbols, original
-from deap_neat.evaluation.tracing.summation import compensated_sum, needs_compensation
-from deap_neat.evaluation.tracing.ufunc_operators import UFUNC_OPERATORS
+from deap_neat.machine.float_operations import FLOAT_OPERATIONS
+from deap_neat.tracing.sandbox import has_symbols, original
+from deap_neat.tracing.summation import compensated_sum, needs_compensation
+from deap_neat.tracing.ufunc_operators import UFUNC_OPERATORS
 
 Function = Callable[..., Any]
 

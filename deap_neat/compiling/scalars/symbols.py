@@ -11,8 +11,8 @@ from typing import Any, NoReturn
 from deap_neat.compiling.scalars import kinds
 from deap_neat.compiling.scalars.kinds import CLASSES, kind_set
 from deap_neat.compiling.scalars.operations import NEAREST, NOTHING_SILENCED
-from deap_neat.evaluation.machine.recipe import Ref, Step
-from deap_neat.evaluation.tracing.explorer import Explorer, Outcome, Symbol, binary
+from deap_neat.machine.recipe import Ref, Step
+from deap_neat.tracing.explorer import Explorer, Outcome, Symbol, binary
 
 #: Every kind but the arrays without dimensions.
 NUMBERS = kind_set(*CLASSES)

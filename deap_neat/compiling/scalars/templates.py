@@ -12,9 +12,9 @@ from deap_neat.compiling.scalars.library import OUR_WRAPPERS, scalar_library
 from deap_neat.compiling.scalars.operations import opcode
 from deap_neat.compiling.scalars.programs import HEADER, INPUT, INSTRUCTION, N_OPERANDS, NO_KINDS
 from deap_neat.compiling.scalars.symbols import NUMBERS, ScalarExplorer
-from deap_neat.evaluation.machine.recipe import Recipe, Ref
-from deap_neat.evaluation.tracing.bindings import Binding, kept_until_changed
-from deap_neat.evaluation.tracing.sandbox import Sandbox
+from deap_neat.machine.recipe import Recipe, Ref
+from deap_neat.tracing.bindings import Binding, kept_until_changed
+from deap_neat.tracing.sandbox import Sandbox
 
 
 class Template(NamedTuple):

@@ -15,9 +15,9 @@ from numba.extending import intrinsic
 
 from deap_neat.estimators.algebra import terms
 from deap_neat.estimators.algebra.terms import BRACKET, COLUMN, Base, Factor, Sum, Term
-from deap_neat.evaluation.machine import elementary
-from deap_neat.evaluation.machine.vector import Vec
 from deap_neat.kernels.jit import Array, helper
+from deap_neat.machine import elementary
+from deap_neat.machine.vector import Vec
 
 BLOCK = 128  # rows that are worked on at a time
 _LANES = 16

@@ -10,19 +10,19 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from deap_neat.evaluation.machine import interpreter, lowering, stepwise
-from deap_neat.evaluation.machine.columns import Columns
-from deap_neat.evaluation.machine.interpreter import Outcome
-from deap_neat.evaluation.machine.programs import Programs
-from deap_neat.evaluation.machine.recipe import Recipe
-from deap_neat.evaluation.machine.single import Plan, Runner
-from deap_neat.evaluation.machine.summary import Summary, metrics_of
-from deap_neat.evaluation.machine.tail import Tail
-from deap_neat.evaluation.tracing.bindings import Binding
-from deap_neat.evaluation.tracing.watch import Watch
 from deap_neat.kernels.allocator import expect_large_buffers
 from deap_neat.kernels.jit import Array
 from deap_neat.kernels.threads import available_threads
+from deap_neat.machine import interpreter, lowering, stepwise
+from deap_neat.machine.columns import Columns
+from deap_neat.machine.interpreter import Outcome
+from deap_neat.machine.metric_summary import Summary, metrics_of
+from deap_neat.machine.programs import Programs
+from deap_neat.machine.recipe import Recipe
+from deap_neat.machine.reduction import Reduction
+from deap_neat.machine.single import Plan, Runner
+from deap_neat.tracing.bindings import Binding
+from deap_neat.tracing.watch import Watch
 from deap_neat.trees import packing
 from deap_neat.trees.constants import Plain
 from deap_neat.trees.forest import Forest
@@ -152,7 +152,7 @@ class Scorer(abc.ABC):
     def subset(self, cases: Array) -> Self:
         """The same scorer on some of its cases. Its work is counted with this one's."""
         subset = copy.copy(self)
-        vars(subset).update(vars(self))  # with the counts of work, and the cached tails
+        vars(subset).update(vars(self))  # with the counts of work, and the cached reductions
         for name in "_summary", "_idle_runners", "_n_single_calls":
             vars(subset).pop(name, None)
         subset._keep_cases(cases)
@@ -249,32 +249,34 @@ class Scorer(abc.ABC):
 
     # Running programs
 
-    def run(self, programs: Programs, tail: Tail, columns: Columns, *parameters: Array) -> Outcome:
-        """Run each program and then the tail. See `interpreter.run`."""
+    def run(
+        self, programs: Programs, reduction: Reduction, columns: Columns, *parameters: Array
+    ) -> Outcome:
+        """Run each program and then the reduction. See `interpreter.run`."""
         threads = self.threads or available_threads()
         if calls := (self._compiled or self.compiled()).calls:
-            outcome = stepwise.run(programs, calls, tail, columns, threads, *parameters)
+            outcome = stepwise.run(programs, calls, reduction, columns, threads, *parameters)
         else:
-            outcome = interpreter.run(programs, tail, columns, threads, *parameters)
+            outcome = interpreter.run(programs, reduction, columns, threads, *parameters)
         self.work.operations += outcome.n_executed
         return outcome
 
-    def new_tail(self, n_extras: int = 0) -> Tail:
-        return Tail(self.n_outputs, n_extras, self.is_float, self._encode_step)
+    def new_reduction(self, n_extras: int = 0) -> Reduction:
+        return Reduction(self.n_outputs, n_extras, self.is_float, self._encode_step)
 
     def outputs(self, programs: Programs, columns: Columns) -> Array:
         """Programs x outputs x lanes."""
-        return self.run(programs, self._storing_tail, columns).stores
+        return self.run(programs, self._storing_reduction, columns).stores
 
     @functools.cached_property
-    def _storing_tail(self) -> Tail:
-        tail = self.new_tail()
-        for result in tail.results:
-            tail.store(result)
-        return tail
+    def _storing_reduction(self) -> Reduction:
+        reduction = self.new_reduction()
+        for result in reduction.results:
+            reduction.store(result)
+        return reduction
 
     def _score(self, programs: Programs) -> Array:
-        totals = self.run(programs, self._loss_tail, self.columns).totals
+        totals = self.run(programs, self._loss_reduction, self.columns).totals
         return metrics_of(self._summary, totals / self._summary.weight)
 
     # One individual at a time
@@ -332,8 +334,8 @@ class Scorer(abc.ABC):
 
     def _plan(self, predicts: bool) -> Plan | None:
         """How a runner scores or predicts; None if every individual needs a batch."""
-        tail = self._storing_tail if predicts else self._loss_tail
-        return Plan(self._plain_constants(), tail, self._summary)
+        reduction = self._storing_reduction if predicts else self._loss_reduction
+        return Plan(self._plain_constants(), reduction, self._summary)
 
     # Constants
 
@@ -371,8 +373,8 @@ class Scorer(abc.ABC):
 
     @functools.cached_property
     @abc.abstractmethod
-    def _loss_tail(self) -> Tail:
-        """The tail whose totals give the metric."""
+    def _loss_reduction(self) -> Reduction:
+        """The reduction whose totals give the metric."""
 
     @functools.cached_property
     @abc.abstractmethod

@@ -1,30 +1,48 @@
 """Sub-machine-code scoring of Boolean trees: each bit of a vector is one fitness case."""
 
 import functools
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
 
-from deap_neat.evaluation.data import as_matrix
-from deap_neat.evaluation.gates import gate_recipe, is_bit, learn_gate
-from deap_neat.evaluation.machine.columns import MAX_TILE_BYTES, Column, Columns, padded_bytes
-from deap_neat.evaluation.machine.programs import Programs
-from deap_neat.evaluation.machine.vector import BLOCK_BYTES
 from deap_neat.evaluation.scorers.base import Translation
 from deap_neat.evaluation.scorers.comparing import BitComparer
+from deap_neat.evaluation.tables import as_matrix
 from deap_neat.kernels.jit import Array
-from deap_neat.trees.constants import Plain
-from deap_neat.trees.vocabulary import Entry, Pset
-from deap_neat.truth_tables.bitvectors import (
+from deap_neat.machine.bitvectors import (
     count_ones,
     input_words,
     n_words,
     pack_bits,
     unpack_bits,
 )
-from deap_neat.truth_tables.truth_table import TruthTable
+from deap_neat.machine.columns import MAX_TILE_BYTES, Column, Columns, padded_bytes
+from deap_neat.machine.programs import Programs
+from deap_neat.machine.vector import BLOCK_BYTES
+from deap_neat.tracing.gates import gate_recipe, is_bit, learn_gate
+from deap_neat.trees.constants import Plain
+from deap_neat.trees.vocabulary import Entry, Pset
 
 _LARGE_BYTES = 2**20  # a column larger than this is not worth a second copy
+
+
+@runtime_checkable
+class FullTable(Protocol):
+    """What is read of a `TruthTable`. Input k is bit k of a case's number."""
+
+    @property
+    def n_inputs(self) -> int: ...
+
+    @property
+    def n_cases(self) -> int: ...
+
+    @property
+    def words(self) -> Array:
+        """Outputs x words, packed as in `bitvectors`."""
+
+    @property
+    def care_words(self) -> Array | None:
+        """Likewise, with a 1 where an output matters; None if all do."""
 
 
 class BitCases(NamedTuple):
@@ -77,7 +95,7 @@ class BitScorer(BitComparer):
         return sibling
 
     def _read_cases(self, inputs: Any, targets: Any, care: Any) -> BitCases:
-        is_table = isinstance(inputs, TruthTable)
+        is_table = isinstance(inputs, FullTable)
         if is_table != (targets is None) or (is_table and care is not None):
             raise ValueError("pass either a TruthTable alone, or inputs and targets")
         words, n_cases = self._read_inputs(inputs)
@@ -92,7 +110,7 @@ class BitScorer(BitComparer):
 
     def _read_inputs(self, inputs: Any) -> tuple[Array | None, int]:
         """The inputs as `BitCases` has them, and the number of cases."""
-        if not isinstance(inputs, TruthTable):
+        if not isinstance(inputs, FullTable):
             matrix = as_matrix(inputs, "inputs", self.n_inputs)
             return pack_bits(matrix, "inputs"), len(matrix)
         if inputs.n_inputs != self.n_inputs:
@@ -115,7 +133,7 @@ class BitScorer(BitComparer):
 
     def _keep_cases(self, cases: Array) -> None:
         self._set_cases(self.cases.take(cases, self.n_inputs))
-        for name in "columns", "_loss_tail", "_marking_tail":  # a care mask may have come
+        for name in "columns", "_loss_reduction", "_marking_reduction":  # a care mask may have come
             vars(self).pop(name, None)
 
     def _case_arrays(self) -> list[Array]:

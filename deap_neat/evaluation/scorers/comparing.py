@@ -4,12 +4,12 @@ import functools
 
 import numpy as np
 
-from deap_neat.evaluation.machine.programs import Programs
-from deap_neat.evaluation.machine.recipe import Ref
-from deap_neat.evaluation.machine.summary import Summary
-from deap_neat.evaluation.machine.tail import Tail
 from deap_neat.evaluation.scorers.base import Scorer, check_metric
 from deap_neat.kernels.jit import Array
+from deap_neat.machine.metric_summary import Summary
+from deap_neat.machine.programs import Programs
+from deap_neat.machine.recipe import Ref
+from deap_neat.machine.reduction import Reduction
 from deap_neat.trees.vocabulary import Pset
 
 
@@ -24,26 +24,29 @@ class BitComparer(Scorer):
         check_metric(metric, ("errors", "hits"))
         super().__init__(pset, metric, metric == "hits", threads)
 
-    def _comparisons(self, tail: Tail) -> list[tuple[Ref, ...]]:
+    def _comparisons(self, reduction: Reduction) -> list[tuple[Ref, ...]]:
         """For each output: its result, its target and, if there is one, its care mask."""
         return [
-            (result, *tail.extras[k :: self.n_outputs]) for k, result in enumerate(tail.results)
+            (result, *reduction.extras[k :: self.n_outputs])
+            for k, result in enumerate(reduction.results)
         ]
 
     @functools.cached_property
-    def _loss_tail(self) -> Tail:
-        tail = self.new_tail(len(self.columns.extras))
-        for result, target, *care in self._comparisons(tail):
-            tail.total("count_differing_in" if care else "count_differing", result, target, *care)
-        return tail
+    def _loss_reduction(self) -> Reduction:
+        reduction = self.new_reduction(len(self.columns.extras))
+        for result, target, *care in self._comparisons(reduction):
+            reduction.total(
+                "count_differing_in" if care else "count_differing", result, target, *care
+            )
+        return reduction
 
     @functools.cached_property
-    def _marking_tail(self) -> Tail:
-        tail = self.new_tail(len(self.columns.extras))
-        for result, target, *care in self._comparisons(tail):
-            wrong = tail.emit("xor", result, target)
-            tail.store(tail.emit("and", wrong, *care) if care else wrong)
-        return tail
+    def _marking_reduction(self) -> Reduction:
+        reduction = self.new_reduction(len(self.columns.extras))
+        for result, target, *care in self._comparisons(reduction):
+            wrong = reduction.emit("xor", result, target)
+            reduction.store(reduction.emit("and", wrong, *care) if care else wrong)
+        return reduction
 
     @functools.cached_property
     def _summary(self) -> Summary:
@@ -52,7 +55,7 @@ class BitComparer(Scorer):
 
     def wrong_bits(self, programs: Programs) -> Array:
         """Programs x outputs x words, with a 1 for each bit that matters and is wrong."""
-        return self.run(programs, self._marking_tail, self.columns).stores
+        return self.run(programs, self._marking_reduction, self.columns).stores
 
     def residuals(self, programs: Programs) -> Array:
         words = np.ascontiguousarray(self.wrong_bits(programs))

@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 
 from deap_neat.evaluation import integer_bounds, whole_numbers
-from deap_neat.evaluation.calling import Calls, choose
 from deap_neat.evaluation.exact_calls import on_exact_ints
-from deap_neat.evaluation.machine import lowering
-from deap_neat.evaluation.machine.columns import Columns
-from deap_neat.evaluation.machine.recipe import Recipe
-from deap_neat.evaluation.machine.stepwise import PythonCall, call_recipe
 from deap_neat.evaluation.python_calls import ColumnCall, Primitive, RowCall
 from deap_neat.evaluation.rounding_errors import rule_table
+from deap_neat.evaluation.rows_or_columns import Calls, choose
 from deap_neat.evaluation.scorers.base import Compiled, Translation
 from deap_neat.kernels.jit import Array
+from deap_neat.machine import lowering
+from deap_neat.machine.columns import Columns
+from deap_neat.machine.recipe import Recipe
+from deap_neat.machine.stepwise import PythonCall, call_recipe
 from deap_neat.trees.forest import Forest
 
 _ADVICE = (

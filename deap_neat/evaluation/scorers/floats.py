@@ -9,20 +9,10 @@ from typing import Any, Self
 import numpy as np
 import numpy.typing as npt
 
-from deap_neat.evaluation.calling import Calls, checked_calls
-from deap_neat.evaluation.data import column_order, float_columns, has_integers
 from deap_neat.evaluation.labels import indicators_of
-from deap_neat.evaluation.machine import lowering, stepwise
-from deap_neat.evaluation.machine.columns import Column, Columns
-from deap_neat.evaluation.machine.interpreter import Outcome
-from deap_neat.evaluation.machine.passes import Scaling
-from deap_neat.evaluation.machine.programs import Programs
-from deap_neat.evaluation.machine.recipe import Ref
-from deap_neat.evaluation.machine.single import Plan
-from deap_neat.evaluation.machine.summary import Summary, metrics_of
-from deap_neat.evaluation.machine.tail import Tail
 from deap_neat.evaluation.metrics import METRICS, Metric
 from deap_neat.evaluation.python_calls import Primitive
+from deap_neat.evaluation.rows_or_columns import Calls, checked_calls
 from deap_neat.evaluation.scaling import Lines, Targets, add_moments, fit_lines, scaled
 from deap_neat.evaluation.scorers.base import Scorer, Translation, check_metric
 from deap_neat.evaluation.scorers.float_primitives import (
@@ -30,8 +20,18 @@ from deap_neat.evaluation.scorers.float_primitives import (
     check_constants,
     translate,
 )
+from deap_neat.evaluation.tables import column_order, float_columns, has_integers
 from deap_neat.kernels.jit import Array
 from deap_neat.kernels.threads import available_threads
+from deap_neat.machine import lowering, stepwise
+from deap_neat.machine.columns import Column, Columns
+from deap_neat.machine.interpreter import Outcome
+from deap_neat.machine.metric_summary import Summary, metrics_of
+from deap_neat.machine.passes import Scaling
+from deap_neat.machine.programs import Programs
+from deap_neat.machine.recipe import Ref
+from deap_neat.machine.reduction import Reduction
+from deap_neat.machine.single import Plan
 from deap_neat.trees.constants import Plain
 from deap_neat.trees.forest import Forest
 from deap_neat.trees.vocabulary import Entry, Kind, Pset, vocabulary_of
@@ -233,91 +233,93 @@ class FloatScorer(Scorer):
         data = self.columns, *self._other_columns
         return exact.expand(graphs, forest, data, self.threads or available_threads(), traceable)
 
-    def run(self, programs: Programs, tail: Tail, columns: Columns, *parameters: Array) -> Outcome:
+    def run(
+        self, programs: Programs, reduction: Reduction, columns: Columns, *parameters: Array
+    ) -> Outcome:
         exact = self._exact_primitives()
         if exact is None:
-            return super().run(programs, tail, columns, *parameters)
+            return super().run(programs, reduction, columns, *parameters)
         threads = self.threads or available_threads()
-        outcome = stepwise.run(programs, exact.calls, tail, columns, threads, *parameters)
+        outcome = stepwise.run(programs, exact.calls, reduction, columns, threads, *parameters)
         self.work.operations += outcome.n_executed
         return outcome
 
-    # Tails
+    # Reductions
 
     @property
     def _definition(self) -> Metric:
         """The metric's row. Under a user's metric, the cases' errors are the absolute ones."""
         return METRICS["mae" if callable(self.metric) else self.metric]
 
-    def _scaled_results(self, tail: Tail) -> list[Ref]:
+    def _scaled_results(self, reduction: Reduction) -> list[Ref]:
         if self.linear_scaling:
-            return [scaled(tail, k) for k in range(self.n_outputs)]
-        return tail.results
+            return [scaled(reduction, k) for k in range(self.n_outputs)]
+        return reduction.results
 
-    def _case_errors_in(self, tail: Tail) -> list[Ref]:
+    def _case_errors_in(self, reduction: Reduction) -> list[Ref]:
         """An error for each output; or, with a tree for each class, one for all."""
-        outputs = self._scaled_results(tail)
-        targets = tail.extras[: self.n_outputs]
+        outputs = self._scaled_results(reduction)
+        targets = reduction.extras[: self.n_outputs]
         definition = self._definition
         if definition.class_error and self.has_tree_for_each_class:
-            return [definition.class_error(tail, outputs, targets)]
+            return [definition.class_error(reduction, outputs, targets)]
         return [
-            definition.case_error(tail, output, target, float(self.options.threshold))
+            definition.case_error(reduction, output, target, float(self.options.threshold))
             for output, target in zip(outputs, targets, strict=True)
         ]
 
     @functools.cached_property
-    def _loss_tail(self) -> Tail:
-        tail = self.new_tail(len(self.columns.extras))
-        weight = tail.extras[self.n_outputs :]
+    def _loss_reduction(self) -> Reduction:
+        reduction = self.new_reduction(len(self.columns.extras))
+        weight = reduction.extras[self.n_outputs :]
         if not self._definition.is_squared:
-            for error in self._case_errors_in(tail):
-                tail.total("sum_product" if weight else "sum", error, *weight)
-            return tail
-        for output, target in zip(self._scaled_results(tail), tail.extras, strict=False):
+            for error in self._case_errors_in(reduction):
+                reduction.total("sum_product" if weight else "sum", error, *weight)
+            return reduction
+        for output, target in zip(self._scaled_results(reduction), reduction.extras, strict=False):
             if weight:
-                error = tail.emit("sub", output, target)
-                tail.total("sum_weighted_product", error, error, *weight)
+                error = reduction.emit("sub", output, target)
+                reduction.total("sum_weighted_product", error, error, *weight)
             else:
-                tail.total("sum_squared_error", output, target)
-        return tail
+                reduction.total("sum_squared_error", output, target)
+        return reduction
 
     @functools.cached_property
-    def _scaling_tail(self) -> Tail:
-        tail = self.new_tail()
-        for output in self._scaled_results(tail):
-            tail.store(output)
-        return tail
+    def _scaling_reduction(self) -> Reduction:
+        reduction = self.new_reduction()
+        for output in self._scaled_results(reduction):
+            reduction.store(output)
+        return reduction
 
     @functools.cached_property
-    def _error_tail(self) -> Tail:
-        tail = self.new_tail(len(self.columns.extras))
-        for error in self._case_errors_in(tail):
-            tail.store(error)
-        return tail
+    def _error_reduction(self) -> Reduction:
+        reduction = self.new_reduction(len(self.columns.extras))
+        for error in self._case_errors_in(reduction):
+            reduction.store(error)
+        return reduction
 
     @functools.cached_property
-    def _moment_tails(self) -> tuple[Tail, Tail]:
+    def _moment_reductions(self) -> tuple[Reduction, Reduction]:
         """For the moments of the outputs, and for those of the outputs less a pivot."""
-        return self._moment_tail(is_shifted=False), self._moment_tail(is_shifted=True)
+        return self._moment_reduction(is_shifted=False), self._moment_reduction(is_shifted=True)
 
-    def _moment_tail(self, is_shifted: bool) -> Tail:
-        tail = self.new_tail(len(self.columns.extras))
-        for k, result in enumerate(tail.results):
-            output = tail.emit("sub", result, tail.parameter(k)) if is_shifted else result
-            add_moments(tail, output, tail.extras[k], tail.extras[self.n_outputs :])
-        return tail
+    def _moment_reduction(self, is_shifted: bool) -> Reduction:
+        reduction = self.new_reduction(len(self.columns.extras))
+        for k, result in enumerate(reduction.results):
+            output = reduction.emit("sub", result, reduction.parameter(k)) if is_shifted else result
+            add_moments(reduction, output, reduction.extras[k], reduction.extras[self.n_outputs :])
+        return reduction
 
     # Running programs
 
-    def _averages(self, programs: Programs, tail: Tail, *parameters: Array) -> Array:
-        return self.run(programs, tail, self.columns, *parameters).totals / self._total_weight
+    def _averages(self, programs: Programs, reduction: Reduction, *parameters: Array) -> Array:
+        return self.run(programs, reduction, self.columns, *parameters).totals / self._total_weight
 
     def lines(self, programs: Programs) -> Lines:
         """The least-squares line from each output of each program to its target."""
 
         def moments(some: Programs, *pivots: Array) -> Array:
-            return self._averages(some, self._moment_tails[len(pivots)], *pivots)
+            return self._averages(some, self._moment_reductions[len(pivots)], *pivots)
 
         return fit_lines(programs, moments, self._targets())
 
@@ -330,13 +332,15 @@ class FloatScorer(Scorer):
     def _scaled_losses(self, programs: Programs) -> Array:
         """Programs x outputs of mean losses, after linear scaling."""
         if not self._definition.is_squared:
-            return self._averages(programs, self._loss_tail, *self._scaling_parameters(programs))
+            return self._averages(
+                programs, self._loss_reduction, *self._scaling_parameters(programs)
+            )
         lines = self.lines(programs)
         inaccurate = np.flatnonzero(np.isnan(lines.mse).any(axis=1))
         if len(inaccurate):
             parameters = lines.parameters[inaccurate]
             some = programs.take(inaccurate)
-            lines.mse[inaccurate] = self._averages(some, self._loss_tail, parameters)
+            lines.mse[inaccurate] = self._averages(some, self._loss_reduction, parameters)
         return lines.mse
 
     def _score(self, programs: Programs) -> Array:
@@ -349,7 +353,7 @@ class FloatScorer(Scorer):
     @functools.cached_property
     def _summary(self) -> Summary:
         definition = self._definition
-        n_losses = len(self._loss_tail.totals)
+        n_losses = len(self._loss_reduction.totals)
         return Summary(
             weight=float(self._total_weight),
             scales=self._whole_variances if definition.is_relative else np.ones(n_losses),
@@ -364,9 +368,9 @@ class FloatScorer(Scorer):
         if not self.linear_scaling:
             return super()._plan(predicts)
         gives_losses = self._definition.is_squared and not predicts
-        scaling = Scaling(self._targets(), *self._moment_tails, gives_losses)
-        tail = self._scaling_tail if predicts else self._loss_tail
-        return Plan(self._plain_constants(), tail, self._summary, scaling)
+        scaling = Scaling(self._targets(), *self._moment_reductions, gives_losses)
+        reduction = self._scaling_reduction if predicts else self._loss_reduction
+        return Plan(self._plain_constants(), reduction, self._summary, scaling)
 
     def _as_predictions(self, outputs: Array) -> Array:
         return outputs.copy()
@@ -390,7 +394,7 @@ class FloatScorer(Scorer):
     def scaled_outputs(self, programs: Programs, columns: Columns) -> Array:
         """Programs x outputs x rows, after any linear scaling."""
         parameters = self._scaling_parameters(programs)
-        return self.run(programs, self._scaling_tail, columns, *parameters).stores
+        return self.run(programs, self._scaling_reduction, columns, *parameters).stores
 
     def predict(self, programs: Programs, inputs: Any) -> Array:
         columns = self.columns if inputs is None else self.columns_of(inputs)
@@ -398,7 +402,7 @@ class FloatScorer(Scorer):
 
     def case_errors(self, programs: Programs) -> Array:
         parameters = self._scaling_parameters(programs)
-        stores = self.run(programs, self._error_tail, self.columns, *parameters).stores
+        stores = self.run(programs, self._error_reduction, self.columns, *parameters).stores
         with np.errstate(over="ignore"):
             errors: Array = stores[:, 0] if stores.shape[1] == 1 else stores.sum(axis=1)
         errors[np.isnan(errors)] = np.inf

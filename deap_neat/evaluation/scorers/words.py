@@ -8,19 +8,19 @@ from typing import Any, Self
 import numpy as np
 from deap import gp
 
-from deap_neat.evaluation.data import word_columns
-from deap_neat.evaluation.machine.columns import Column, Columns
-from deap_neat.evaluation.machine.programs import Programs
-from deap_neat.evaluation.machine.recipe import Recipe
-from deap_neat.evaluation.machine.stepwise import call_recipe
 from deap_neat.evaluation.scorers.base import Translation
 from deap_neat.evaluation.scorers.comparing import BitComparer
-from deap_neat.evaluation.tracing.explorer import Untraceable
-from deap_neat.evaluation.tracing.words import trace
+from deap_neat.evaluation.tables import word_columns
 from deap_neat.kernels.jit import Array
+from deap_neat.machine.bitvectors import count_ones
+from deap_neat.machine.columns import Column, Columns
+from deap_neat.machine.programs import Programs
+from deap_neat.machine.recipe import Recipe
+from deap_neat.machine.stepwise import call_recipe
+from deap_neat.tracing.explorer import Untraceable
+from deap_neat.tracing.words import trace
 from deap_neat.trees.constants import Plain
 from deap_neat.trees.vocabulary import Entry, Individual, Kind, Pset, vocabulary_of
-from deap_neat.truth_tables.bitvectors import count_ones
 
 MAX_WIDTH = 64
 _MACHINE_WIDTHS = 8, 16, 32, 64

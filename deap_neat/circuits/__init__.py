@@ -1,0 +1,1 @@
+"""Boolean circuits: truth tables, local search on gates, specifications, Verilog and BLIF."""
