@@ -3,7 +3,7 @@ from .circuits.netlists import to_blif, to_verilog
 from .circuits.specification import Specification
 from .circuits.tables.truth_table import TruthTable
 from .circuits.tuning import tuneGates
-from .compiling.function import compile
+from .compiling.function import compile, compileADF, explain
 from .distributed.independent_runs import scoop_runs
 from .evaluation.bits import BitSlicedEvaluator
 from .evaluation.numeric import NumericEvaluator
@@ -30,6 +30,7 @@ __all__ = [
     "WordEvaluator",
     "batch_map",
     "compile",
+    "compileADF",
     "cxMixed",
     "cxNeat",
     "cxSubtree",
@@ -37,6 +38,7 @@ __all__ = [
     "eaFlatOE",
     "eaIslands",
     "eaNeat",
+    "explain",
     "genNeat",
     "lanes",
     "limitDepth",

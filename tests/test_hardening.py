@@ -1,6 +1,7 @@
 """Hostile circumstances: odd node lists, huge trees, process pools, interrupts, no cache."""
 
 import ast
+import graphlib
 import multiprocessing
 import os
 import platform
@@ -25,6 +26,8 @@ KOZA = dn.primitives.koza_set(2, [0.5])
 X = np.random.default_rng(0).normal(size=(3000, 2))
 LAYERS = [
     {"kernels"},
+    {"scalar_machine"},
+    {"native"},
     {"trees"},
     {"primitives", "lanes", "machine", "neat", "json_files"},
     {"tracing"},
@@ -47,6 +50,28 @@ def test_imports_point_down():
             if isinstance(node, ast.ImportFrom) and node.module.startswith("deap_neat"):
                 for name in node.module.split(".")[1:2] or [alias.name for alias in node.names]:
                     assert name == own or level[name] < level[own], (path, name)
+
+
+def test_no_modules_import_each_other():
+    """Not even for annotations alone."""
+    paths = {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts): path
+        for path in (ROOT / "deap_neat").rglob("*.py")
+    }
+    imports = {module: set() for module in paths}
+    for module, path in paths.items():
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom):
+                names = {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
+                imports[module] |= names & paths.keys()
+    assert len(list(graphlib.TopologicalSorter(imports).static_order())) == len(paths)
+
+
+def test_only_one_folder_knows_the_layout_of_objects():
+    signs = "__basicsize__", "from_address", "import cpython", "layout import"
+    for path in (ROOT / "deap_neat").rglob("*.py"):
+        if path.parent.name != "native":
+            assert not [sign for sign in signs if sign in path.read_text(encoding="utf-8")], path
 
 
 @given(seeds)

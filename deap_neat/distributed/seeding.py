@@ -7,8 +7,6 @@ generator gets that state back, and moves on a step if any call drew from it.
 
 import abc
 import contextlib
-import ctypes
-import functools
 import hashlib
 import pickle
 import random
@@ -29,7 +27,6 @@ _NUMPY_SEEDS = 2**32
 # The positions of the global generators in a list of streams.
 _PYTHON = 0
 _NUMPY = 1
-_FIRST_WORD_AFTER_SEEDING = 0x80000000  # of Python's Mersenne Twister, whatever the seed
 
 
 def is_users_generator(generator: Generator) -> bool:
@@ -62,8 +59,14 @@ class Stream(abc.ABC):
         return fingerprint(state)
 
     def mark(self) -> object:
-        """A value that is quick to get, and that the first draw after `seed` changes."""
+        """A value that is quick to get, and that depends on the state. It may change the state."""
         return fingerprint(self.state())
+
+    def has_left(self, seed: int) -> bool:
+        """Whether anything was drawn since `seed` was called with this. It spoils the state."""
+        now = self.mark()
+        self.seed(seed)
+        return now != self.mark()
 
 
 def fingerprint(state: object) -> int:
@@ -74,8 +77,6 @@ def fingerprint(state: object) -> int:
 class _PythonStream(Stream):
     def __init__(self, generator: random.Random) -> None:
         self._generator = generator
-        self._first_word = _first_word_of(generator)
-        self._is_readable = type(generator) is random.Random and _has_known_layout()
 
     def state(self) -> Any:
         return self._generator.getstate()
@@ -90,22 +91,9 @@ class _PythonStream(Stream):
         self._generator.getrandbits(64)
 
     def mark(self) -> object:
-        return self._first_word.value if self._is_readable else super().mark()
-
-
-def _first_word_of(generator: random.Random) -> ctypes.c_uint32:
-    """A view of the state's first word, which lies after the object's header and an index.
-
-    `getstate` takes twice as long as seeding. The first draw rewrites every word, so one will do.
-    """
-    address = id(generator) + object.__basicsize__ + ctypes.sizeof(ctypes.c_int)
-    return ctypes.c_uint32.from_address(address)
-
-
-@functools.cache
-def _has_known_layout() -> bool:
-    generator = random.Random(0)
-    return _first_word_of(generator).value == _FIRST_WORD_AFTER_SEEDING
+        return (
+            self._generator.random() if type(self._generator) is random.Random else super().mark()
+        )
 
 
 class _BitStream(Stream):
@@ -140,9 +128,7 @@ class _LegacyStream(Stream):
     def __init__(self, generator: np.random.RandomState) -> None:
         self._generator: Any = generator
         self._bits: Any = self._generator._bit_generator
-        self._first_word = None
-        if isinstance(self._generator._bit_generator, np.random.MT19937):
-            self._first_word = ctypes.c_uint32.from_address(self._bits.ctypes.state_address)
+        self._is_twister = isinstance(self._bits, np.random.MT19937)
 
     def state(self) -> Any:
         return self._generator.get_state(legacy=False), self._bits.seed_seq
@@ -154,10 +140,10 @@ class _LegacyStream(Stream):
         self._generator.set_state(numbers)
 
     def seed(self, seed: int) -> None:
-        if self._first_word is None:
-            self._generator.set_state(type(self._bits)(seed).state)
-        else:
+        if self._is_twister:
             self._generator.seed(seed % _NUMPY_SEEDS)
+        else:
+            self._generator.set_state(type(self._bits)(seed).state)
 
     def advance(self) -> None:
         self._generator.random_sample()
@@ -167,7 +153,7 @@ class _LegacyStream(Stream):
         return fingerprint(numbers)
 
     def mark(self) -> object:
-        return super().mark() if self._first_word is None else self._first_word.value
+        return self._generator.random_sample()
 
 
 def stream_of(generator: Generator) -> Stream:
@@ -213,22 +199,19 @@ class SeededFunction:
 
     def __call__(self, chunk: Chunk) -> Results:
         function = self._function
-        seeders = [(s.seed, seed) for s, seed in zip(self.streams, chunk.map_seeds, strict=True)]
-        untouched = list(self.streams)
+        seeded = list(zip(self.streams, chunk.map_seeds, strict=True))
+        drawn_from: set[int] = set()
         values = []
         start = 0
         for key in chunk.keys:
-            for seed, map_seed in seeders:
-                seed(map_seed + key)
-            before = [stream.mark() for stream in untouched]
+            for stream, map_seed in seeded:
+                stream.seed(map_seed + key)
             for arguments in chunk.calls[start : start + chunk.calls_per_key]:
                 values.append(function(*arguments))
-            after = [stream.mark() for stream in untouched]
-            if after != before:
-                marks = zip(untouched, before, after, strict=True)
-                untouched = [stream for stream, old, new in marks if old == new]
+            for position, (stream, map_seed) in enumerate(seeded):
+                if position not in drawn_from and stream.has_left(map_seed + key):
+                    drawn_from.add(position)
             start += chunk.calls_per_key
-        drawn_from = {k for k, stream in enumerate(self.streams) if stream not in untouched}
         return Results(values, drawn_from)
 
 

@@ -152,7 +152,7 @@ class FormulaEstimator(BaseEstimator):  # type: ignore[misc]
         """Rows x formulas, with a fallback wherever a formula is not finite."""
         programs = self._programs
         scorer = blank_scorer(programs, self.pset_)
-        outputs = scorer.predict(scorer.lower(scorer.pack([programs])), X)[0].T
+        outputs = scorer.predict(scorer.pack([programs]), X)[0].T
         return np.where(np.isfinite(outputs), outputs, fallbacks)
 
     def _choose(self, target: int, index: int | None, max_size: int | None) -> Self:

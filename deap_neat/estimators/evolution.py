@@ -187,7 +187,7 @@ class Evolution(ScorerRun):
         trees = list(map(tokens_of, self.trees(forest)))
         if not self._options.linear_scaling:
             return trees
-        parameters = self.scorer.lines(self.scorer.lower(forest)).parameters
+        parameters = self.scorer.lines(forest)
         lines = (parameters * self.target_unit).tolist()
         return [["add", a, "mul", b, *tree] for (a, b), tree in zip(lines, trees, strict=True)]
 
@@ -259,8 +259,7 @@ class Evolution(ScorerRun):
         records = scored[costs[scored] < bars[sizes[scored]]]
         if not len(records):
             return
-        programs = self.scorer.lower(forest.take(records))
-        outputs = self.scorer.outputs(programs, self._probes)[:, 0, : self._probes.n_lanes]
+        outputs = self.scorer.outputs(forest.take(records), self._probes)[:, 0]
         errors = costs[records] / self._penalties[sizes[records]] / self._spread
         has_pole = poles.has_unseen_pole(outputs, len(self._X), errors)
         costs[records[has_pole]] *= poles.POLE_PENALTY

@@ -5,10 +5,11 @@ import itertools
 import logging
 import time
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from deap import gp, tools
+from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from tqdm import tqdm
 
@@ -22,9 +23,6 @@ from deap_neat.estimators.parsing import parse
 from deap_neat.estimators.printing import PlainPrinter
 from deap_neat.estimators.search import FormulaSearch, Memory
 from deap_neat.kernels.jit import Array
-
-if TYPE_CHECKING:
-    from deap_neat.estimators.base import FormulaEstimator
 
 #: Given the front so far, and a record of every generation. A true result ends the search.
 Callback = Callable[[list[FrontEntry], tools.Logbook], object]
@@ -60,7 +58,7 @@ class Fit:
 
     def __init__(
         self,
-        model: "FormulaEstimator",
+        model: BaseEstimator,
         X: Array,
         n_targets: int,
         earlier: Sequence[list[FrontEntry]],

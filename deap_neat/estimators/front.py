@@ -18,7 +18,7 @@ from deap_neat.estimators.losses import Loss
 from deap_neat.estimators.options import Options
 from deap_neat.evaluation.scorers.floats import FloatOptions, FloatScorer
 from deap_neat.kernels.jit import Array
-from deap_neat.machine.programs import Programs
+from deap_neat.trees.forest import Forest
 
 _NEGLIGIBLE_ERROR = 0.045  # of a constant's error: 0.002 in R2
 _NODE_GAIN = 1.01  # by which each node must divide an error that is negligible already
@@ -68,7 +68,7 @@ class Front:
         self.costs = DescriptionCosts(n_rows, X.shape[1], loss.is_regression)
         self._pset = primitive_set(X.shape[1], unprotected(options.functions.all))
         settings = FloatOptions(threads=options.threads, calls="rows")
-        self._scorer = FloatScorer(self._pset, X, np.zeros(len(X)), options=settings)
+        self._scorer = FloatScorer(self._pset, X, options=settings)
         self._probes = self._scorer.columns_of(np.vstack(probes))
         self._n_within = len(probes.within)
         self._constant_error = max(loss.error(np.full(len(X), loss.first_guess())), loss.floor)
@@ -79,21 +79,20 @@ class Front:
         other._by_size = dict(self._by_size)
         return other
 
-    def _programs(self, trees: Iterable[Tokens]) -> Programs:
-        forest = self._scorer.pack(tree_of(tokens, self._pset) for tokens in trees)
-        return self._scorer.lower(forest)
+    def _packed(self, trees: Iterable[Tokens]) -> Forest:
+        return self._scorer.pack(tree_of(tokens, self._pset) for tokens in trees)
 
     def outputs(self, trees: Iterable[Tokens]) -> Array:
         """Trees x rows, with NaN where one is undefined."""
-        return self._scorer.predict(self._programs(trees), None)[:, 0]
+        return self._scorer.outputs(self._packed(trees))[:, 0]
 
     def offer(self, candidates: list[Candidate]) -> None:
         if not candidates:
             return
-        programs = self._programs(candidate.tokens for candidate in candidates)
-        outputs = self._scorer.predict(programs, None)[:, 0]
+        forest = self._packed(candidate.tokens for candidate in candidates)
+        outputs = self._scorer.outputs(forest)[:, 0]
         errors = np.array([self._error(values) for values in outputs])
-        on_probes = self._scorer.scaled_outputs(programs, self._probes)[:, 0]
+        on_probes = self._scorer.outputs(forest, self._probes)[:, 0]
         within, beyond = np.hsplit(on_probes, [self._n_within])
         has_pole = poles.has_unseen_pole(within, outputs.shape[1], errors / self._constant_error)
         lengths = np.log(errors) + math.log(poles.POLE_PENALTY) * has_pole

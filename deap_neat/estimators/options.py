@@ -3,16 +3,14 @@
 import math
 import numbers
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, cast, get_args
+from typing import cast, get_args
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from deap_neat.estimators.functions import FunctionSet
 from deap_neat.kernels.threads import available_threads
 from deap_neat.local_search.constants import Policy
-
-if TYPE_CHECKING:
-    from deap_neat.estimators.base import FormulaEstimator
 
 DEFAULT_GENERATIONS = 100
 DEFAULT_MAX_SIZE = 40
@@ -84,7 +82,7 @@ def _seconds(time_limit: object) -> float:
     return float(time_limit)
 
 
-def options_of(model: "FormulaEstimator") -> Options:
+def options_of(model: BaseEstimator) -> Options:
     if model.callback is not None and not callable(model.callback):
         raise ValueError(f"callback must be a function or None, not {model.callback!r}")
     if np.dtype(model.dtype) not in (np.float32, np.float64):

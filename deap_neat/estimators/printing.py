@@ -45,7 +45,7 @@ class PlainPrinter:
                 nodes += self._text_pset.mapping["div"], _integer(fraction.numerator), _integer(3)
             else:
                 nodes.append(node)
-        return text.to_infix(gp.PrimitiveTree(nodes), self._text_pset, self._names, digits)
+        return str(text.to_infix(gp.PrimitiveTree(nodes), self._text_pset, self._names, digits))
 
     def to_sympy(self, tree: gp.PrimitiveTree) -> Expression:
         """Exponents that are simple fractions, and thirds anywhere, become rational."""

@@ -122,12 +122,7 @@ class Evaluator(Generic[ScorerT]):
         """
         individuals = list(individuals)
         weights = known_weights(individuals[0]) if individuals else ()
-        scorer = self._scorer
-        score = score_map.get()
-        is_alone = len(individuals) == 1 and score is Scorer.score
-        if is_alone and (outcome := scorer.score_one(individuals[0])):
-            return [self._objectives.fitness(scorer, outcome, weights)]
-        columns = fitness_columns(self, scorer.pack(individuals), weights, score)
+        columns = fitness_columns(self, self._scorer.pack(individuals), weights, score_map.get())
         return list(zip(*[column.tolist() for column in columns], strict=True))
 
     def predict(self, individual: Individual, inputs: Any = None) -> Array:
@@ -161,13 +156,8 @@ class Evaluator(Generic[ScorerT]):
         >>> dn.NumericEvaluator(pset, [1, 2], [2, 4]).predict_many(trees).tolist()
         [[1.0, 2.0], [2.0, 4.0]]
         """
-        scorer = self._scorer if inputs is None else self._scorer.also_for(inputs)
-        individuals = list(individuals)
-        is_alone = len(individuals) == 1 and inputs is None
-        outputs = scorer.predict_one(individuals[0]) if is_alone else None
-        if outputs is None:
-            outputs = scorer.predict(scorer.lower(scorer.pack(individuals)), inputs)
-        return outputs[:, 0] if self.n_outputs == 1 else outputs.transpose(0, 2, 1)
+        outputs = self._scorer.predict(self._scorer.pack(individuals), inputs)
+        return outputs[:, 0] if outputs.shape[1] == 1 else outputs.transpose(0, 2, 1)
 
     def case_errors(self, individuals: Iterable[Individual]) -> Array:
         """Find each individual's error in each case.
@@ -183,7 +173,7 @@ class Evaluator(Generic[ScorerT]):
         [[1.0, 2.0]]
         """
         scorer = self._scorer
-        return scorer.case_errors(scorer.lower(scorer.pack(individuals)))
+        return scorer.case_errors(scorer.pack(individuals))
 
     def draw_batch(self) -> Self:
         """Draw `batch_size` different cases, seeded by `random`, as `eaNeat` does each generation.

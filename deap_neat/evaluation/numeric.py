@@ -14,7 +14,7 @@ from deap_neat.trees.vocabulary import Individual, Pset
 
 
 class NumericEvaluator(Evaluator[FloatScorer]):
-    """Scores trees on a table of numbers, as `gp.compile` would row by row.
+    """Scores trees on a table of numbers, as `gp.compile` would on its rows or its columns.
 
     Calling it on an individual gives the fitness. Where `gp.compile` would raise an arithmetic
     error or give something that is not finite, the fitness is infinitely bad. Under a metric of
@@ -24,6 +24,7 @@ class NumericEvaluator(Evaluator[FloatScorer]):
     :param X: Rows x arguments: an array or a DataFrame.
     :param y: A value for each row, or rows x outputs. For classification, a label for each row.
         Two classes take one tree; more take a tree for each, and the greatest output wins.
+        Without it, the evaluator only serves `predict` and `predict_many`.
     :param metric: "rmse", "mse", "mae" or "r2"; "error", "accuracy" or "log_loss" (of outputs as
         logits); or a function of `(y, predictions)`, which also gets any `sample_weight`.
     :param dtype: `numpy.float32` is about twice as fast, and overflows sooner.
@@ -50,7 +51,7 @@ class NumericEvaluator(Evaluator[FloatScorer]):
         self,
         pset: Pset,
         X: Any,
-        y: Any,
+        y: Any = None,
         *,
         metric: str | Callable[..., float] = "rmse",
         dtype: npt.DTypeLike = np.float64,
@@ -69,7 +70,7 @@ class NumericEvaluator(Evaluator[FloatScorer]):
         super().__init__(scorer, parsimony, objectives, batch_size, check_direction)
         self.classes = scorer.classes
 
-    def with_cases(self, inputs: Any, targets: Any, *, sample_weight: Any = None) -> Self:
+    def with_cases(self, inputs: Any, targets: Any = None, *, sample_weight: Any = None) -> Self:
         """Make the same evaluator on other rows, such as a validation set.
 
         With `linear_scaling`, it fits its own offset and slope. To judge those of the training
@@ -128,7 +129,5 @@ class NumericEvaluator(Evaluator[FloatScorer]):
         (1.0, 3.0)
         """
         scorer = self._scorer
-        lines = scorer.lines(scorer.lower(scorer.pack([individual])))
-        if self.n_outputs == 1:
-            return lines.offsets.item(), lines.slopes.item()
-        return lines.offsets[0], lines.slopes[0]
+        offsets, slopes = np.split(scorer.lines(scorer.pack([individual]))[0], 2)
+        return (offsets.item(), slopes.item()) if self.n_outputs == 1 else (offsets, slopes)

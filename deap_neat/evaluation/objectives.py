@@ -52,19 +52,8 @@ class Objectives:
             for name in self.names
         ]
 
-    def fitness(
-        self, scorer: Scorer, outcome: tuple[float, int, int], weights: Sequence[float]
-    ) -> tuple[float, ...]:
-        """`columns` for one individual, given its score, size and depth."""
-        score, size, depth = outcome
-        metric = self._metric(scorer, score, size, weights)
-        if len(self.names) == 1:
-            return (metric,)
-        values = {"metric": metric, "size": float(size), "depth": float(depth)}
-        return tuple(map(values.__getitem__, self.names))
-
-    def _metric(self, scorer: Scorer, scores: Any, sizes: Any, weights: Sequence[float]) -> Any:
-        """The objective "metric", from numbers or from arrays. A user's metric takes arrays."""
+    def _metric(self, scorer: Scorer, scores: Array, sizes: Any, weights: Sequence[float]) -> Array:
+        """The objective "metric"."""
         maximised = scorer.maximised
         if self.check_direction and len(weights) == len(self.names):
             self._check_directions(scorer, weights)
@@ -80,8 +69,6 @@ class Objectives:
         return scores
 
     def _check_directions(self, scorer: Scorer, weights: Sequence[float]) -> None:
-        if len(weights) == 1 and (weights[0] > 0) == scorer.maximised:  # the usual case, quickly
-            return
         for name, weight in zip(self.names, weights, strict=True):
             maximised = scorer.maximised if name == "metric" else False
             if maximised is not None and weight and (weight > 0) != maximised:

@@ -1,9 +1,14 @@
-"""Calling a numeric primitive that could not be compiled: row by row, or on whole columns."""
+"""Calling numeric functions in Python: row by row, or on whole columns.
 
+An *argument* is an array with an element for each row, or a number that stands for all rows.
+"""
+
+import contextlib
 import functools
 import itertools
 import math
 import numbers
+import sys
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -11,28 +16,106 @@ from typing import Any
 import numpy as np
 
 from deap_neat.kernels.jit import Array
-from deap_neat.machine.stepwise import as_floats
 from deap_neat.tracing.bindings import variables_read
 
-EXACT_INTS = 2**53  # a double holds every int of a smaller size
 # Two ways of calling a primitive agree if they differ by no more than their roundings might.
 _RELATIVE_TOLERANCE = 1e-9
 _ABSOLUTE_TOLERANCE = 1e-12
+_PYTHONS_OWN = {float, int, bool}
+_NO_RESULT = 1j  # a row that fails counts as one whose result is not real
+
+
+class WrongResult(TypeError):
+    """A primitive has returned something other than a number for each row."""
+
+
+def call_by_rows(
+    function: Callable[..., Any],
+    arguments: Sequence[Any],
+    skipped: Array,
+    name: str,
+    is_traced: bool,
+) -> tuple[list[Any], Array]:
+    """The function's result for each row, as Python's number, and the mask of the rows that have
+    none: those that are skipped, raise as arithmetic does, or give a complex number.
+
+    Traced code has no bugs of its own, so a TypeError in it is the tree's fault, and fails the row.
+    """
+    rows = np.flatnonzero(~skipped)
+    lists = [np.broadcast_to(each, len(skipped))[rows].tolist() for each in arguments]
+    calls = itertools.starmap(function, zip(*lists, strict=True) if lists else [()] * len(rows))
+    results: list[Any] = []
+    while True:
+        try:
+            results.extend(calls)  # which goes on after the row that raised
+            break
+        except LookupError:  # numpy's AxisError, a ValueError too, is a bug in the code
+            raise
+        except (ArithmeticError, ValueError):
+            results.append(_NO_RESULT)
+        except TypeError as error:
+            if not (is_traced or "complex" in str(error)):
+                raise
+            results.append(_NO_RESULT)
+    if len(rows) == len(skipped) and _PYTHONS_OWN.issuperset(map(type, results)):
+        return results, skipped
+    values: list[Any] = [_NO_RESULT] * len(skipped)
+    for row, result in zip(rows.tolist(), results, strict=True):
+        values[row] = result
+    return _real_numbers(values, name)
+
+
+def _real_numbers(results: list[Any], name: str) -> tuple[list[Any], Array]:
+    """The results with 0 for each that is not real, and the mask of those."""
+    failed = np.zeros(len(results), bool)
+    for row, result in enumerate(results):
+        if isinstance(result, np.generic | np.ndarray) and result.ndim == 0:
+            result = result.item()
+        if isinstance(result, complex):
+            failed[row] = result.imag != 0
+            result = 0 if result.imag else result.real
+        if type(result) not in _PYTHONS_OWN and not isinstance(result, numbers.Real):
+            raise WrongResult(
+                f"primitive {name!r} must return one real number for each case, but returns "
+                f"{type(result).__name__} when it is called on a row"
+            )
+        results[row] = result
+    return results, failed
+
+
+def as_floats(values: Any) -> Array:
+    """Numbers as doubles. An int beyond their range becomes an infinity."""
+    try:
+        return np.asarray(values, float)
+    except OverflowError:
+        largest = sys.float_info.max
+        return np.array(
+            [(math.inf if x > 0 else -math.inf) if abs(x) > largest else x for x in values], float
+        )
+
+
+def is_column(argument: Any) -> bool:
+    return isinstance(argument, np.ndarray) and argument.ndim > 0
+
+
+def is_series_type(type_: Any) -> bool:
+    """Whether a pset's type is pandas's Series."""
+    series = getattr(sys.modules.get("pandas"), "Series", None)
+    return series is not None and isinstance(type_, type) and issubclass(type_, series)
+
+
+def is_int_type(type_: Any) -> bool:
+    """Whether a pset's type is one of ints."""
+    return isinstance(type_, type) and issubclass(type_, numbers.Integral)
 
 
 class Primitive:
-    """A primitive's function, called as an evaluator calls it.
+    """A primitive's function, called as an evaluator calls it. `types` are the declared ones."""
 
-    With `has_integers`, the data has ints, and a column of whole numbers is passed as ints.
-    """
-
-    def __init__(
-        self, name: str, function: Callable[..., Any], types: Sequence[type], has_integers: bool
-    ) -> None:
+    def __init__(self, name: str, function: Callable[..., Any], types: Sequence[type]) -> None:
         self.name = name
         self.function = function
         self.types = tuple(types)
-        self.has_integers = has_integers
 
     @functools.cached_property
     def float_errors(self) -> Any:
@@ -45,119 +128,56 @@ class Primitive:
             kind: "raise" if action == "raise" else "ignore" for kind, action in settings.items()
         }
 
-    def numbers_for(self, column: Array, type_: type) -> list[Any]:
-        """A column as the Python numbers that rows are made of."""
-        values: list[Any] = column.tolist()
-        if type_ is bool:
-            return list(map(bool, values))
-        if column.dtype == object:
-            return values
-        if (self.has_integers or is_int_type(type_)) and _are_whole(column):
-            return column.astype(np.int64).tolist()  # type: ignore[no-any-return]
-        return values
-
-    def number_for(self, column: Array, type_: type) -> Any:
-        """A constant. A whole one may be a window or a lag, so it is an int unless declared not."""
-        return self.numbers_for(column[:1], type_ if type_ in (bool, float) else int)[0]
-
-    def array_for(self, column: Array, type_: type) -> Array:
-        """A copy of a column, of the declared type."""
-        floats = as_floats(column) if column.dtype == object else np.array(column, float)
-        if type_ is bool:
-            return floats.astype(bool)
-        return floats.astype(int) if is_int_type(type_) and _are_whole(floats) else floats
-
-    def on_rows(self, columns: Sequence[Array], skipped: Array) -> Array:
-        """The result for each row; None where it is skipped, or raises as arithmetic does."""
-        rows = np.flatnonzero(~skipped)
-        lists = [
-            self.numbers_for(some_rows(column, rows), type_)
-            for column, type_ in zip(columns, self.types, strict=True)
-        ]
-        calls = itertools.starmap(
-            self.function, zip(*lists, strict=True) if lists else [()] * len(rows)
-        )
-        results: list[Any] = []
-        raised = []
+    def on_rows(
+        self, arguments: Sequence[Any], skipped: Array, is_traced: bool = False
+    ) -> tuple[list[Any], Array]:
+        """See `call_by_rows`."""
         with np.errstate(**self.float_errors):
-            while True:
-                try:
-                    results.extend(calls)  # which goes on after the row that raised
-                    break
-                except LookupError:  # numpy's AxisError, a ValueError too, is a bug in the code
-                    raise
-                except (ArithmeticError, ValueError):
-                    raised.append(len(results))
-                    results.append(0)
-        if not set(map(type, results)) <= {float, int, bool}:
-            results = list(map(self._real, results))
-        values = np.full(len(skipped), None)
-        values[rows] = np.array(results, object).reshape(len(rows))
-        values[rows[raised]] = None
-        return values
+            return call_by_rows(self.function, arguments, skipped, self.name, is_traced)
 
-    def _real(self, result: Any) -> Any:
-        if type(result) in (float, int, bool):
+    def on_some_rows(self, arguments: Sequence[Any], rows: Any) -> Array:
+        """The results for the rows with these numbers, with NaN where there is none."""
+        chosen = [each[rows % len(each)] if is_column(each) else each for each in arguments]
+        results, failed = self.on_rows(chosen, np.zeros(len(rows), bool))
+        return np.where(failed, math.nan, as_floats(results))
+
+    def on_columns(self, arguments: Sequence[Any], n_rows: int, index: Any = None) -> Any:
+        """The result, as an argument, with NaN for what is not real.
+
+        A constant is passed as it is. If the function cannot take that, a whole one is passed as
+        an int, which may be a window or a lag; and failing that, each is passed as a column.
+        """
+        if not all(map(is_column, arguments)):
+            as_ints = list(map(_as_int_if_whole, arguments, self.types))
+            differ = any(new is not old for new, old in zip(as_ints, arguments, strict=True))
+            for attempt in [arguments, as_ints][: 1 + differ]:
+                with contextlib.suppress(TypeError, ValueError, LookupError, AttributeError):
+                    return self.on_columns_as_given(attempt, n_rows, index)
+            arguments = [np.broadcast_to(each, n_rows) for each in arguments]
+        return self.on_columns_as_given(arguments, n_rows, index)
+
+    def on_columns_as_given(self, arguments: Sequence[Any], n_rows: int, index: Any = None) -> Any:
+        """Like `on_columns`, with one attempt. The function gets copies."""
+        copies = [
+            _copy_for(type_, each, index) if isinstance(each, np.ndarray) else each
+            for each, type_ in zip(arguments, self.types, strict=True)
+        ]
+        with np.errstate(**self.float_errors):
+            result = self.function(*copies)
+        if type(result) in _PYTHONS_OWN:
             return result
-        if isinstance(result, np.generic | np.ndarray) and result.ndim == 0:
-            result = result.item()
-        if isinstance(result, complex):
-            return None if result.imag else result.real
-        if not isinstance(result, numbers.Real):
-            raise TypeError(
-                f"primitive {self.name!r} must return one real number for each case, but returns "
-                f"{type(result).__name__} when it is called on a row"
-            )
-        return result
-
-    def on_columns(self, columns: Sequence[Array]) -> Array:
-        """One number, or one for each row, with NaN for what is not real. As under `gp.compile`, a
-        constant is passed as a number; but as a column to a function that cannot take that."""
-        is_single = [column.strides == (0,) for column in columns]
-        with np.errstate(**self.float_errors):
-            if any(is_single):
-                try:
-                    return self._call_on_columns(columns, is_single)
-                except (TypeError, ValueError, LookupError, AttributeError):
-                    pass
-            return self._call_on_columns(columns, [False] * len(columns))
-
-    def _call_on_columns(self, columns: Sequence[Array], as_number: list[bool]) -> Array:
-        arguments = [
-            self.number_for(column, type_) if is_number else self.array_for(column, type_)
-            for column, type_, is_number in zip(columns, self.types, as_number, strict=True)
-        ]
-        results = np.asarray(self.function(*arguments))
-        if results.dtype.kind == "c":
-            results = np.where(results.imag == 0, results.real, np.nan)
-        n_rows = len(columns[0])
-        if results.dtype.kind not in "biuf" or results.shape not in ((), (n_rows,)):
+        values = np.asarray(result)
+        if values.dtype.kind == "c":
+            values = np.where(values.imag == 0, values.real, np.nan)
+        are_numbers = values.dtype.kind in "biuf" or set(map(type, values.flat)) <= _PYTHONS_OWN
+        if not are_numbers or values.shape not in ((), (1,), (n_rows,)):
             raise WrongResult(
                 f"primitive {self.name!r} must return one real number for each case, but on "
-                f"columns of {n_rows} rows it returns {results.dtype} of shape {results.shape}"
+                f"columns of {n_rows} rows it returns {values.dtype} of shape {values.shape}"
             )
-        return results
-
-    def without_rounding(self, columns: Sequence[Array], results: Array) -> Array:
-        """The results of `on_columns`; but if an int that went in or came out is too long for a
-        float, what the function gives for columns of Python's ints, if it takes those."""
-        floats = [self.array_for(column, float) for column in (*columns, results.reshape(-1))]
-        longest = max(abs(column).max(initial=0) for column in floats)
-        if not EXACT_INTS <= longest < math.inf:
-            return results
-        arguments = [
-            self.number_for(column, type_)
-            if column.strides == (0,)
-            else np.array(self.numbers_for(column, type_), object)
-            for column, type_ in zip(columns, self.types, strict=True)
-        ]
-        try:
-            with np.errstate(**self.float_errors):
-                exact = np.asarray(self.function(*arguments))
-        except (ArithmeticError, TypeError, ValueError, LookupError, AttributeError):
-            return results
-        are_numbers = set(map(type, exact.flat)) <= {float, int, bool}
-        return exact if are_numbers and exact.shape == results.shape else results
+        if np.ma.is_masked(result):
+            values = np.where(result.mask, np.nan, values)
+        return values if values.ndim or isinstance(result, np.ndarray) else values[()]
 
     def ambiguity(self, by_rows: Any, by_columns: Any) -> ValueError:
         """The error for a primitive that gives these two results for one row."""
@@ -168,36 +188,20 @@ class Primitive:
         )
 
 
-class WrongResult(TypeError):
-    """A primitive has returned something other than a number for each row."""
+def _copy_for(type_: type, column: Array, index: Any) -> Any:
+    if column.ndim and is_series_type(type_):
+        values = column if index is None else np.broadcast_to(column, len(index))
+        return sys.modules["pandas"].Series(values.copy(), index)
+    return column.copy()
+
+
+def _as_int_if_whole(argument: Any, type_: type) -> Any:
+    is_whole = isinstance(argument, float) and argument.is_integer()
+    return int(argument) if is_whole and type_ is not float else argument
 
 
 def _is_about_warnings(thing: Any) -> bool:
     return thing is warnings or (isinstance(thing, type) and issubclass(thing, Warning))
-
-
-def is_int_type(type_: type) -> bool:
-    """Whether a pset's type is one of ints."""
-    return isinstance(type_, type) and issubclass(type_, numbers.Integral)
-
-
-def _are_whole(column: Array) -> bool:
-    return bool(((column == np.trunc(column)) & (abs(column) < EXACT_INTS)).all())
-
-
-def some_rows(column: Array, rows: Any) -> Array:
-    """A part of a column, which is a single number if the column is."""
-    return np.broadcast_to(column[:1], len(rows)) if column.strides == (0,) else column[rows]
-
-
-def floats_of(results: Array) -> Array:
-    """The results of `Primitive.on_rows`, with NaN for None."""
-    return as_floats(np.where(_are_none(results), math.nan, results))
-
-
-def _are_none(results: Array) -> Array:
-    are_none: Array = np.equal(results, None)  # type: ignore[call-overload]
-    return are_none
 
 
 def first_difference(by_rows: Array, by_columns: Array) -> int | None:
@@ -206,47 +210,3 @@ def first_difference(by_rows: Array, by_columns: Array) -> int | None:
         is_close = np.isclose(by_rows, by_columns, _RELATIVE_TOLERANCE, _ABSOLUTE_TOLERANCE)
     differs = ~is_close & np.isfinite(by_rows) & np.isfinite(by_columns)
     return int(differs.argmax()) if differs.any() else None
-
-
-class RowCall:
-    """A `stepwise.PythonCall` that goes row by row. On data with ints, it keeps them exact."""
-
-    def __init__(self, primitive: Primitive) -> None:
-        self._primitive = primitive
-
-    def __call__(self, failed: Array, columns: list[Array]) -> tuple[Array, Array]:
-        results = self._primitive.on_rows(columns, failed)
-        raised = _are_none(results)
-        results[raised] = 0 if self._primitive.has_integers else math.nan
-        return results if self._primitive.has_integers else as_floats(results), raised
-
-
-class ColumnCall:
-    """A `stepwise.PythonCall` on whole columns.
-
-    `is_assumed` says that the user has not asked for columns, which have only agreed with rows so
-    far. Each call then also compares the rows on which they would most likely differ.
-    """
-
-    def __init__(self, primitive: Primitive, is_assumed: bool) -> None:
-        self._primitive = primitive
-        self._is_assumed = is_assumed
-
-    def __call__(self, failed: Array, columns: list[Array]) -> tuple[Array, Array]:
-        try:
-            results = self._primitive.on_columns(columns)
-        except ArithmeticError:
-            return np.array(np.nan), np.ones_like(failed)
-        if self._is_assumed and len(failed):
-            self._compare_extremes(failed, columns, np.broadcast_to(results, failed.shape))
-        if self._primitive.has_integers:
-            results = self._primitive.without_rounding(columns, results)
-        return results, failed
-
-    def _compare_extremes(self, failed: Array, columns: list[Array], results: Array) -> None:
-        rows = [row for column in columns for row in (column.argmin(), column.argmax())]
-        chosen = [some_rows(column, rows) for column in columns]
-        by_rows = floats_of(self._primitive.on_rows(chosen, failed[rows]))
-        k = first_difference(by_rows, results[rows])
-        if k is not None:
-            raise self._primitive.ambiguity(by_rows[k], results[rows[k]])

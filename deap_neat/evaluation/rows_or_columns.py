@@ -6,8 +6,7 @@ to say. Code that is traced and never names numpy is Python's arithmetic, and go
 
 import contextlib
 import warnings
-import weakref
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -15,17 +14,17 @@ import numpy as np
 from deap_neat.evaluation.python_calls import (
     Primitive,
     WrongResult,
+    as_floats,
     first_difference,
-    floats_of,
+    is_column,
     is_int_type,
-    some_rows,
+    is_series_type,
 )
 from deap_neat.kernels import generators
 from deap_neat.kernels.jit import Array
-from deap_neat.machine.recipe import Recipe
 from deap_neat.tracing.bindings import is_numpy, variables_read
-from deap_neat.tracing.explorer import Untraceable
-from deap_neat.tracing.float_library import Trace, trace_on
+from deap_neat.tracing.forms import Holder
+from deap_neat.tracing.vector_traces import Trace, Traces
 
 Way = Literal["rows", "columns"]
 #: What the user may say: a way for all primitives that need one, or ways by name.
@@ -38,16 +37,24 @@ _MIN_ROWS = 200
 _MAX_ROWS = 20_000
 _N_SINGLE_ROWS = 100
 _EDGES = 0.0, 0.0, 0.0, 1.0, -1.0, 2.0, -3.0, 0.5, 1e-9, 800.0, -800.0, 1e200, -1e200
-_WINDOW = 3.0  # a constant for the trials
+_WINDOW = 3  # a constant for the trials
 
 
 class Choice(NamedTuple):
     """How a primitive is called."""
 
+    primitive: Primitive
+    traces: Traces
     way: Way
-    trace: Trace | str  # or else why there is none
+    #: The traces for the declared types, or else why each way has none.
+    by_rows: Trace | str
+    by_columns: Trace | str
     rows_agree: bool = False  # for "columns": whether rows have given the same, as far as is known
     is_assumed: bool = False  # for "columns": whether that is all that speaks for them
+
+    @property
+    def needs_columns(self) -> bool:
+        return self.way == "columns" and not self.rows_agree
 
 
 def checked_calls(calls: Any, names: Collection[str]) -> Calls:
@@ -65,20 +72,32 @@ def checked_calls(calls: Any, names: Collection[str]) -> Calls:
     return copy
 
 
-def choose(primitive: Primitive, calls: Calls, n_cases: int) -> Choice:
+def choose(
+    primitive: Primitive, traces: Traces, calls: Calls, n_cases: int, has_integers: bool
+) -> Choice:
     """How to call a primitive. Raises ValueError if that would be a guess."""
-    by_rows = _trace(primitive, "rows")
+    by_rows = _trace(primitive, traces, Holder.PYTHON)
+    on_rows = Choice(primitive, traces, "rows", by_rows, "it is meant for rows")
     said = calls.get(primitive.name) if isinstance(calls, Mapping) else None
-    is_plain_python = isinstance(by_rows, Trace) and not by_rows.sandbox.uses_numpy
-    if said == "rows" or not primitive.types or (is_plain_python and said is None):
-        return Choice("rows", by_rows)
-    by_columns = _trace(primitive, "columns")
-    if said == "columns":
-        return Choice("columns", by_columns)
-    if isinstance(primitive.function, np.ufunc) and not primitive.has_integers:
-        return Choice("columns", by_columns, rows_agree=True)
+    if said == "rows":
+        return on_rows
+    by_columns = _trace(primitive, traces, Holder.COLUMN)
+    on_columns = Choice(primitive, traces, "columns", by_rows, by_columns)
+    if primitive.types and (said == "columns" or any(map(is_series_type, primitive.types))):
+        return on_columns
+    if not primitive.types or (isinstance(by_rows, Trace) and not by_rows.uses_numpy):
+        return on_rows._replace(by_columns=by_columns)
+    if isinstance(primitive.function, np.ufunc):
+        return on_columns._replace(rows_agree=True)
 
-    trial = _trial(primitive, n_cases, by_rows, by_columns)
+    if isinstance(by_rows, Trace) or isinstance(by_columns, Trace):  # and so it is pure
+        key = _Trial, primitive.types, has_integers
+        if key not in traces.findings:
+            may_catch = isinstance(by_columns, str)
+            traces.findings[key] = _try_both(primitive, _MIN_ROWS, has_integers, may_catch)
+        trial = traces.findings[key]
+    else:
+        trial = _try_both(primitive, n_cases, has_integers, may_catch=True)
     for_all = calls if isinstance(calls, str) else None
     if trial.difference and for_all is None:
         raise primitive.ambiguity(*trial.difference)
@@ -87,28 +106,47 @@ def choose(primitive: Primitive, calls: Calls, n_cases: int) -> Choice:
     if way is None:
         if isinstance(by_columns, Trace) or isinstance(by_rows, Trace):
             way = "columns" if isinstance(by_columns, Trace) else "rows"
-        else:
-            way = for_all or ("columns" if _is_vectorised(primitive) else "rows")
+        else:  # on ints, rows are exact
+            way = for_all or ("columns" if _names_numpy(primitive) and not has_integers else "rows")
     if way == "rows":
-        return Choice(way, by_rows)
-    return Choice(way, by_columns, rows_agree=is_tie, is_assumed=is_tie and for_all is None)
+        return on_rows
+    return on_columns._replace(rows_agree=is_tie, is_assumed=is_tie and for_all is None)
 
 
-def _trace(primitive: Primitive, way: Way) -> Trace | str:
-    try:
-        trace = trace_on(primitive.function, primitive.types, way == "columns")
-    except Untraceable as reason:
-        return str(reason)
-    may_catch = trace.sandbox.uses_numpy and trace.sandbox.has_handlers
-    if may_catch and "raise" in primitive.float_errors.values():
+def reads_columns(choices: Iterable[Choice], has_integers: bool) -> bool:
+    """Whether whole trees are to be called on columns. They are if all their primitives take
+    columns, and either one needs them, or they are written for numpy and nothing needs rows."""
+    choices = list(choices)
+    others = [choice for choice in choices if choice.way == "rows"]
+    if not all(isinstance(choice.by_columns, Trace) for choice in others):
+        return False
+    if any(choice.needs_columns for choice in choices):
+        return True
+    return len(others) < len(choices) and not has_integers and all(map(_is_indifferent, others))
+
+
+def _is_indifferent(choice: Choice) -> bool:
+    """Whether it gives the same floats in both ways. Python's bools add otherwise than numpy's."""
+    by_rows: Any = choice.by_rows
+    by_columns: Any = choice.by_columns
+    if not isinstance(by_rows, Trace):
+        return False
+    gives_floats = all(form.type is float for form in by_rows.result_forms)
+    return gives_floats and bool(by_rows.recipe.key == by_columns.recipe.key)
+
+
+def _trace(primitive: Primitive, traces: Traces, holder: Holder) -> Trace | str:
+    raises = "raise" in primitive.float_errors.values()
+    trace = traces.on_declared(primitive.types, holder)
+    if raises and isinstance(trace, Trace) and trace.uses_numpy and trace.has_handlers:
         return "it may catch the errors that numpy is set to raise"
     return trace
 
 
-def _is_vectorised(primitive: Primitive) -> bool:
-    """Whether columns are likely to be faster. On ints they would be floats, and rows are exact."""
+def _names_numpy(primitive: Primitive) -> bool:
+    """If so, columns are likely to be faster."""
     named = [primitive.function, *(each.value for each in variables_read(primitive.function))]
-    return any(map(is_numpy, named)) and not primitive.has_integers
+    return any(map(is_numpy, named))
 
 
 class _Trial(NamedTuple):
@@ -116,29 +154,18 @@ class _Trial(NamedTuple):
     better: Way | None  # the way that works where the other does not
 
 
-# By the recipe of a traced function, which is pure; and then by whether the data has ints.
-_trials: weakref.WeakKeyDictionary[Recipe, dict[bool, _Trial]] = weakref.WeakKeyDictionary()
-
-
-def _trial(primitive: Primitive, n_cases: int, *traces: Trace | str) -> _Trial:
-    traced = [each for each in traces if isinstance(each, Trace)]
-    if not traced:
-        return _try_both(primitive, n_cases)
-    known = _trials.setdefault(traced[0].recipe, {})
-    if primitive.has_integers not in known:
-        known[primitive.has_integers] = _try_both(primitive, _MIN_ROWS)
-    return known[primitive.has_integers]
-
-
-def _try_both(primitive: Primitive, n_cases: int) -> _Trial:
-    """Call the primitive in both ways on made-up numbers. This leaves no trace in `random`."""
+def _try_both(primitive: Primitive, n_cases: int, has_integers: bool, may_catch: bool) -> _Trial:
+    """Call the primitive in both ways on made-up numbers. This leaves no trace in `random`.
+    With `may_catch`, it may hide that it cannot take columns behind an `except`."""
     n_rows = min(max(n_cases, _MIN_ROWS), _MAX_ROWS)
     rows = np.linspace(0, n_rows - 1, _N_SINGLE_ROWS).astype(int)
-    samples = list(_samples(primitive, n_rows))
+    samples = list(_samples(primitive, n_rows, has_integers))
     with generators.restored(), warnings.catch_warnings(action="ignore"):
         by_rows = np.array([_by_rows(primitive, sample, rows) for sample in samples])
-        outcomes = [_by_columns(primitive, sample) for sample in samples]
-    results = _without_fallbacks(outcomes, samples)
+        outcomes = [_by_columns(primitive, sample, n_rows) for sample in samples]
+    results: list[Any] = [each if isinstance(each, np.ndarray) else np.nan for each in outcomes]
+    if may_catch:
+        results = _without_fallbacks(outcomes, samples)
     by_columns = np.array([np.broadcast_to(each, n_rows)[rows] for each in results], float)
     k = first_difference(by_rows.ravel(), by_columns.ravel())
     if k is not None:
@@ -158,60 +185,63 @@ def _try_both(primitive: Primitive, n_cases: int) -> _Trial:
     return _Trial(None, "columns" if has_run else "rows")
 
 
-def _samples(primitive: Primitive, n_rows: int) -> Iterator[list[Array]]:
+def _samples(primitive: Primitive, n_rows: int, has_integers: bool) -> Iterator[list[Any]]:
     """Columns of positive numbers, of any, and of edge cases; and some with constants."""
+    types = primitive.types
     generator = np.random.default_rng(0)
-    shape = len(primitive.types), n_rows
+    shape = len(types), n_rows
     tables = generator.uniform(0.1, 9, shape), generator.normal(0, 3, shape)
     for table in *tables, generator.choice(_EDGES, shape):
-        yield [_fitted(column, type_) for column, type_ in zip(table, primitive.types, strict=True)]
-    if primitive.has_integers:
-        yield list(np.ceil(tables[0] * 7))
-    if len(primitive.types) > 1:
-        is_constant = [type_ not in (float, object) for type_ in primitive.types]
+        yield list(map(_fitted, table, types))
+    if has_integers:
+        yield list(np.ceil(tables[0] * 7).astype(int))
+    if len(types) > 1:
+        is_constant = [type_ not in (float, object) for type_ in types]
         if all(is_constant) or not any(is_constant):
             is_constant = [False] * (len(is_constant) - 1) + [True]
-        constant = np.broadcast_to(_WINDOW, n_rows)
-        yield [
-            constant if is_it else each for each, is_it in zip(tables[0], is_constant, strict=True)
-        ]
+        constants = [type_(_WINDOW) if type_ in (bool, float) else _WINDOW for type_ in types]
+        yield [constants[k] if is_it else tables[0][k] for k, is_it in enumerate(is_constant)]
 
 
 def _fitted(column: Array, type_: type) -> Array:
     """Small whole numbers for an argument that is declared as an int or a bool."""
     if type_ is bool:
-        return np.round(column) % 2
-    return np.ceil(column.clip(-9, 9)) if is_int_type(type_) else column
+        return np.asarray(np.round(column) % 2, bool)
+    return np.ceil(column.clip(-9, 9)).astype(int) if is_int_type(type_) else column
 
 
-def _by_rows(primitive: Primitive, sample: list[Array], rows: Array) -> Array:
-    columns = [some_rows(column, rows) for column in sample]
+def _by_rows(primitive: Primitive, sample: list[Any], rows: Array) -> Array:
     with contextlib.suppress(Exception):
-        return floats_of(primitive.on_rows(columns, np.zeros(len(rows), bool)))
+        return primitive.on_some_rows(sample, rows)
     return np.full(len(rows), np.nan)
 
 
-def _by_columns(primitive: Primitive, sample: list[Array]) -> Array | Exception:
+def _by_columns(primitive: Primitive, sample: list[Any], n_rows: int) -> Array | Exception:
+    """Undeclared ints are passed as floats, since numpy's would differ from rows by wrapping."""
+    arguments = [
+        as_floats(each) if is_column(each) and not is_int_type(type_) else each
+        for each, type_ in zip(sample, primitive.types, strict=True)
+    ]
     try:
-        return primitive.on_columns(sample)
+        return as_floats(primitive.on_columns(arguments, n_rows))
     except Exception as error:
         return error
 
 
-def _without_fallbacks(outcomes: list[Array | Exception], samples: list[list[Array]]) -> list[Any]:
+def _without_fallbacks(outcomes: list[Array | Exception], samples: list[list[Any]]) -> list[Any]:
     """The results on columns, with NaN for errors, also for those that the primitive has caught.
 
     What a handler returns shows: it is one number where other samples give columns, or always the
     same number, or always an argument.
     """
-    pairs = [
+    pairs: list[tuple[Any, list[Any]]] = [
         pair for pair in zip(outcomes, samples, strict=True) if isinstance(pair[0], np.ndarray)
     ]
     results: list[Any] = [result for result, _ in pairs]
     gives_columns = any(result.ndim for result in results)
     if gives_columns:
         places = range(len(samples[0]))
-        is_idle = any(all(np.array_equal(r, sample[k]) for r, sample in pairs) for k in places)  # type: ignore[arg-type]
+        is_idle = any(all(np.array_equal(r, sample[k]) for r, sample in pairs) for k in places)
     else:
         is_idle = len({repr(result) for result in results}) == 1
     return [

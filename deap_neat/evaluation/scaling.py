@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from deap_neat.evaluation.scorers.base import Batch
 from deap_neat.kernels.jit import Array, helper, kernel
-from deap_neat.machine.programs import Programs
 from deap_neat.machine.recipe import Ref
 from deap_neat.machine.reduction import Reduction
 
@@ -35,14 +35,6 @@ class Lines(NamedTuple):
         n_outputs = len(targets.means)
         return cls(np.empty((n_programs, 2 * n_outputs)), np.empty((n_programs, n_outputs)))
 
-    @property
-    def offsets(self) -> Array:
-        return self.parameters[:, : self.mse.shape[1]]
-
-    @property
-    def slopes(self) -> Array:
-        return self.parameters[:, self.mse.shape[1] :]
-
 
 def scaled(reduction: Reduction, k: int) -> Ref:
     product = reduction.emit(
@@ -57,10 +49,10 @@ def add_moments(reduction: Reduction, output: Ref, target: Ref, weight: list[Ref
         reduction.total("sum_weighted_product" if weight else "sum_product", output, other, *weight)
 
 
-def fit_lines(programs: Programs, moments: Callable[..., Array], targets: Targets) -> Lines:
-    """`moments(programs, *pivots)` gives a row of the means of `add_moments` for each program, of
+def fit_lines(batch: Batch, moments: Callable[..., Array], targets: Targets) -> Lines:
+    """`moments(batch, *pivots)` gives a row of the means of `add_moments` for each program, of
     its outputs less the pivots."""
-    plain = moments(programs)
+    plain = moments(batch)
     shifted = plain
     cancel = np.empty(len(plain), bool)
     pivots = np.empty((len(plain), len(targets.means)))
@@ -68,7 +60,7 @@ def fit_lines(programs: Programs, moments: Callable[..., Array], targets: Target
     if cancel.any():
         again = np.flatnonzero(cancel)
         shifted = plain.copy()
-        shifted[again] = moments(programs.take(again), pivots[again])
+        shifted[again] = moments(batch.take(again), pivots[again])
     lines = Lines.empty(len(plain), targets)
     _fit_lines(plain, shifted, targets, lines)
     return lines
@@ -83,7 +75,7 @@ def _is_accurate(moments: Array, k: int) -> bool:
 
 
 @helper
-def needs_pivots(moments: Array) -> bool:
+def _needs_pivots(moments: Array) -> bool:
     """Whether a program's moments have to be taken again, around its means."""
     for k in range(len(moments) // _N_MOMENTS):
         if not _is_accurate(moments, k) and np.isfinite(moments[_N_MOMENTS * k + _SQUARE]):
@@ -92,14 +84,16 @@ def needs_pivots(moments: Array) -> bool:
 
 
 @helper
-def fill_pivots(moments: Array, pivots: Array) -> None:
+def _fill_pivots(moments: Array, pivots: Array) -> None:
     """A program's pivots are its outputs' means."""
     for k in range(len(pivots)):
         pivots[k] = moments[_N_MOMENTS * k + _MEAN]
 
 
 @helper
-def fit_program(plain: Array, shifted: Array, targets: Targets, lines: Lines, program: int) -> None:
+def _fit_program(
+    plain: Array, shifted: Array, targets: Targets, lines: Lines, program: int
+) -> None:
     """Fill in a program's row of `lines`. `shifted` are its moments around any pivots."""
     is_finite = True  # if not, its run has stopped early
     for k in range(len(targets.means)):
@@ -126,11 +120,11 @@ def fit_program(plain: Array, shifted: Array, targets: Targets, lines: Lines, pr
 @kernel
 def _find_cancellations(moments: Array, cancel: Array, pivots: Array) -> None:
     for program in range(len(cancel)):
-        cancel[program] = needs_pivots(moments[program])
-        fill_pivots(moments[program], pivots[program])
+        cancel[program] = _needs_pivots(moments[program])
+        _fill_pivots(moments[program], pivots[program])
 
 
 @kernel
 def _fit_lines(plain: Array, shifted: Array, targets: Targets, lines: Lines) -> None:
     for program in range(len(plain)):
-        fit_program(plain[program], shifted[program], targets, lines, program)
+        _fit_program(plain[program], shifted[program], targets, lines, program)

@@ -2,7 +2,7 @@
 
 import numbers
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
@@ -15,6 +15,7 @@ def as_matrix(
     values: Any, name: str, n_columns: int | None = None, n_rows: int | None = None
 ) -> Array:
     """Cases x columns. A flat sequence is one column."""
+    _check_unmasked(values, name)
     try:
         matrix = np.asarray(values)
     except ValueError:
@@ -26,6 +27,16 @@ def as_matrix(
     return matrix
 
 
+def _check_unmasked(values: Any, name: str) -> None:
+    """`numpy.asarray` would drop the mask of an array, or of each in a list."""
+    is_list = isinstance(values, list | tuple)
+    if is_list and any(issubclass(each, np.ma.MaskedArray) for each in set(map(type, values))):
+        values = np.ma.array(values)
+    if np.ma.is_masked(values):
+        row = np.argwhere(np.atleast_1d(values.mask))[0][0]
+        raise ValueError(f"{name} is masked in row {row}: leave such rows out, or fill them")
+
+
 def _check_shape(shape: Any, name: str, n_columns: int | None, n_rows: int | None) -> None:
     if len(shape) != 2 or n_columns not in (None, shape[1]):
         columns = "" if n_columns is None else f" and {n_columns} columns"
@@ -34,11 +45,55 @@ def _check_shape(shape: Any, name: str, n_columns: int | None, n_rows: int | Non
         raise ValueError(f"{name} has {shape[0]} rows, but there are {n_rows} cases")
 
 
-def column_order(table: Any, names: Sequence[Any]) -> list[Any]:
-    """A DataFrame's column labels: in the order of `names` if those are what it has."""
-    labels = list(getattr(table, "columns", ()))
-    is_same = len(labels) == len(names) == len(set(names)) and set(labels) == set(names)
-    return list(names) if is_same else labels
+def _is_frame(table: Any) -> bool:
+    return hasattr(table, "iloc") and table.ndim == 2
+
+
+class ColumnNames(NamedTuple):
+    """By what a DataFrame's columns are matched with those of the table that came first."""
+
+    labels: list[Any]  # the first table's, in the order in which they are used; or none
+    arguments: list[str]  # the pset's
+
+    @classmethod
+    def of(cls, first: Any, arguments: Sequence[str] = ()) -> "ColumnNames":
+        """The first table is taken in order, or by name if it is named as the arguments are."""
+        labels = list(first.columns) if _is_frame(first) else []
+        return cls(list(arguments) if _are_same(labels, arguments) else labels, list(arguments))
+
+    def arranged(self, table: Any, name: str) -> Any:
+        """The columns that are wanted, in order. A table without names stays as it is."""
+        given = list(table.columns) if _is_frame(table) else []
+        if not given or given == self.labels:
+            return table
+        for names in self.labels, self.arguments:
+            if _are_same(given, names):
+                return table[names]
+        if not (_are_names(self.labels) and any(isinstance(label, str) for label in given)):
+            return table
+        missing = [label for label in self.labels if given.count(label) != 1]
+        if missing:
+            raise ValueError(
+                f"{name} needs one column {missing[0]!r}, as the first table had, but has {given}. "
+                "To take columns in order, pass an array"
+            )
+        return table[self.labels]
+
+
+def _are_same(labels: Sequence[Any], names: Sequence[Any]) -> bool:
+    return len(labels) == len(names) == len(set(names)) and set(labels) == set(names)
+
+
+def _are_names(labels: Sequence[Any]) -> bool:
+    return len(labels) > 0 and all(isinstance(label, str) for label in labels)
+
+
+class FloatColumns(NamedTuple):
+    """A copy of each column of a table of finite numbers."""
+
+    columns: list[Column]
+    n_rows: int
+    types: list[type]  # whether each held bools, ints or floats
 
 
 def float_columns(
@@ -47,29 +102,25 @@ def float_columns(
     dtype: npt.DTypeLike,
     n_columns: int | None = None,
     n_rows: int | None = None,
-    names: Sequence[Any] = (),
-) -> tuple[list[Column], int]:
-    """A copy of each column of finite numbers, and the number of rows."""
-    if hasattr(table, "iloc") and table.ndim == 2:  # column by column: they may differ in type
+) -> FloatColumns:
+    if _is_frame(table):  # column by column: they may differ in type
         _check_shape(table.shape, name, n_columns, n_rows)
-        labels = column_order(table, names)
-        table = table if labels == list(table.columns) else table[labels]
-        raw = (np.asarray(table.iloc[:, k]) for k in range(len(labels)))
+        labels = list(table.columns)
+        raw = [np.asarray(table.iloc[:, k]) for k in range(len(labels))]
     else:
         table = as_matrix(table, name, n_columns, n_rows)
-        labels, raw = list(range(table.shape[1])), (column for column in table.T)
+        labels = list(range(table.shape[1]))
+        raw = list(table.T)
     pairs = zip(raw, labels, strict=True)
-    return [_float_column(values, name, label, dtype) for values, label in pairs], len(table)
+    columns = [_float_column(values, name, label, dtype) for values, label in pairs]
+    return FloatColumns(columns, len(table), list(map(_type_of, raw)))
 
 
-def has_integers(table: Any) -> bool:
-    """Whether some column of the table X holds ints."""
-    if hasattr(table, "iloc") and table.ndim == 2:
-        return any(has_integers(table.iloc[:, k]) for k in range(table.shape[1]))
-    values = as_matrix(table, "X")
-    if values.dtype == object:
-        return any(isinstance(value, numbers.Integral) for value in values.flat)
-    return values.dtype.kind in "iu"
+def _type_of(values: Array) -> type:
+    classes = set(map(type, values)) if values.dtype == object else {values.dtype.type}
+    if all(issubclass(each, bool | np.bool_) for each in classes):
+        return bool
+    return int if all(issubclass(each, numbers.Integral) for each in classes) else float
 
 
 def _float_column(values: Array, name: str, label: Any, dtype: npt.DTypeLike) -> Column:

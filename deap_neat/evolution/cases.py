@@ -27,11 +27,10 @@ def lexicase_on_cases(
         n_cases = min(max(MAX_ERRORS // len(forest), MIN_CASES), MAX_CASES)
     if scorer.n_cases > n_cases:
         scorer = scorer.subset(scorer.draw_cases(n_cases, new_generator(rng)))
-    programs = scorer.lower(distinct)
     if isinstance(scorer, BitScorer):  # each output of each case is a case of its own
-        wrong = scorer.wrong_bits(programs).reshape(len(distinct), -1)
+        wrong = scorer.wrong_bits(distinct).reshape(len(distinct), -1)
         return lexicase.select_by_bits(wrong[places], k, order, rng)
-    errors = scorer.case_errors(programs)
+    errors = scorer.case_errors(distinct)
     has_epsilon = False
     if isinstance(scorer, FloatScorer):
         has_epsilon = scorer.metric not in ("error", "accuracy")

@@ -1,30 +1,28 @@
 """The schemes for choosing parents. A new one is a function and a row of SELECTIONS."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from deap_neat.evolution import cases
 from deap_neat.evolution.population import Pool, Population
+from deap_neat.evolution.run_view import RunView
 from deap_neat.neat import selection
 from deap_neat.neat.ranking import Ranking, ranks_of
 
-if TYPE_CHECKING:
-    from deap_neat.evolution.run import Run
 
-
-def as_deap_compares(run: "Run", population: Population) -> Ranking:
+def as_deap_compares(run: RunView, population: Population) -> Ranking:
     """The first objective is the error, and later ones break ties."""
     return population.ranking
 
 
-def by_fronts(run: "Run", population: Population) -> Ranking:
+def by_fronts(run: RunView, population: Population) -> Ranking:
     """The error is the number of the Pareto front, and a little more for crowding."""
     return population.pareto_ranking
 
 
-def by_mean_over_cases(run: "Run", population: Population) -> Ranking:
+def by_mean_over_cases(run: RunView, population: Population) -> Ranking:
     """Where the fitness has a value for each case, the error is their mean."""
     if run.scorer is not None:
         return population.ranking
@@ -32,7 +30,7 @@ def by_mean_over_cases(run: "Run", population: Population) -> Ranking:
         return Ranking(population.costs.mean(axis=1, keepdims=True), population.sizes)
 
 
-def by_one_objective_or_none(run: "Run", population: Population) -> Ranking:
+def by_one_objective_or_none(run: RunView, population: Population) -> Ranking:
     """Only the user's `select` knows what several objectives mean, so every error is then 1."""
     if population.costs.shape[1] == 1:
         return population.ranking
@@ -40,7 +38,7 @@ def by_one_objective_or_none(run: "Run", population: Population) -> Ranking:
     return Ranking(errors, population.sizes)
 
 
-def best_of_each_species(run: "Run", population: Population) -> Pool:
+def best_of_each_species(run: RunView, population: Population) -> Pool:
     """Algorithm 2."""
     ranking = run.rank(population)
     order = ranking.order_by(population.shared)
@@ -48,7 +46,7 @@ def best_of_each_species(run: "Run", population: Population) -> Pool:
     return Pool(population, members, selection.budgets(ranking.errors)[members])
 
 
-def tournament_winners(run: "Run", population: Population) -> Pool:
+def tournament_winners(run: RunView, population: Population) -> Pool:
     """neat-GP-Sel: tournaments by shared fitness fill the pool."""
     ranking = run.rank(population)
     order = ranking.order_by(population.shared)
@@ -57,7 +55,7 @@ def tournament_winners(run: "Run", population: Population) -> Pool:
     return Pool(population, members, selection.budgets(ranking.errors)[members])
 
 
-def lexicase_winners(run: "Run", population: Population) -> Pool:
+def lexicase_winners(run: RunView, population: Population) -> Pool:
     """Of trees that the cases cannot tell apart, the fittest wins, and then the smallest."""
     order = run.rank(population).order
     n = len(population)
@@ -74,13 +72,13 @@ def lexicase_winners(run: "Run", population: Population) -> Pool:
     return Pool(population, winners, None)
 
 
-def sharing_tournaments(run: "Run", population: Population) -> Pool:
+def sharing_tournaments(run: RunView, population: Population) -> Pool:
     """Each parent is the better of two by shared fitness."""
     order = run.rank(population).order_by(population.shared)
     return Pool(population, selection.tournaments(order, len(order), 2, run.rng), None)
 
 
-def users_choice(run: "Run", population: Population) -> Pool:
+def users_choice(run: RunView, population: Population) -> Pool:
     """The toolbox's `select`; but where that has chosen the survivors, sharing has its turn."""
     if run.settings.survival == "keep":
         return sharing_tournaments(run, population)
@@ -91,9 +89,9 @@ def users_choice(run: "Run", population: Population) -> Pool:
 class Selection(NamedTuple):
     """A scheme for choosing parents."""
 
-    select: Callable[["Run", Population], Pool]
+    select: Callable[[RunView, Population], Pool]
     #: Gives the errors that sharing, budgets and survival go by.
-    rank: Callable[["Run", Population], Ranking] = as_deap_compares
+    rank: Callable[[RunView, Population], Ranking] = as_deap_compares
     #: The scheme of survival that goes with it, unless the user names another.
     survival: str = "species"
 

@@ -1,7 +1,8 @@
-"""The parameters of a run."""
+"""The parameters of a run, checked against the schemes that there are."""
 
 from dataclasses import dataclass
 
+from deap_neat.evolution.run_view import Parameters
 from deap_neat.evolution.selection import SELECTIONS
 from deap_neat.evolution.speciation import SPECIATIONS
 from deap_neat.evolution.survival import SURVIVALS
@@ -9,21 +10,8 @@ from deap_neat.neat.variation import CROSSOVERS
 
 
 @dataclass(frozen=True, slots=True)
-class Settings:
-    """See `deap_neat.register`. The defaults here are the paper's, but for `dynamic_depth`."""
-
-    crossover: str = "neat"
-    threshold: float = 0.15
-    beta: float = 0.5
-    p_worst: float = 0.5
-    max_depth: int = 20
-    dynamic_depth: bool = False
-    mating: str = "species"
-    selection: str = "species"
-    tournsize: int = 3
-    sharing: bool = True
-    speciation: str = "shape"
-    survival: str = "species"
+class Settings(Parameters):
+    """Parameters that have been checked."""
 
     def __post_init__(self) -> None:
         choices = {

@@ -1,25 +1,22 @@
 """The ways to group a population into species. A new one is a function and a row of SPECIATIONS."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from deap_neat.evolution.population import Population
+from deap_neat.evolution.run_view import RunView
 from deap_neat.kernels.jit import Array
 from deap_neat.neat import behaviour, speciation
 
-if TYPE_CHECKING:
-    from deap_neat.evolution.run import Run
-
 #: Gives a population's `species` with every NO_SPECIES replaced, given the first unused id.
-Speciation = Callable[["Run", Population, int], Array]
+Speciation = Callable[[RunView, Population, int], Array]
 
 BEHAVIOUR_CASES = 128  # enough to tell a distance of 0.15 from one of 0.25
 _BEHAVIOUR_SEED = 0  # the same cases in every generation
 
 
-def by_shape(run: "Run", population: Population, next_species: int) -> Array:
+def by_shape(run: RunView, population: Population, next_species: int) -> Array:
     """The paper's: by the structure that two trees share."""
     settings = run.settings
     return speciation.speciate(
@@ -27,7 +24,7 @@ def by_shape(run: "Run", population: Population, next_species: int) -> Array:
     )
 
 
-def by_behaviour(run: "Run", population: Population, next_species: int) -> Array:
+def by_behaviour(run: RunView, population: Population, next_species: int) -> Array:
     """By the trees' residuals on some of the evaluator's cases."""
     scorer = run.scorer
     if scorer is None:
@@ -39,7 +36,7 @@ def by_behaviour(run: "Run", population: Population, next_species: int) -> Array
         generator = np.random.default_rng(_BEHAVIOUR_SEED)
         scorer = scorer.subset(scorer.draw_cases(BEHAVIOUR_CASES, generator))
     distinct, places = run.with_constants(population).distinct()
-    residuals = scorer.residuals(scorer.lower(distinct))[places]
+    residuals = scorer.residuals(distinct)[places]
     return behaviour.speciate(residuals, population.species, next_species, run.settings.threshold)
 
 

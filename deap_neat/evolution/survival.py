@@ -1,32 +1,29 @@
 """The schemes for choosing survivors. A new one is a function and a row of SURVIVALS."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from deap_neat.evolution.population import Population, is_first_occurrence
+from deap_neat.evolution.run_view import RunView
 from deap_neat.kernels.jit import Array
 from deap_neat.neat import pareto, survival
 
-if TYPE_CHECKING:
-    from deap_neat.evolution.run import Run
-
 #: Given n parents followed by their offspring, shared over all of them: n indices of survivors.
-Survival = Callable[["Run", Population, int], Array]
+Survival = Callable[[RunView, Population, int], Array]
 
 
-def worst_parents_give_way(run: "Run", everyone: Population, n: int) -> Array:
+def worst_parents_give_way(run: RunView, everyone: Population, n: int) -> Array:
     """The paper's: the worst `p_worst` of the parents give way to the best offspring."""
     return survival.survivors(run.rank(everyone), everyone.shared, n, run.settings.p_worst)
 
 
-def offspring_replace_parents(run: "Run", everyone: Population, n: int) -> Array:
+def offspring_replace_parents(run: RunView, everyone: Population, n: int) -> Array:
     """All the parents give way, but for the fittest individual."""
     return survival.survivors(run.rank(everyone), everyone.shared, n, p_worst=1.0)
 
 
-def front_then_shared_fitness(run: "Run", everyone: Population, n: int) -> Array:
+def front_then_shared_fitness(run: RunView, everyone: Population, n: int) -> Array:
     """The Pareto front, its least crowded points first; and then the best by shared fitness."""
     errors = everyone.pareto_ranking.errors
     is_on_front = errors < 2
@@ -36,7 +33,7 @@ def front_then_shared_fitness(run: "Run", everyone: Population, n: int) -> Array
     return np.sort(order[:n])
 
 
-def users_choice(run: "Run", everyone: Population, n: int) -> Array:
+def users_choice(run: RunView, everyone: Population, n: int) -> Array:
     """The toolbox's `select` among parents and offspring, as in `eaMuPlusLambda`.
 
     Of trees with equal fitness it is offered only the smallest, as long as that leaves n. If it

@@ -7,9 +7,12 @@ import numpy as np
 
 from deap_neat.evaluation.scorers.base import Scorer
 from deap_neat.evaluation.scorers.floats import FloatOptions, FloatScorer
+from deap_neat.kernels.jit import Array
+from deap_neat.machine import lowering
 from deap_neat.machine.instructions import CONSTANT, UNUSED, opcodes
 from deap_neat.machine.operation import Lacking
 from deap_neat.machine.programs import START, STOP
+from deap_neat.trees.forest import Forest
 from deap_neat.trees.packing import trees_of
 from deap_neat.trees.vocabulary import Individual, Pset, vocabulary_of
 
@@ -35,12 +38,19 @@ def names_of(pset: Pset, names: Sequence[str] | None) -> list[str]:
     return list(map(str, arguments if names is None else names))
 
 
-def blank_scorer(individual: Individual, pset: Pset) -> FloatScorer:
+def blank_scorer(individual: Individual, pset: Pset, type_: type = float) -> FloatScorer:
     """A scorer on one row of zeros: enough to turn the individual into a program."""
     shape = shape_of(individual, pset)
-    inputs = np.zeros((1, shape.n_inputs))
+    inputs: Array = np.zeros((1, shape.n_inputs), type_)
     options = FloatOptions(calls="rows")  # a tree with such a primitive cannot be exported anyway
     return FloatScorer(pset, inputs, np.zeros((1, shape.n_outputs)), options=options)
+
+
+def exporting_scorer(individual: Individual, pset: Pset) -> FloatScorer:
+    """A blank scorer on floats; or on ints, for a tree that takes none, as a bitwise one."""
+    scorer = blank_scorer(individual, pset)
+    findings = scorer.expand(scorer.pack([individual])).findings
+    return blank_scorer(individual, pset, int) if findings[0] & lowering.NO_RECIPE else scorer
 
 
 def interpret(
@@ -52,14 +62,12 @@ def interpret(
 ) -> list[Value]:
     """Run an individual on values of any kind, and return its outputs. `constant` gives the value
     for a float or a word, and `apply` that for an operation's name and its operands."""
-    program = scorer.lower(scorer.pack([individual]))
+    forest = scorer.pack([individual])
+    graphs, findings = scorer.expand(forest)
+    if findings[0] & lowering.NO_RECIPE:
+        raise _not_exportable(scorer, forest)
+    program = lowering.allocate(graphs)
     code = program.code[program.spans[0, START] : program.spans[0, STOP]]
-    python_calls = code["bits"][code["op"] == opcodes(scorer.is_float)["python_call"]]
-    if len(python_calls):
-        compiled = scorer.compiled()
-        name = compiled.vocabulary.entries[python_calls[0]].name
-        reason = compiled.translations[python_calls[0]].explanation
-        raise ValueError(f"{name!r} cannot be exported: {reason}")
     names = list(opcodes(scorer.is_float))
     slots = dict(enumerate(inputs))
     for op, target, *operands, _, bits in code.tolist():
@@ -68,6 +76,19 @@ def interpret(
         else:
             slots[target] = apply(names[op], [slots[slot] for slot in operands if slot != UNUSED])
     return [slots[slot] for slot in program.results[0].tolist()]
+
+
+def _not_exportable(scorer: Scorer, forest: Forest) -> ValueError:
+    compiled = scorer.compiled()
+    for code in forest.nodes["code"].tolist():
+        if code in compiled.calls:
+            name = compiled.vocabulary.entries[code].name
+            reason = compiled.translations[code].explanation
+            return ValueError(f"{name!r} cannot be exported: {reason}")
+    return ValueError(
+        "the tree cannot be exported: a primitive gets a type that it does not take, or computes "
+        "in one that is not bool, int64 or float64, as numpy.sin of a bool does"
+    )
 
 
 def exported(form: Value | Lacking, op: str) -> Value:

@@ -13,9 +13,9 @@ from deap import gp
 
 from deap_neat.kernels.jit import Array
 from deap_neat.machine.recipe import Recipe
-from deap_neat.tracing.explorer import Untraceable
-from deap_neat.tracing.float_library import trace_on
+from deap_neat.tracing.forms import Holder
 from deap_neat.tracing.gates import MAX_GATE_INPUTS, is_bit, learn_gate
+from deap_neat.tracing.vector_traces import Trace, traces_of
 from deap_neat.trees import packing
 from deap_neat.trees.vocabulary import Entry, Kind, Node, Pset, vocabulary_of
 
@@ -67,7 +67,7 @@ class _Simplifier:
     """Rebuilds a tree from its leaves up. A subclass says what becomes of a function node."""
 
     def __init__(self, tree: gp.PrimitiveTree, pset: Pset) -> None:
-        vocabulary = vocabulary_of(pset)
+        self.vocabulary = vocabulary = vocabulary_of(pset)
         codes = packing.read(vocabulary, [tree]).nodes["code"].tolist()
         self.nodes = list(zip(tree, [vocabulary.entries[code] for code in codes], strict=True))
         self.terms: list[_Term] = []
@@ -142,13 +142,12 @@ class _NumericSimplifier(_Simplifier):
         self._recipes: dict[int, Recipe | None] = {}
 
     def recipe(self, entry: Entry) -> Recipe | None:
-        """None for a function that may not be pure."""
+        """None for a function that may not be pure, or that tests the types of its arguments."""
         if id(entry) not in self._recipes:
-            try:
-                trace = entry.meaning and trace_on(entry.meaning, entry.args, False)
-            except Untraceable:
-                trace = None
-            self._recipes[id(entry)] = trace.recipe if trace else None
+            traces = traces_of(self.vocabulary, entry.meaning)
+            trace = traces.on_declared(entry.args, Holder.PYTHON)
+            is_usable = isinstance(trace, Trace) and not trace.tests_types
+            self._recipes[id(entry)] = trace.recipe if is_usable else None  # type: ignore[union-attr]
         return self._recipes[id(entry)]
 
     def function(self, entry: Entry, node: Node, args: tuple[int, ...]) -> int:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from deap_neat.evaluation.scorers.bits import BitScorer
-from deap_neat.export.graph import blank_scorer, exported, interpret, names_of, shape_of
+from deap_neat.export.graph import exported, exporting_scorer, interpret, names_of, shape_of
 from deap_neat.export.text import check_digits
 from deap_neat.machine.word_operations import WORD_OPERATIONS
 from deap_neat.trees.vocabulary import Individual, Pset
@@ -57,7 +57,7 @@ def _real_expressions(individual: Individual, pset: Pset, labels: list[str]) -> 
         return operands[0].apply(op, *operands[1:])
 
     inputs = [Real(sp.Symbol(label, real=True)) for label in labels]
-    outputs = interpret(blank_scorer(individual, pset), individual, inputs, real, apply)
+    outputs = interpret(exporting_scorer(individual, pset), individual, inputs, real, apply)
     return [output.plain for output in outputs]
 
 

@@ -6,19 +6,18 @@ import math
 import numbers
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from deap import gp
 
 from deap_neat import primitives
-from deap_neat.export.graph import blank_scorer, interpret, names_of
+from deap_neat.export.graph import exporting_scorer, interpret, names_of, shape_of
 from deap_neat.machine.float_operations import FLOAT_OPERATIONS
 from deap_neat.trees import packing
-from deap_neat.trees.vocabulary import Individual, Kind, Node, Pset, vocabulary_of
+from deap_neat.trees.vocabulary import Entry, Individual, Kind, Node, Pset, vocabulary_of
 
-__all__ = ["blank_scorer", "check_digits", "to_infix", "to_numpy"]
+#: ADFs that call each other multiply their lengths.
+MAX_CHARACTERS = 10_000_000
 
 
 class _Level(enum.IntEnum):
@@ -36,8 +35,7 @@ class _Level(enum.IntEnum):
     ATOM = enum.auto()
 
 
-@dataclass(slots=True)
-class _Text:
+class _Text(NamedTuple):
     text: str
     level: _Level
 
@@ -99,19 +97,19 @@ def check_digits(digits: int | None) -> None:
 
 
 def to_infix(
-    tree: gp.PrimitiveTree,
+    tree: Individual,
     pset: Pset,
     names: Sequence[str] | None = None,
     digits: int | None = None,
-) -> str:
+) -> Any:
     """A tree as a Python expression. Plain operators are written as such; all other functions,
     protected operators too, as calls by name.
 
-    :param tree: One tree.
-    :param pset: Its primitive set.
+    :param tree: A tree; or a list of them, for several outputs or with ADFs, which are written out.
+    :param pset: Its primitive set, or with ADFs the list of sets.
     :param names: A name for each argument. One that is no identifier stands in backticks.
     :param digits: How many significant digits to show of each float. By default they are exact.
-    :return: The expression.
+    :return: The expression; for several outputs, a list of them.
 
     >>> from deap import gp
     >>> import deap_neat as dn
@@ -121,26 +119,53 @@ def to_infix(
     '(a - 1.23) * div(a, b)'
     """
     check_digits(digits)
-    vocabulary = vocabulary_of(pset)
-    labels = [_Text(_quoted(name), _Level.ATOM) for name in names_of(pset, names)]
-    codes = packing.read(vocabulary, [tree]).nodes["code"].tolist()
-    stack: list[_Text] = []
-    for node, code in zip(reversed(tree), reversed(codes), strict=True):
-        entry = vocabulary.entries[code]
-        if entry.kind == Kind.ARGUMENT:
-            stack.append(labels[entry.meaning])
-            continue
+    labels = tuple(_Text(_quoted(name), _Level.ATOM) for name in names_of(pset, names))
+    writer = _InfixWriter(tree, pset, digits)
+    texts = [writer.write(k, labels).text for k in range(shape_of(tree, pset).n_outputs)]
+    return texts[0] if len(texts) == 1 else texts
+
+
+class _InfixWriter:
+    """Writes the trees of one individual."""
+
+    def __init__(self, individual: Individual, pset: Pset, digits: int | None) -> None:
+        vocabulary = vocabulary_of(pset)
+        if not packing.has_several_trees(individual):  # any ADFs stay calls by name
+            vocabulary = vocabulary_of(vocabulary.psets[0])
+        codes = iter(packing.read(vocabulary, [individual]).nodes["code"].tolist())
+        self._trees = [
+            [(node, vocabulary.entries[next(codes)]) for node in tree]
+            for tree in packing.trees_of(individual)
+        ]
+        self._digits = digits
+        self._written: dict[tuple[int, tuple[_Text, ...]], _Text] = {}
+
+    def write(self, position: int, arguments: tuple[_Text, ...]) -> _Text:
+        """One of the trees, with these texts for its arguments."""
+        key = position, arguments
+        if key not in self._written:
+            stack: list[_Text] = []
+            for node, entry in reversed(self._trees[position]):
+                operands = [stack.pop() for _ in range(node.arity)]
+                if entry.kind == Kind.ARGUMENT:
+                    stack.append(arguments[entry.meaning])
+                else:
+                    stack.append(self._node(node, entry, operands))
+            self._written[key] = stack[0]
+        return self._written[key]
+
+    def _node(self, node: Node, entry: Entry, operands: list[_Text]) -> _Text:
+        if sum(len(operand.text) for operand in operands) > MAX_CHARACTERS:
+            raise ValueError(f"the expression has more than {MAX_CHARACTERS:,} characters")
+        if entry.kind == Kind.ADF and entry.meaning is not None:
+            return self.write(entry.meaning, tuple(operands))
         if not node.arity:
-            stack.append(_terminal(node, digits))
-            continue
-        arguments = [stack.pop() for _ in range(node.arity)]
+            return _terminal(node, self._digits)
         notation = _NOTATION_BY_ID.get(id(entry.meaning))
         if notation and len(notation.argument_levels) == node.arity:
-            stack.append(notation.applied(arguments))
-        else:
-            listed = ", ".join([argument.text for argument in arguments])
-            stack.append(_Text(f"{node.name}({listed})", _Level.ATOM))
-    return stack[0].text
+            return notation.applied(operands)
+        listed = ", ".join([operand.text for operand in operands])
+        return _Text(f"{node.name}({listed})", _Level.ATOM)
 
 
 def _quoted(name: str) -> str:
@@ -196,7 +221,9 @@ def to_numpy(individual: Individual, pset: Pset, names: Sequence[str] | None = N
 
     labels = names_of(pset, names)
     inputs = [f"x{k}" for k in range(len(labels))]
-    outputs = interpret(blank_scorer(individual, pset), individual, inputs, _float_source, apply)
+    outputs = interpret(
+        exporting_scorer(individual, pset), individual, inputs, _float_source, apply
+    )
     columns = ", ".join(f"np.full(len(X), {output})" for output in outputs)
     result = columns if len(outputs) == 1 else f"np.column_stack([{columns}])"
 

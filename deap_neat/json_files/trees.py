@@ -1,6 +1,5 @@
 """Trees as JSON. A node is stored once, so that trees share afterwards what they did before."""
 
-import functools
 import itertools
 from collections.abc import Sequence
 from typing import Any
@@ -11,10 +10,17 @@ from deap import gp
 from deap_neat.json_files import documents, values
 from deap_neat.json_files.documents import Mismatch, StrPath
 from deap_neat.trees import packing
-from deap_neat.trees.vocabulary import Individual, Node, Pset, Vocabulary, vocabulary_of
+from deap_neat.trees.vocabulary import (
+    Individual,
+    Node,
+    Pset,
+    Vocabulary,
+    kept_on_vocabulary,
+    vocabulary_of,
+)
 
 
-@functools.lru_cache(maxsize=32)
+@kept_on_vocabulary
 def symbols_of(vocabulary: Vocabulary) -> tuple[tuple[Any, ...], ...]:
     """For each code: its pset's position, its kind, its name, its result's type, its arguments'."""
     return tuple(

@@ -1,1 +1,1 @@
-"""What every numba kernel needs: compilation, hashing and random streams."""
+"""What every numba kernel needs: compilation, raw memory, hashing, random streams and threads."""

@@ -74,17 +74,11 @@ def helper(function: Function) -> Function:
     return cast(Function, compiled)
 
 
-def pasted_helper(function: Function) -> Function:
-    """A helper that is compiled only as part of its callers. Use it for one that calls a long
-    kernel, whose code numba would otherwise optimise once more for each helper on the way."""
-    return _compile(function, _nrt=False, no_cpython_wrapper=True, inline="always")
-
-
 def summing_helper(function: Function) -> Function:
     """A helper whose additions may be reordered, so that they run in vector registers."""
     return _compile(function, _nrt=False, no_cpython_wrapper=True, fastmath={"reassoc", "contract"})
 
 
 def gil_kernel(function: Function) -> Function:
-    """Compile a kernel that touches Python objects, and so keeps the GIL."""
+    """Compile a kernel that keeps the GIL: it touches Python objects, or is over at once."""
     return _compile(function, _nrt=False)

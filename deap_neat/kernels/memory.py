@@ -4,7 +4,6 @@ Passing an array to a kernel costs more than a small tree takes to run. Whoever 
 address keeps its owner alive.
 """
 
-import ctypes
 from typing import Any
 
 from llvmlite import ir
@@ -19,8 +18,8 @@ WORD = 8  # bytes
 #: A kernel takes working memory up to this size from the stack, and more from the heap.
 STACK_BYTES = 4096
 
-allocate = types.ExternalFunction("PyMem_RawMalloc", types.intp(types.intp))
-free = types.ExternalFunction("PyMem_RawFree", types.void(types.intp))
+_allocate = types.ExternalFunction("PyMem_RawMalloc", types.intp(types.intp))
+_free = types.ExternalFunction("PyMem_RawFree", types.void(types.intp))
 
 
 def _loader(type_: Any) -> Any:
@@ -46,11 +45,9 @@ def _storer(type_: Any) -> Any:
     return store
 
 
-byte_at = _loader(types.uint8)
 word_at = _loader(types.int64)
 float_at = _loader(types.float64)
 single_at = _loader(types.float32)
-set_byte = _storer(types.uint8)
 set_word = _storer(types.int64)
 set_single = _storer(types.float32)
 set_float = _storer(types.float64)
@@ -67,24 +64,6 @@ def record_at(_: Any, address: Any, dtype: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def table_at(_: Any, address: Any, n_rows: Any, n_columns: Any, element: Any) -> Any:
-    """The C-ordered matrix at the address. `element` is a numpy scalar type."""
-    type_ = types.Array(element.instance_type, 2, "C")
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        array = context.make_array(type_)(context, builder)
-        size = cgutils.intp_t(type_.dtype.bitwidth // 8)
-        data = builder.inttoptr(args[0], array.data.type)
-        strides = builder.mul(size, args[2]), size
-        context.populate_array(
-            array, data=data, shape=args[1:3], strides=strides, itemsize=size, meminfo=None
-        )
-        return array._getvalue()
-
-    return type_(types.intp, types.intp, types.intp, element), generate
-
-
-@intrinsic  # type: ignore[untyped-decorator]
 def stack_memory(_: Any) -> Any:
     """The address of STACK_BYTES that last until the function which calls this returns."""
 
@@ -98,23 +77,14 @@ def stack_memory(_: Any) -> Any:
 @helper
 def reserve(n_bytes: int, on_stack: Address) -> Address:
     """Working memory: `on_stack` if that is enough. 0 if there is no memory left."""
-    return on_stack if n_bytes <= STACK_BYTES else allocate(n_bytes)
+    return on_stack if n_bytes <= STACK_BYTES else _allocate(n_bytes)
 
 
 @helper
 def release(memory: Address, on_stack: Address) -> None:
     """Give back what `reserve` returned."""
     if memory != on_stack:
-        free(memory)
-
-
-@helper
-def copy_words(source: Address, target: Address, n_bytes: int) -> None:
-    """For a few words, which do not overlap."""
-    offset = 0
-    while offset < n_bytes:
-        set_word(target + offset, word_at(source + offset))
-        offset = opaque(offset + WORD)
+        _free(memory)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -156,16 +126,3 @@ def opaque(_: Any, word: Any) -> Any:
         return builder.asm(prototype, "", "=r,0", args, side_effect=False)
 
     return types.intp(types.intp), generate
-
-
-def offset_of(word: int, thing: object) -> int:
-    """Where in an object's own memory a word lies, such as the address of something it holds."""
-    words = (ctypes.c_int64 * (type(thing).__basicsize__ // WORD)).from_address(id(thing))
-    return list(words).index(word) * WORD
-
-
-def slot_offset(class_: type, name: str) -> int:
-    """Where in the memory of a class's instances one of its `__slots__` lies."""
-    sample: object = object.__new__(class_)
-    setattr(sample, name, name)
-    return offset_of(id(name), sample)

@@ -55,7 +55,7 @@ class ConstantSearch:
         self._is_tunable = compiled.vocabulary.holds_value & is_real
         operations = np.full(len(entries), "", object)
         for code, translation in compiled.translations.items():
-            operations[code] = translation.recipe.sole_op
+            operations[code] = translation.recipe.sole_op if translation.recipe else ""
         self._is_sum = (operations == "add") | (operations == "sub")
         self._is_product = operations == "mul"
         # By type: the codes of a product and of a constant that can scale a node of that type.

@@ -1,14 +1,16 @@
 """Levenberg-Marquardt on many trees at once, with Jacobians from the vector machine."""
 
 import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
+from deap_neat.evaluation.scorers.base import Batch
 from deap_neat.evaluation.scorers.floats import FloatScorer
 from deap_neat.kernels.jit import Array, Records, helper, kernel, summing_helper
-from deap_neat.machine import lowering
-from deap_neat.machine.derivatives import differentiate
+from deap_neat.local_search.derivatives import MAX_PARAMETERS, differentiate
+from deap_neat.machine import lowering, tagged_constants
 from deap_neat.machine.graphs import NO_NODE
 from deap_neat.machine.programs import START, Programs
 from deap_neat.machine.reduction import Reduction
@@ -53,9 +55,11 @@ def fit_constants(
     fitted = forest.take(np.arange(len(forest)))
     if not is_tunable.any():
         return fitted
-    graphs, positions = differentiate(scorer.expand(forest, traceable=True), is_tunable)
+    graphs, findings = scorer.expand(forest, traceable=True)
+    graphs, positions = differentiate(graphs, is_tunable)
     programs = lowering.allocate(graphs)
     counts = (positions != NO_NODE).sum(axis=1)
+    starts = tagged_constants.as_floats(forest.nodes["value"])
     values = fitted.nodes["value"].view(float)
     # A batch computes as many derivatives for every tree as its first one needs.
     waiting = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
@@ -68,10 +72,50 @@ def fit_constants(
             spans=programs.spans[batch], results=programs.results[batch, : most + 1]
         )
         places = positions[batch, :most]
-        best = _minimise(scorer, some, values[places], counts[batch], iterations)
+        evaluate = functools.partial(_on_machine, scorer, some, counts[batch])
+        best = _minimise(scorer, evaluate, starts[places], counts[batch], iterations)
         is_parameter = places != NO_NODE
         values[places[is_parameter]] = best[is_parameter]
+    for i in np.flatnonzero(findings & lowering.NO_RECIPE):
+        tree = forest.take(np.array([i]))
+        first = forest.offsets[i]
+        places = _free_places(scorer, tree, is_tunable[first : forest.offsets[i + 1]])
+        if len(places):
+            evaluate = functools.partial(_by_differences, scorer, tree, places)
+            start = starts[None, first + places]
+            best = _minimise(scorer, evaluate, start, np.array([len(places)]), iterations)
+            values[first + places] = best[0]
     return fitted
+
+
+def _on_machine(scorer: FloatScorer, programs: Programs, counts: Array, trial: Array) -> Array:
+    """Trees x the value and each derivative x rows, at the trial's parameters."""
+    _set_parameters(programs.code, programs.spans, counts, trial.view(np.int64))
+    reduction = _storing(programs.results.shape[1])
+    return scorer.run(Batch(programs, scorer.columns), reduction).padded_stores
+
+
+def _free_places(scorer: FloatScorer, tree: Forest, is_tunable: Array) -> Array:
+    """Those of the tunable nodes that no call into Python gets: there they may be windows."""
+    is_free = is_tunable.copy()
+    for call in np.flatnonzero(np.isin(tree.nodes["code"], scorer.compiled().calls)):
+        is_free[call : call + tree.nodes["span"][call]] = False
+    return np.flatnonzero(is_free)[:MAX_PARAMETERS]
+
+
+def _by_differences(scorer: FloatScorer, tree: Forest, places: Array, trial: Array) -> Array:
+    """Like `_on_machine`, for one tree that runs in Python."""
+    [parameters] = trial
+    steps = np.sqrt(np.finfo(scorer.columns.dtype).eps) * np.maximum(abs(parameters), 1)
+    copies = tree.take(np.zeros(1 + len(places), int))
+    values = copies.nodes["value"].view(float)
+    values[copies.offsets[:-1, None] + places] = np.vstack(
+        [parameters, parameters + np.diag(steps)]
+    )
+    outputs = scorer.outputs(copies)[:, 0].copy()
+    with np.errstate(all="ignore"):
+        outputs[1:] = (outputs[1:] - outputs[0]) / steps[:, None]
+    return outputs[None]
 
 
 def _data_of(scorer: FloatScorer) -> _Data:
@@ -84,7 +128,11 @@ def _data_of(scorer: FloatScorer) -> _Data:
 
 
 def _minimise(
-    scorer: FloatScorer, programs: Programs, start: Array, counts: Array, iterations: int
+    scorer: FloatScorer,
+    evaluate: Callable[[Array], Array],
+    start: Array,
+    counts: Array,
+    iterations: int,
 ) -> Array:
     """The best parameters found from `start`, which is trees x parameters with `counts` in use."""
     n_trees, most = start.shape
@@ -100,10 +148,8 @@ def _minimise(
     )
     lower = np.empty(system_shape)
     residual = np.empty_like(data.target)
-    reduction = _storing(most + 1)
     for _ in range(iterations + 1):
-        _set_parameters(programs.code, programs.spans, counts, fits.trial.view(np.int64))
-        outputs = scorer.run(programs, reduction, scorer.columns).padded_stores
+        outputs = evaluate(fits.trial)
         _step(outputs, data, fits, lower, residual)
         del outputs  # so that the next ones get the same memory, and not fresh pages
     return fits.best

@@ -1,1 +1,1 @@
-"""A vector interpreter for straight-line programs, over words or floats."""
+"""The vector machine: recipes are lowered to programs, which run on many cases at once."""

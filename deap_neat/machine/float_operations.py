@@ -1,7 +1,7 @@
 """The table of operations on floats. To add an operation, add a row.
 
 The interpreter, the tracer, the tuning of constants and the exports all read it, and
-tests/test_operations.py checks every row. `operation.FloatOperation` describes the fields.
+tests/machine/test_operations.py checks every row. `operation.FloatOperation` describes the fields.
 
 Operations follow IEEE 754 and never raise. True is 1 and False is 0; as in Python, anything but 0
 counts as true. In a derivative, `y` is the result, and `g` the tree's derivative by the result.
@@ -27,6 +27,7 @@ from deap_neat.machine.operation import (
     Effect,
     FloatOperation,
     Lacking,
+    OnInts,
     Operation,
     Partial,
     Symbolic,
@@ -49,6 +50,19 @@ def _is_finite(x: Vec) -> Vec:
 
 def _as_integers(x: Vec) -> Vec:
     return where(abs(x) < 2.0**63, x, 0).convert("fptosi", ir.IntType(64))
+
+
+_fmod = CFunction("fmod", arity=2)
+
+
+def _divmod(a: Vec, b: Vec) -> tuple[Vec, Vec]:
+    """Python's quotient and remainder. That takes the divisor's sign, and C's the dividend's."""
+    remainder = _fmod(a, b)
+    has_wrong_sign = remainder.differs(0) & ((b < 0) ^ (remainder < 0))
+    quotient = ((a - remainder) / b - flag(has_wrong_sign, a)).call("rint")
+    quotient = where(b.equals(0), a / b, quotient.call("copysign", a / b))
+    remainder = where(has_wrong_sign, remainder + b, remainder)
+    return quotient, remainder.call("copysign", b)
 
 
 # Parts of derivatives and domains
@@ -134,6 +148,7 @@ def _bitwise(name: str, combine: Callable[[Vec, Vec], Vec]) -> FloatOperation:
         derivative=FLAT,
         numpy=f"1.0 * np.bitwise_{name}(np.int64({{0}}), np.int64({{1}}))",
         sympy=Lacking("SymPy has no bitwise arithmetic (for logic, pass boolean=True)"),
+        on_ints=OnInts.BITS,
     )
 
 
@@ -147,6 +162,7 @@ FLOAT_OPERATIONS = {
         derivative=lambda g, y, a: (-g,),
         numpy="-{0}",
         sympy=Branching(lambda a: a.mapped(operator.neg)),
+        on_ints=OnInts.SAME,
     ),
     "abs": FloatOperation(
         lambda a: abs(a),
@@ -155,24 +171,28 @@ FLOAT_OPERATIONS = {
         sympy=Branching(lambda a: a.mapped(abs)),
         math_function=math.fabs,
         numpy_function=np.fabs,
+        on_ints=OnInts.SAME,
     ),
     "add": FloatOperation(
         lambda a, b: a + b,
         derivative=lambda g, y, a, b: (g, g),
         numpy="{0} + {1}",
         sympy=lambda sp, a, b: a + b,
+        on_ints=OnInts.SUM,
     ),
     "sub": FloatOperation(
         lambda a, b: a - b,
         derivative=lambda g, y, a, b: (g, -g),
         numpy="{0} - {1}",
         sympy=lambda sp, a, b: a - b,
+        on_ints=OnInts.SUM,
     ),
     "mul": FloatOperation(
         lambda a, b: a * b,
         derivative=lambda g, y, a, b: (g * b, g * a),
         numpy="{0} * {1}",
         sympy=lambda sp, a, b: a * b,
+        on_ints=OnInts.PRODUCT,
     ),
     "div": FloatOperation(
         lambda a, b: a / b,
@@ -194,15 +214,17 @@ FLOAT_OPERATIONS = {
         ),
         numpy="np.where({1} == 0, {2}, np.divide({0}, {1}))",
         sympy=Branching(lambda a, b, at_zero: (b == 0).where(at_zero, a.apply("div_or_keep", b))),
+        on_ints=OnInts.PROTECTED,
     ),
     "div_or_keep": FloatOperation(
         lambda a, b: a / where(b.equals(0), 1, b),
         derivative=_div_or_keep_derivative,
         numpy="{0} / np.where({1} == 0, 1.0, {1})",
         sympy=lambda sp, a, b: a / _nonzero(sp, b),
+        on_ints=OnInts.PROTECTED,
     ),
     "fmod": _lane_by_lane(
-        CFunction("fmod", arity=2),
+        _fmod,
         derivative=lambda g, y, a, b: (g, g * (y - a) / b),
         numpy="np.fmod({0}, {1})",
         sympy=Partial(
@@ -211,6 +233,30 @@ FLOAT_OPERATIONS = {
         ),
         numpy_function=np.fmod,
         outside_domain=lambda a, b: (b == 0) | _infinite(a),
+        on_ints=OnInts.REMAINDER,
+    ),
+    "floordiv": _lane_by_lane(
+        lambda a, b: _divmod(a, b)[0],
+        derivative=FLAT,
+        numpy="np.floor_divide({0}, {1})",
+        sympy=Partial(
+            plain=lambda sp, a, b: sp.floor(a / b),
+            everywhere=lambda sp, a, b: sp.floor(a / _nonzero(sp, b)) + a * _is_zero(sp, b),
+            pole=lambda a, b: (b == 0) & (a != 0),
+        ),
+        outside_domain=lambda a, b: (b == 0) | _infinite(a),
+        on_ints=OnInts.QUOTIENT,
+    ),
+    "mod": _lane_by_lane(
+        lambda a, b: _divmod(a, b)[1],
+        derivative=lambda g, y, a, b: (g, g * (y - a) / b),
+        numpy="np.mod({0}, {1})",
+        sympy=Partial(
+            plain=lambda sp, a, b: sp.Mod(a, b),
+            everywhere=lambda sp, a, b: sp.Mod(a, _nonzero(sp, b)),
+        ),
+        outside_domain=lambda a, b: (b == 0) | _infinite(a),
+        on_ints=OnInts.REMAINDER,
     ),
     "copysign": FloatOperation(
         lambda a, b: a.call("copysign", b),
@@ -220,6 +266,7 @@ FLOAT_OPERATIONS = {
         sympy=Branching(lambda a, b: (b < 0).where(-abs(a), abs(a))),
         math_function=math.copysign,
         numpy_function=np.copysign,
+        on_ints=OnInts.SAME,
     ),
     # Tests and choices
     "lt": FloatOperation(
@@ -227,24 +274,28 @@ FLOAT_OPERATIONS = {
         derivative=FLAT,
         numpy="1.0 * ({0} < {1})",
         sympy=Branching(lambda a, b: a < b),
+        on_ints=OnInts.TRUTH,
     ),
     "le": FloatOperation(
         lambda a, b: flag(a <= b, a),
         derivative=FLAT,
         numpy="1.0 * ({0} <= {1})",
         sympy=Branching(lambda a, b: a <= b),
+        on_ints=OnInts.TRUTH,
     ),
     "eq": FloatOperation(
         lambda a, b: flag(a.equals(b), a),
         derivative=FLAT,
         numpy="1.0 * ({0} == {1})",
         sympy=Branching(lambda a, b: a == b),
+        on_ints=OnInts.TRUTH,
     ),
     "ne": FloatOperation(
         lambda a, b: flag(a.differs(b), a),
         derivative=FLAT,
         numpy="1.0 * ({0} != {1})",
         sympy=Branching(lambda a, b: a != b),
+        on_ints=OnInts.TRUTH,
     ),
     "and": FloatOperation(
         lambda a, b: flag(a.differs(0) & b.differs(0), a),
@@ -252,6 +303,7 @@ FLOAT_OPERATIONS = {
         derivative=FLAT,
         numpy="1.0 * np.logical_and({0}, {1})",
         sympy=Branching(lambda a, b: a & b),
+        on_ints=OnInts.TRUTH,
     ),
     "or": FloatOperation(
         lambda a, b: flag(a.differs(0) | b.differs(0), a),
@@ -259,6 +311,7 @@ FLOAT_OPERATIONS = {
         derivative=FLAT,
         numpy="1.0 * np.logical_or({0}, {1})",
         sympy=Branching(lambda a, b: a | b),
+        on_ints=OnInts.TRUTH,
     ),
     "select": FloatOperation(
         lambda selector, yes, no: where(selector.equals(0), no, yes),
@@ -269,6 +322,7 @@ FLOAT_OPERATIONS = {
         ),
         numpy="np.where({0} != 0, {1}, {2})",
         sympy=Branching(lambda selector, yes, no: selector.where(yes, no)),
+        on_ints=OnInts.CHOICE,
     ),
     "is_inf": FloatOperation(
         lambda a: flag(_is_inf(a), a),
@@ -276,6 +330,7 @@ FLOAT_OPERATIONS = {
         derivative=FLAT,
         numpy="1.0 * np.isinf({0})",
         sympy=Branching(lambda a: a.is_infinite()),
+        on_ints=OnInts.TRUTH,
     ),
     "overflowed": FloatOperation(
         lambda result, a: flag(_is_inf(result) & _is_finite(a), a),
@@ -314,6 +369,7 @@ FLOAT_OPERATIONS = {
         ),
         outside_domain=lambda a, b: (a == 0) & (b < 0) | (a < 0) & (b.apply("floor") < b),
         overflows=True,
+        on_ints=OnInts.POWER,
     ),
     "hypot": _lane_by_lane(
         CFunction("hypot", arity=2),
@@ -553,6 +609,7 @@ FLOAT_OPERATIONS = {
         numpy="np.floor({0})",
         sympy=lambda sp, a: sp.floor(a),
         numpy_function=np.floor,
+        on_ints=OnInts.ROUNDING,
     ),
     "ceil": FloatOperation(
         lambda a: a.call("ceil"),
@@ -561,6 +618,7 @@ FLOAT_OPERATIONS = {
         numpy="np.ceil({0})",
         sympy=lambda sp, a: sp.ceiling(a),
         numpy_function=np.ceil,
+        on_ints=OnInts.ROUNDING,
     ),
     "trunc": FloatOperation(
         lambda a: a.call("trunc"),
@@ -569,6 +627,7 @@ FLOAT_OPERATIONS = {
         numpy="np.trunc({0})",
         sympy=_truncated,
         numpy_function=np.trunc,
+        on_ints=OnInts.ROUNDING,
     ),
     "rint": FloatOperation(
         lambda a: a.call("rint"),
@@ -577,6 +636,7 @@ FLOAT_OPERATIONS = {
         numpy="np.rint({0})",
         sympy=_rounded_to_even,
         numpy_function=np.rint,
+        on_ints=OnInts.ROUNDING,
     ),
     "bit_and": _bitwise("and", operator.and_),
     "bit_or": _bitwise("or", operator.or_),
@@ -605,12 +665,9 @@ FLOAT_OPERATIONS = {
         derivative=lambda g, y, a, failed: (g,),
         numpy="np.where({1} != 0, np.nan, {0})",
         sympy=_FIRST_OPERAND,
+        on_ints=OnInts.SAME,
     ),
 }
-
-
-def _rounded_to_single(a: Vec) -> Vec:
-    return a if a.bits == 32 else a.convert("fptrunc", ir.FloatType()).widened()
 
 
 def _squared_error(a: Vec, b: Vec) -> Vec:
@@ -620,7 +677,6 @@ def _squared_error(a: Vec, b: Vec) -> Vec:
 
 #: Operations that only reductions use. No tree contains them. Totals are doubles.
 FLOAT_INTERNALS = {
-    "to_single": Operation(_rounded_to_single),
     "store": Operation(lambda a: a, effect=Effect.STORE),
     "sum": Operation(lambda a: a.widened(), effect=Effect.TOTAL),
     "sum_product": Operation(lambda a, b: a.widened() * b.widened(), effect=Effect.TOTAL),

@@ -14,7 +14,6 @@ from deap_neat.kernels.jit import Array, Records, helper
 from deap_neat.machine.instructions import CONSTANT, UNUSED, opcodes, padded
 from deap_neat.machine.recipe import Recipe
 from deap_neat.machine.reduction import Encode
-from deap_neat.trees.vocabulary import Kind, Vocabulary
 
 ROW = np.dtype(
     [
@@ -31,27 +30,9 @@ NO_NODE = -1
 FIRST, END = range(2)  # the columns of `Graphs.bounds`
 EMPTY = -1  # a place in `Builder.seen` that holds no row
 
-# What a node of a tree stands for.
-RECIPE, ARGUMENT, ADF, VALUE = range(4)
-ENTRY = np.dtype(
-    [
-        ("kind", "i8"),
-        ("index", "i8"),  # which argument an ARGUMENT is, or which tree an ADF calls
-        # The rest is for a RECIPE. Its references count from its flag, through its arguments, to
-        # its steps, which are `RecipeTable.steps[start:stop]`.
-        ("n_args", "i8"),
-        ("start", "i8"),
-        ("stop", "i8"),
-        ("result", "i8"),
-        ("failed", "i8"),
-    ]
-)
-_TERMINAL_KINDS = {
-    Kind.ARGUMENT: ARGUMENT,
-    Kind.ADF: ADF,
-    Kind.LITERAL: VALUE,
-    Kind.EPHEMERAL: VALUE,
-}
+# A recipe. Its references count from its flag, through its arguments, to its steps, which are
+# `RecipeTable.steps[start:stop]`.
+ENTRY = np.dtype([(name, "i8") for name in ("n_args", "start", "stop", "result", "failed")])
 
 
 class Graphs(NamedTuple):
@@ -72,7 +53,7 @@ class Graphs(NamedTuple):
 
 
 class RecipeTable(NamedTuple):
-    """Recipes as arrays, with an entry for each code."""
+    """Recipes as arrays, with an entry for each."""
 
     entries: Records  # of ENTRY
     steps: Records  # of ROW, with references for operands
@@ -92,24 +73,14 @@ class RecipeTable(NamedTuple):
             width = max(width, len(refs))
             start = len(rows)
             for name, operands, value in steps.values():
-                bits = encode([value]).view(np.int64)[0] if name == "constant" else value or 0
+                bits = encode([value]).view(np.int64)[0] if name == "constant" else 0
                 a, b, c = padded([refs[operand] for operand in operands])
                 rows.append((opcodes(is_float)[name], NO_NODE, a, b, c, False, bits))
             result = refs[recipe.result]
             failed = refs[recipe.failed]
-            entries[code] = RECIPE, 0, len(recipe.args), start, len(rows), result, failed
+            entries[code] = len(recipe.args), start, len(rows), result, failed
         poison = opcodes(is_float).get("poison", CONSTANT)  # no recipe on words can fail
         return cls(entries, np.array(rows, ROW), width, poison)
-
-    def with_terminals(self, vocabulary: Vocabulary) -> "RecipeTable":
-        """Fill in the entries of the codes that have no recipe, and return this table."""
-        kinds = self.entries["kind"]
-        indices = self.entries["index"]
-        for code, entry in enumerate(vocabulary.entries):
-            if entry.kind in _TERMINAL_KINDS:
-                kinds[code] = _TERMINAL_KINDS[entry.kind]
-                indices[code] = entry.meaning or 0
-        return self
 
 
 class Builder(NamedTuple):

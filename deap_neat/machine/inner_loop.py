@@ -18,7 +18,7 @@ from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
-from deap_neat.kernels.c_function import c_function
+from deap_neat.kernels.c_function import address_of
 from deap_neat.kernels.jit import Array
 from deap_neat.machine import c_library
 from deap_neat.machine.c_library import CFunction
@@ -302,9 +302,6 @@ def _loop(steps: Any, n_steps: int, n_bytes: int, skipped: int) -> Any:
     return _interpret(steps, n_steps, n_bytes, skipped)
 
 
-_compiled_loops: list[Any] = []  # keeps their code alive
-
-
 @functools.cache
 def address(dtype: np.dtype[Any]) -> int:
     """Where the loop for lanes of this type lies, in this process."""
@@ -313,9 +310,7 @@ def address(dtype: np.dtype[Any]) -> int:
         formulas = [row.formula for row in operations(is_float=True).values()]
         c_library.link(each.name for each in formulas if isinstance(each, CFunction))
     signature = types.int64(types.CPointer(from_dtype(dtype)), *[types.int64] * 3)
-    loop = c_function(_loop, signature)
-    _compiled_loops.append(loop)
-    return int(loop.address)
+    return address_of(_loop, signature)
 
 
 @intrinsic  # type: ignore[untyped-decorator]

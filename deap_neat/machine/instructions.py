@@ -17,14 +17,12 @@ INSTRUCTION = np.dtype(
         ("b", "i4"),
         ("c", "i4"),
         ("last_uses", "i4"),  # bit k is set if nothing later reads operand k
-        ("bits", "i8"),  # a CONSTANT's double or word; or which function a "python_call" calls
+        ("bits", "i8"),  # a CONSTANT's double or word
     ]
 )
 CONSTANT = 0  # the opcode that fills its target from `bits`
 MAX_OPERANDS = 3
 UNUSED = -1  # an operand that the operation does not take
-#: Python's side of a slow call. The vector interpreter is never given these.
-PYTHON_OPERATIONS = ("python_pair", "python_call", "python_value", "python_raised")
 
 
 def operations(is_float: bool) -> dict[str, Operation]:
@@ -37,7 +35,7 @@ def operations(is_float: bool) -> dict[str, Operation]:
 @functools.cache
 def opcodes(is_float: bool) -> dict[str, int]:
     """The number of each operation, by name and in ascending order."""
-    names = "constant", *operations(is_float), *PYTHON_OPERATIONS
+    names = "constant", *operations(is_float)
     return {name: code for code, name in enumerate(names)}
 
 

@@ -4,20 +4,17 @@
 tree computes twice. `allocate` drops what nothing uses, and gives the rest slots.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from deap_neat.kernels.hashing import table_size
 from deap_neat.kernels.jit import Array, Records, helper, kernel
 from deap_neat.machine.graphs import (
-    ADF,
-    ARGUMENT,
     EMPTY,
     END,
     FIRST,
     NO_NODE,
-    VALUE,
     Builder,
     Graphs,
     RecipeTable,
@@ -27,56 +24,92 @@ from deap_neat.machine.graphs import (
 )
 from deap_neat.machine.instructions import CONSTANT, INSTRUCTION, UNUSED
 from deap_neat.machine.programs import BODY, START, STOP, Programs
+from deap_neat.machine.tagged_constants import untagged
 from deap_neat.trees.forest import Forest
 
-__all__ = ["MAX_STEPS", "Graphs", "RecipeTable", "Room", "allocate", "expand", "lower_one"]
-
 MAX_STEPS = 50_000_000  # for one individual; nested ADFs multiply their sizes
+
+# What a code stands for. `index` says which argument an ARGUMENT is, or which tree an ADF calls.
+RECIPE, ARGUMENT, ADF, VALUE = range(4)
+MEANING = np.dtype([("kind", "i8"), ("index", "i8"), ("most_steps", "i8")])
+
+# Findings about an individual, as bits. See `variants.Variant` for the first two. With either of
+# the others, its graph only gives 0.
+COMPUTES_INTS = 1
+INEXACT = 2
+NO_RECIPE = 4  # a primitive has to be called in Python
+UNKNOWN_TYPES = 8  # a primitive's variant has not been made yet
+#: What a node does in some state: its entry in the table, its result's type, and its findings.
+OUTCOME = np.dtype([("entry", "i4"), ("type", "i4"), ("findings", "i8")])
+NO_STATE = -1
+
 _NEVER_FAILED = -2  # stands for the failure flag's value until a recipe may set it
 _NO_SLOT = -1
 # The columns of `_Scratch.calls`: where the caller goes on, and where the call's value belongs.
 _NODE, _ROOT, _FRAME, _RESULT = range(4)
 
 
+class Language(NamedTuple):
+    """What the nodes of a vocabulary do, for arguments of the types that are known so far.
+
+    A node starts in the *state* that has its code's number, and each argument's type leads it to
+    another. The last state has its outcome.
+    """
+
+    meanings: Records  # a MEANING for each code
+    transitions: Array  # states x types
+    outcomes: Records  # an OUTCOME for each state
+    table: RecipeTable
+    has_tags: bool  # whether constants are as in `tagged_constants`; if not, all have type 0
+    most_arguments: int
+
+
 class _Scratch(NamedTuple):
     stack: Array  # of values
+    types: Array  # of the values on the stack
     calls: Array  # a row for each ADF that has been entered; as many as an individual has trees
     seen: Array  # see `Builder`
 
-    @classmethod
-    def of(cls, table: RecipeTable, n_trees: int, most_nodes: int, most_rows: int) -> "_Scratch":
-        return cls(
-            np.empty(most_nodes + table.width, np.int64),
-            np.empty((n_trees, 4), np.int64),
-            np.empty(table_size(2 * most_rows), np.int64),
-        )
+
+class _Report(NamedTuple):
+    findings: Array  # for each individual
+    misses: Array  # a row for each with UNKNOWN_TYPES: the code, and the type of each argument
 
 
 def expand(
-    table: RecipeTable,
-    forest: Forest,
-    n_inputs: int,
-    n_results: int,
-    traceable: bool = False,
-) -> Graphs:
+    language: Language, forest: Forest, input_types: Array, n_results: int, traceable: bool
+) -> tuple[Graphs, Array, Array]:
     """A graph for each individual, whose first `n_results` trees are its outputs and the others its
-    ADFs. With `traceable`, each constant node has a row of its own, which says where it is."""
+    ADFs; and the fields of `_Report`. With `traceable`, each constant node has a row of its own,
+    which says where it is."""
     offsets = forest.tree_offsets()
     costs = np.empty(forest.n_trees, np.int64)
-    n_rows, longest, largest = _count_rows(table.entries, forest.nodes, offsets, n_results, costs)
+    n_rows, longest, largest = _count_rows(
+        language.meanings, forest.nodes, offsets, n_results, costs
+    )
     if longest > MAX_STEPS:
         raise ValueError(
             f"an individual takes more than {MAX_STEPS:,} steps, with its ADFs inlined"
         )
-    graphs = Graphs.empty(len(forest), n_rows, n_inputs, n_results, longest)
-    scratch = _Scratch.of(table, forest.n_trees, largest, longest)
-    _expand(table, forest.nodes, offsets, bool(traceable), scratch, graphs)
-    return graphs
+    graphs = Graphs.empty(len(forest), n_rows, len(input_types), n_results, longest)
+    scratch = _Scratch(
+        stack=np.empty(largest + language.table.width, np.int64),
+        types=np.empty(largest, np.int64),
+        calls=np.empty((forest.n_trees, 4), np.int64),
+        seen=np.empty(table_size(2 * longest), np.int64),
+    )
+    report = _Report(
+        findings=np.empty(len(forest), np.int64),
+        misses=np.zeros((len(forest), 1 + language.most_arguments), np.int64),
+    )
+    trees = forest.nodes, offsets
+    n_misses = _expand(language, trees, input_types, bool(traceable), scratch, graphs, report)
+    return graphs, report.findings, report.misses[:n_misses]
 
 
 @kernel
 def _count_rows(
-    entries: Records, nodes: Records, offsets: Array, n_results: int, costs: Array
+    meanings: Records, nodes: Records, offsets: Array, n_results: int, costs: Array
 ) -> tuple[int, int, int]:
     """Upper bounds on the rows of all graphs and of one, and the nodes of the largest individual.
     `costs` is scratch space, with a place for each tree of an individual."""
@@ -89,9 +122,8 @@ def _count_rows(
         for tree in range(n_trees - 1, -1, -1):  # an ADF comes after the trees that call it
             cost = 0
             for i in range(offsets[first + tree], offsets[first + tree + 1]):
-                entry = entries[np.uint64(nodes[np.uint64(i)].code)]
-                is_call = entry.kind == ADF
-                cost += costs[entry.index] if is_call else max(entry.stop - entry.start, 1)
+                meaning = meanings[np.uint64(nodes[np.uint64(i)].code)]
+                cost += costs[meaning.index] if meaning.kind == ADF else meaning.most_steps
             costs[tree] = min(cost, MAX_STEPS)
             if tree < n_results:
                 n_rows += costs[tree]
@@ -101,35 +133,55 @@ def _count_rows(
     return total, longest, largest
 
 
+@helper
+def _state_of(language: Language, node: Records, types: Array, top: int) -> int:
+    """The last state of a node whose arguments lie below `top`; or NO_STATE."""
+    state = np.int64(node.code)
+    for argument in range(node.arity):
+        type_ = types[np.uint64(top - 1 - argument)]
+        state = np.int64(language.transitions[np.uint64(state), np.uint64(type_)])
+        if state == NO_STATE:
+            break
+    return int(state)
+
+
 @kernel
 def _expand(
-    table: RecipeTable,
-    nodes: Records,
-    offsets: Array,
+    language: Language,
+    trees: tuple[Records, Array],
+    input_types: Array,
     traceable: bool,
     scratch: _Scratch,
     graphs: Graphs,
-) -> None:
-    """Each tree is read backwards, so a node finds its arguments on the stack, first on top."""
+    report: _Report,
+) -> int:
+    """Each tree is read backwards, so a node finds its arguments on the stack, first on top.
+    Returns the number of misses."""
+    nodes, offsets = trees
+    table = language.table
     stack = scratch.stack
+    types = scratch.types
     calls = scratch.calls
     for place in range(len(scratch.seen)):
         scratch.seen[place] = EMPTY
     end = 0
+    n_misses = 0
     for individual in range(len(graphs.bounds)):
         graph = Builder(graphs.rows, end, graphs.n_inputs, scratch.seen)
         first_tree = individual * len(calls)
         failed = _NEVER_FAILED
+        findings = 0
         for output in range(graphs.results.shape[1]):
             root = offsets[first_tree + output]
             i = offsets[first_tree + output + 1]
             top = 0
             n_calls = 0
             frame = 0  # the arguments of the present ADF lie below this place of the stack
-            while i > root or n_calls:
+            while (i > root or n_calls) and findings < NO_RECIPE:
                 if i == root:  # return from an ADF: its value takes the place of its arguments
                     n_calls -= 1
                     stack[calls[n_calls, _RESULT]] = stack[top - 1]
+                    types[calls[n_calls, _RESULT]] = types[top - 1]
                     top = calls[n_calls, _RESULT] + 1
                     i = calls[n_calls, _NODE]
                     root = calls[n_calls, _ROOT]
@@ -137,23 +189,38 @@ def _expand(
                     continue
                 i -= 1
                 node = nodes[np.uint64(i)]
-                entry = table.entries[np.uint64(node.code)]
-                if entry.kind == ARGUMENT:
-                    value = stack[frame - 1 - entry.index] if n_calls else entry.index
-                elif entry.kind == VALUE:
-                    position = i if traceable else NO_NODE
-                    value, end = add_constant(graph, end, node.value, position)
-                elif entry.kind == ADF:
+                meaning = language.meanings[np.uint64(node.code)]
+                if meaning.kind == ARGUMENT:
+                    place = frame - 1 - meaning.index
+                    value = stack[place] if n_calls else meaning.index
+                    type_ = types[place] if n_calls else input_types[np.uint64(meaning.index)]
+                elif meaning.kind == VALUE:
+                    bits, type_ = untagged(node.value) if language.has_tags else (node.value, 0)
+                    value, end = add_constant(graph, end, bits, i if traceable else NO_NODE)
+                elif meaning.kind == ADF:
                     calls[n_calls, _NODE] = i
                     calls[n_calls, _ROOT] = root
                     calls[n_calls, _FRAME] = frame
                     calls[n_calls, _RESULT] = top - node.arity
                     n_calls += 1
-                    root = offsets[first_tree + entry.index]
-                    i = offsets[first_tree + entry.index + 1]
+                    root = offsets[first_tree + meaning.index]
+                    i = offsets[first_tree + meaning.index + 1]
                     frame = top
                     continue
                 else:
+                    state = _state_of(language, node, types, top)
+                    if state == NO_STATE:
+                        findings |= UNKNOWN_TYPES
+                        report.misses[n_misses, 0] = node.code
+                        for argument in range(node.arity):
+                            report.misses[n_misses, 1 + argument] = types[top - 1 - argument]
+                        n_misses += 1
+                        break
+                    outcome = language.outcomes[np.uint64(state)]
+                    findings |= outcome.findings
+                    if findings >= NO_RECIPE:
+                        break
+                    entry = table.entries[np.uint64(outcome.entry)]
                     if entry.failed and failed == _NEVER_FAILED:
                         failed, end = add_constant(graph, end, 0, NO_NODE)
                     values = stack[top:]
@@ -163,17 +230,23 @@ def _expand(
                     end = add_recipe(graph, end, table.steps, entry, values)
                     value = values[np.uint64(entry.result)]
                     failed = values[np.uint64(entry.failed)]
+                    type_ = outcome.type
                     top -= node.arity
                 stack[np.uint64(top)] = value
+                types[np.uint64(top)] = type_
                 top += 1
             graphs.results[individual, output] = stack[0]
-        if failed != _NEVER_FAILED:
-            for output in range(graphs.results.shape[1]):
-                value = graphs.results[individual, output]
+        for output in range(graphs.results.shape[1]):
+            value = graphs.results[individual, output]
+            if findings >= NO_RECIPE:
+                value, end = add_constant(graph, end, 0, NO_NODE)
+            elif failed != _NEVER_FAILED:
                 value, end = add_binary(graph, end, table.poison, value, failed)
-                graphs.results[individual, output] = value
+            graphs.results[individual, output] = value
         graphs.bounds[individual, FIRST] = graph.first
         graphs.bounds[individual, END] = end
+        report.findings[individual] = findings
+    return n_misses
 
 
 def allocate(graphs: Graphs) -> Programs:
@@ -312,43 +385,3 @@ def _allocate(graphs: Graphs, out: _Allocation) -> tuple[int, int]:
                     _write_constant(code[at], slots[i], rows[i].bits)
         spans[graph, START] = at
     return most_slots, n_operations
-
-
-class Room(NamedTuple):
-    """The arrays in which a kernel lowers one individual after another."""
-
-    costs: Array
-    scratch: _Scratch
-    graphs: Graphs
-    allocation: _Allocation
-
-    @classmethod
-    def of(
-        cls, table: RecipeTable, n_trees: int, n_inputs: int, n_results: int, capacity: int
-    ) -> "Room":
-        """Room for up to `capacity` nodes, and as many rows."""
-        graphs = Graphs.empty(1, capacity, n_inputs, n_results, capacity)
-        scratch = _Scratch.of(table, n_trees, capacity, capacity)
-        return cls(np.empty(n_trees, np.int64), scratch, graphs, _Allocation.of(graphs))
-
-
-@helper
-def lower_one(
-    table: RecipeTable, nodes: Records, offsets: Array, room: Room
-) -> tuple[bool, Programs]:
-    """`expand` and `allocate` for the trees at these offsets, which are one individual's. Returns
-    whether it fits the room, and if so its program."""
-    out = room.allocation
-    n_results = out.results.shape[1]
-    _, longest, n_nodes = _count_rows(table.entries, nodes, offsets, n_results, room.costs)
-    fits = max(longest, n_nodes) <= room.graphs.longest
-    n_slots = n_operations = 0
-    if fits:
-        seen = room.scratch.seen
-        while len(seen) > 8 * longest:  # clearing all of it would take longer than the rest
-            seen = seen[: len(seen) // 2]
-        scratch = _Scratch(room.scratch.stack, room.scratch.calls, seen)
-        traceable: Any = np.bool_(False)  # a literal would have the kernel compiled once more
-        _expand(table, nodes, offsets, traceable, scratch, room.graphs)
-        n_slots, n_operations = _allocate(room.graphs, out)
-    return fits, Programs(out.code, out.spans, out.results, n_slots, longest, n_operations)

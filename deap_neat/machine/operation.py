@@ -77,6 +77,23 @@ class Flat(enum.Enum):
 FLAT = Flat.FLAT
 
 
+class OnInts(enum.IntEnum):
+    """What an operation makes of ints, from which `integer_bounds` tells how large they can get."""
+
+    FLOAT = enum.auto()  # Python, too, turns them into floats first
+    SAME = enum.auto()  # an int of the first operand's size
+    SUM = enum.auto()
+    PRODUCT = enum.auto()
+    POWER = enum.auto()
+    QUOTIENT = enum.auto()
+    REMAINDER = enum.auto()
+    PROTECTED = enum.auto()  # a float, or what stands in for a division by 0
+    ROUNDING = enum.auto()
+    BITS = enum.auto()
+    TRUTH = enum.auto()
+    CHOICE = enum.auto()
+
+
 class Symbolic(Protocol):
     """A value on which derivatives and domains are written. It also has Python's arithmetic and
     comparisons, whose other operand may be a plain number."""
@@ -130,6 +147,7 @@ class FloatOperation(Operation):
     outside_domain: Callable[..., Any] | None = None
     #: Whether moderate operands can give an infinity, for which `math` raises OverflowError.
     overflows: bool = False
+    on_ints: OnInts = OnInts.FLOAT
 
 
 class Gate(NamedTuple):

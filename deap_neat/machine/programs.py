@@ -2,7 +2,10 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from deap_neat.kernels.jit import Array
+from deap_neat.machine.instructions import INSTRUCTION
 
 START, BODY, STOP = range(3)  # the columns of `Programs.spans`
 
@@ -16,6 +19,13 @@ class Programs(NamedTuple):
     n_slots: int  # the most that one program uses
     longest: int  # no program has more instructions
     n_operations: int  # in all programs, without their constants
+
+    @classmethod
+    def reading(cls, n_programs: int, n_outputs: int) -> "Programs":
+        """Programs without instructions, whose results are the inputs, one after another."""
+        results = np.arange(n_programs * n_outputs).reshape(n_programs, n_outputs)
+        spans = np.zeros((n_programs, 3), np.int64)
+        return cls(np.empty(0, INSTRUCTION), spans, results, results.size, 0, 0)
 
     def take(self, chosen: Array | slice) -> "Programs":
         return self._replace(spans=self.spans[chosen], results=self.results[chosen])

@@ -1,5 +1,7 @@
 """Short straight-line programs: how to compute a primitive, or a metric, with the machine."""
 
+import functools
+from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 Ref = int  # a recipe's failure flag (0), one of its arguments (from 1), or one of its steps
@@ -8,7 +10,7 @@ Ref = int  # a recipe's failure flag (0), one of its arguments (from 1), or one 
 class Step(NamedTuple):
     op: str
     operands: tuple[Ref, ...] = ()
-    value: Any = None  # of a "constant", or which function a "python_call" calls
+    value: Any = None  # of a "constant"
 
 
 class Recipe:
@@ -42,6 +44,14 @@ class Recipe:
             if ref in live:
                 live.update(self.steps[ref].operands)
         return {ref: step for ref, step in self.steps.items() if ref in live}
+
+    @functools.cached_property
+    def key(self) -> Hashable:
+        """Equal for recipes with the same steps. The recipe must not change once this is read."""
+        steps = self.needed(self.result, self.failed)
+        numbers = {ref: k for k, ref in enumerate([0, *self.args, *steps])}
+        rows = [(op, *map(numbers.get, refs), repr(value)) for op, refs, value in steps.values()]
+        return len(self.args), numbers[self.result], numbers[self.failed], *rows
 
     @property
     def sole_op(self) -> str:

@@ -1,6 +1,5 @@
 """Random trees, and subtree mutation."""
 
-import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +8,7 @@ from deap_neat.kernels.hashing import below, uniform
 from deap_neat.kernels.jit import Array, Records, helper
 from deap_neat.neat.crossover import Trees
 from deap_neat.trees.forest import copy_nodes, offsets_of
-from deap_neat.trees.vocabulary import Vocabulary
+from deap_neat.trees.vocabulary import Vocabulary, kept_on_vocabulary
 
 MUTATION_DEPTH = 3
 
@@ -57,7 +56,7 @@ def new_grammar(
     )
 
 
-@functools.lru_cache(maxsize=64)
+@kept_on_vocabulary
 def grammar_of(vocabulary: Vocabulary, depth: int = MUTATION_DEPTH, full: bool = False) -> Grammar:
     """The paper's: choices among all that fit; with `full`, among functions wherever one fits."""
     rules = []

@@ -10,7 +10,7 @@ from deap import gp
 
 from deap_neat.neat.mutation import Grammar, largest_tree, new_grammar
 from deap_neat.toolbox.limits import peel
-from deap_neat.trees.vocabulary import Vocabulary
+from deap_neat.trees.vocabulary import Vocabulary, kept_on_vocabulary
 
 # For each generator: whether a branch may end early, in each of its equally likely methods.
 _ENDS_EARLY = {gp.genFull: (False,), gp.genGrow: (True,), gp.genHalfAndHalf: (False, True)}
@@ -24,7 +24,7 @@ def grammar_like(expr: Any, vocabulary: Vocabulary) -> Grammar | None:
         return None
     generator = peel(expr).bound
     keywords = generator.keywords
-    heights = keywords.get("min_"), keywords.get("max_")
+    heights: tuple[Any, Any] = keywords.get("min_"), keywords.get("max_")
     is_stock = (
         any(generator.func is known for known in _ENDS_EARLY)
         and not generator.args
@@ -37,7 +37,7 @@ def grammar_like(expr: Any, vocabulary: Vocabulary) -> Grammar | None:
     return _grammar(vocabulary, _ENDS_EARLY[generator.func], *heights, terminal_ratio)
 
 
-@functools.lru_cache(maxsize=64)
+@kept_on_vocabulary
 def _grammar(
     vocabulary: Vocabulary, methods: tuple[bool, ...], low: int, high: int, terminal_ratio: float
 ) -> Grammar | None:

@@ -1,25 +1,48 @@
 """Applying the local searches of a toolbox to new offspring."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from deap_neat.evolution.population import Population
+from deap_neat.evolution.settings import Settings
 from deap_neat.kernels.jit import Array
 from deap_neat.neat.speciation import NO_SPECIES
 from deap_neat.toolbox import individuals, populations
 from deap_neat.toolbox.limits import peel
+from deap_neat.toolbox.variation import Breeder
 from deap_neat.trees import packing
-
-if TYPE_CHECKING:
-    from deap_neat.toolbox.run import ToolboxRun
+from deap_neat.trees.vocabulary import Individual, Vocabulary
 
 #: An operator that is registered under one of these names is applied in every generation.
 SEARCH_NAMES = ("tuneConstants", "tuneGates")
 
 
+class _Run(Protocol):
+    """What is needed here of a `run.ToolboxRun`."""
+
+    toolbox: Any
+    n_evaluations: int
+
+    @property
+    def settings(self) -> Settings: ...
+
+    @property
+    def vocabulary(self) -> Vocabulary: ...
+
+    @property
+    def breeder(self) -> Breeder: ...
+
+    @property
+    def n_trees(self) -> int: ...
+
+    def individuals(self, population: Population, chosen: Array) -> list[Individual]: ...
+
+    def score(self, population: Population, chosen: Array) -> None: ...
+
+
 def apply_search(
-    run: "ToolboxRun", name: str, population: Population, offspring: Population, new: Array
+    run: _Run, name: str, population: Population, offspring: Population, new: Array
 ) -> None:
     """Call an operator on the new offspring, evaluate what it changed, and undo what did harm."""
     _speciate(run, population, offspring)
@@ -44,7 +67,7 @@ def apply_search(
     offspring.is_copy[new[undone]] = False
 
 
-def _speciate(run: "ToolboxRun", population: Population, offspring: Population) -> None:
+def _speciate(run: _Run, population: Population, offspring: Population) -> None:
     """A search may go by species, and `speciate` may be the user's."""
     parents = populations.all_individuals(population, run.toolbox.clone)
     children = populations.all_individuals(offspring, run.toolbox.clone)
@@ -54,7 +77,7 @@ def _speciate(run: "ToolboxRun", population: Population, offspring: Population) 
         offspring.next_species = individuals.greatest(children, "next_species")
 
 
-def _limits_for(run: "ToolboxRun", name: str) -> dict[str, Any]:
+def _limits_for(run: _Run, name: str) -> dict[str, Any]:
     """The run's `max_depth` and `max_size`, for an operator that has such keywords unbound."""
     search = peel(getattr(run.toolbox, name))
     limits = run.breeder.limits
@@ -70,7 +93,7 @@ def _limits_for(run: "ToolboxRun", name: str) -> dict[str, Any]:
     }
 
 
-def _did_harm(run: "ToolboxRun", before: Population, after: Population) -> Array:
+def _did_harm(run: _Run, before: Population, after: Population) -> Array:
     """A mask of the individuals that now break a limit, or are worse and in no way better."""
     is_better = (after.costs < before.costs).any(axis=1)
     is_worse = (after.costs > before.costs) | (np.isnan(after.costs) & ~np.isnan(before.costs))

@@ -19,6 +19,7 @@ from deap_neat.evaluation.evaluator import (
     overrides,
     scorer_of,
 )
+from deap_neat.evaluation.own_texts import check_tree_texts
 from deap_neat.evaluation.scorers.base import Scorer
 from deap_neat.evolution.population import Population
 from deap_neat.evolution.run import LocalSearch, Run
@@ -194,6 +195,8 @@ class ToolboxRun(Run):
         assert scorer is not None
         if not self._shares_codes_with(scorer):
             return scorer.pack(self.individuals(population, chosen))
+        if self._model is not None:
+            check_tree_texts([self._model])
         return packing.with_constants(self.vocabulary, population.forest, chosen, scorer.encode)
 
     def score(self, population: Population, chosen: Array) -> None:

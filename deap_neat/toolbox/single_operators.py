@@ -1,86 +1,53 @@
 """Crossover and mutation in DEAP's style: they change their arguments, and return them."""
 
-import functools
 import random
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
 from deap_neat.evolution.settings import check_share
-from deap_neat.kernels.binding import bound
-from deap_neat.kernels.hashing import SEED_BITS
-from deap_neat.neat import single_variation
+from deap_neat.kernels.hashing import new_stream
+from deap_neat.kernels.jit import Array
 from deap_neat.neat.distance import Shapes, tree_distance
-from deap_neat.neat.mutation import Grammar, check_depth, grammar_of
-from deap_neat.neat.single_variation import Nursery, Place
+from deap_neat.neat.mutation import check_depth, grammar_of
+from deap_neat.neat.single_changes import crossed_nodes, crossover_points, mutation_of, random_codes
 from deap_neat.neat.variation import CROSSOVERS
 from deap_neat.trees import packing
-from deap_neat.trees.forest import NODE
-from deap_neat.trees.vocabulary import Individual, Node, Pset, Vocabulary, vocabulary_of
-from deap_neat.trees.workbench import OUT_OF_MEMORY, Workbench
+from deap_neat.trees.forest import Forest
+from deap_neat.trees.vocabulary import Individual, Node, Pset, Vocabulary, labels, vocabulary_of
 
 _splice = list.__setitem__  # without a `PrimitiveTree`'s check, which is slow and refuses some
 
 
-def _numbered(label: Callable[[Node, int], Hashable]) -> Callable[[Node, int], int]:
-    """A function that gives equal small numbers to nodes with equal labels."""
-    numbers: dict[Hashable, int] = {}
-    return lambda node, scope: numbers.setdefault(label(node, scope), len(numbers))
+def _labelled(pair: Sequence[Individual], label_of: Any) -> tuple[Forest, Array]:
+    """A forest of two individuals in which each node is its own code, and by code a number that
+    is equal for equal labels. `label_of` takes a node, and the position of its tree."""
+    forest = packing.read_shapes(pair)
+    forest.nodes["code"] = np.arange(len(forest.nodes))
+    keys: list[Hashable] = [
+        label_of(node, position)
+        for individual in pair
+        for position, tree in enumerate(packing.trees_of(individual))
+        for node in tree
+    ]
+    return forest, labels(keys)
 
 
-@functools.cache
-def _neat_workbench() -> Workbench:
-    signature = _numbered(lambda node, _: tuple(node.args) if node.arity else ())
-    return Workbench(single_variation.neat_children, (), signature, [0])
+def _located(individuals: Sequence[Individual], forest: Forest, node: int) -> tuple[Any, slice]:
+    """The tree that has a node of the individuals' forest, and where in it the subtree lies."""
+    start = node
+    for tree in (tree for individual in individuals for tree in packing.trees_of(individual)):
+        if start < len(tree):
+            break
+        start -= len(tree)
+    return tree, slice(start, start + forest.nodes["span"].item(node))
 
 
-@functools.lru_cache(maxsize=32)
-def _subtree_workbench(vocabulary: Vocabulary | None, n_trees: int) -> Workbench:
-    """Its codes are equal for the nodes whose subtrees may be exchanged."""
-    if vocabulary is None:
-        type_and_position = _numbered(lambda node, position: (node.ret, position))
-        return Workbench(single_variation.crossover_places, (), type_and_position, range(n_trees))
-    packing.check_tree_count(n_trees, vocabulary)
-    type_of = _numbered(lambda node, scope: vocabulary.returns[vocabulary.code_of(node, scope)])
-    return Workbench(single_variation.crossover_places, (), type_of, vocabulary.scopes)
-
-
-@functools.lru_cache(maxsize=32)
-def _mutation_workbench(vocabulary: Vocabulary, n_trees: int) -> Workbench:
-    packing.check_tree_count(n_trees, vocabulary)
-    fixed = [_nursery(vocabulary, grammar_of(vocabulary))]
-    return Workbench(single_variation.mutation_place, fixed, vocabulary.code_of, vocabulary.scopes)
-
-
-@functools.lru_cache(maxsize=32)
-def _generator(vocabulary: Vocabulary, depth: int) -> Callable[[int, int], int]:
-    check_depth(vocabulary, depth)
-    nursery = _nursery(vocabulary, grammar_of(vocabulary, depth, full=True))
-    stream = np.zeros(1, np.int64)
-    return bound(single_variation.new_tree, nursery, stream, vocabulary.root_type, n_integers=2)
-
-
-def _nursery(vocabulary: Vocabulary, grammar: Grammar) -> Nursery:
-    pending = np.empty(grammar.largest, np.int64)
-    return Nursery(grammar, vocabulary.addresses, pending, np.empty(grammar.largest, NODE))
-
-
-def _with_ephemerals_drawn(grown: list[Any]) -> list[Node]:
-    return [node() if isinstance(node, type) else node for node in grown]
-
-
-def _trees_of_pair(ind1: Individual, ind2: Individual) -> list[Any]:
-    if not packing.has_several_trees(ind1):
-        return [ind1, ind2]
-    if len(ind2) != len(ind1):
-        raise ValueError(f"every individual must have as many trees as the first: {len(ind1)}")
-    return [*ind1, *ind2]
-
-
-def _located(trees: list[Any], place: Place) -> tuple[Any, slice]:
-    number, start, stop = place
-    return trees[number], slice(start, stop)
+def _new_nodes(vocabulary: Vocabulary, codes: list[int]) -> list[Node]:
+    """The pset's own nodes, with each ephemeral drawn."""
+    nodes = (vocabulary.entries[code].node for code in codes)
+    return [node() if isinstance(node, type) else node for node in nodes]
 
 
 def cxNeat(ind1: Individual, ind2: Individual) -> tuple[Individual, Individual]:
@@ -98,11 +65,11 @@ def cxNeat(ind1: Individual, ind2: Individual) -> tuple[Individual, Individual]:
     >>> [len(child) for child in dn.cxNeat(dn.genNeat(pset), dn.genNeat(pset))]
     [7, 7]
     """
-    trees = _trees_of_pair(ind1, ind2)
-    children: list[list[Node]] = [[] for _ in trees]
-    _neat_workbench().run(trees, children, random.getrandbits(SEED_BITS))
-    for t, tree in enumerate(trees):
-        packing.set_nodes(tree, children[t])
+    forest, signatures = _labelled([ind1, ind2], lambda node, _: node.arity and tuple(node.args))
+    trees = [*packing.trees_of(ind1), *packing.trees_of(ind2)]
+    nodes = [node for tree in trees for node in tree]
+    for tree, child in zip(trees, crossed_nodes(forest, signatures, random), strict=True):
+        packing.set_nodes(tree, list(map(nodes.__getitem__, child)))
     return ind1, ind2
 
 
@@ -122,11 +89,16 @@ def cxSubtree(
     >>> sum(map(len, dn.cxSubtree(dn.genNeat(pset), dn.genNeat(pset))))
     14
     """
-    trees = _trees_of_pair(ind1, ind2)
-    workbench = _subtree_workbench(None if pset is None else vocabulary_of(pset), len(trees) // 2)
-    _, cut, donor = workbench.run(trees, [], random.getrandbits(SEED_BITS))
-    tree1, slice1 = _located(trees, cut)
-    tree2, slice2 = _located(trees, donor)
+    pair = [ind1, ind2]
+    if pset is None:
+        forest, types = _labelled(pair, lambda node, position: (node.ret, position))
+    else:
+        vocabulary = vocabulary_of(pset)
+        forest = packing.read(vocabulary, pair)
+        types = vocabulary.returns
+    cut, donor = crossover_points(new_stream(random), (forest.nodes, forest.offsets), types)
+    tree1, slice1 = _located(pair, forest, cut)
+    tree2, slice2 = _located(pair, forest, donor)
     if tree1 is not tree2:  # they are one tree if no types match
         subtree1 = tree1[slice1]
         _splice(tree1, slice1, tree2[slice2])
@@ -177,13 +149,12 @@ def mutSubtree(individual: Individual, pset: Pset) -> tuple[Individual]:
     >>> mutant.height <= 2
     True
     """
-    trees = individual if packing.has_several_trees(individual) else [individual]
-    grown: list[Any] = []
-    workbench = _mutation_workbench(vocabulary_of(pset), len(trees))
-    _, cut = workbench.run(trees, grown, random.getrandbits(SEED_BITS))
-    if grown:
-        tree, old_subtree = _located(trees, cut)
-        _splice(tree, old_subtree, _with_ephemerals_drawn(grown))
+    vocabulary = vocabulary_of(pset)
+    forest = packing.read(vocabulary, [individual])
+    cut, codes = mutation_of(forest, grammar_of(vocabulary), random)
+    if codes:
+        tree, old_subtree = _located([individual], forest, cut)
+        _splice(tree, old_subtree, _new_nodes(vocabulary, codes))
     return (individual,)
 
 
@@ -201,11 +172,10 @@ def genNeat(pset: Pset, depth: int = 3) -> list[Node]:
     >>> gp.PrimitiveTree(dn.genNeat(dn.primitives.koza_set(1))).height
     2
     """
-    vocabulary = vocabulary_of(pset)  # it keeps alive the nodes that the generator refers to
-    grown: list[Any] = []
-    if _generator(vocabulary, depth)(id(grown), random.getrandbits(SEED_BITS)) == OUT_OF_MEMORY:
-        raise MemoryError
-    return _with_ephemerals_drawn(grown)
+    vocabulary = vocabulary_of(pset)
+    check_depth(vocabulary, depth)
+    grammar = grammar_of(vocabulary, depth, True)
+    return _new_nodes(vocabulary, random_codes(grammar, vocabulary.root_type, random))
 
 
 def distance(ind1: Individual, ind2: Individual, beta: float = 0.5) -> float:

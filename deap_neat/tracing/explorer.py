@@ -39,6 +39,7 @@ class Explorer(abc.ABC):
     def __init__(self, arity: int) -> None:
         self.recipe = Recipe(arity)
         self.decisions: dict[Ref, bool] = {}  # on the present path: is each tested value non-zero?
+        self.may_compare_items = False  # see `opcodes.may_compare_items`
         self._forced: tuple[bool, ...] = ()
         self._n_paths = 0
         self._refusal: str | None = None

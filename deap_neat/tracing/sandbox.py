@@ -6,7 +6,6 @@ effects is refused, since one trace could not stand for all its calls.
 
 import builtins
 import functools
-import itertools
 import math
 import numbers
 import operator
@@ -16,16 +15,15 @@ from typing import Any
 
 import numpy as np
 
-from deap_neat.tracing.bindings import (
-    Binding,
-    global_bindings,
-    instructions,
-    is_numpy,
-    names_in,
-)
+from deap_neat.native.watch import N_ITEMS
+from deap_neat.tracing import opcodes
+from deap_neat.tracing.bindings import Binding, global_bindings, is_numpy, names_in
 from deap_neat.tracing.explorer import Explorer, Symbol
 
 Function = Callable[..., Any]
+#: By the id of a library's function: its version for symbols. That takes the sandbox, the function
+#: itself, and then the function's own arguments.
+Library = Mapping[int, Function]
 
 _MODULES = math, np, operator, functools, numbers, builtins
 _FORBIDDEN = {
@@ -38,16 +36,19 @@ _FORBIDDEN = {
 }
 # These do all their work through their arguments' special methods.
 _TRANSPARENT_BUILTINS = (
-    "abs all any bool divmod enumerate len list map max min pow range reversed round sorted sum "
-    "tuple zip"
+    "abs all any bool divmod enumerate len list map max min pow range reversed round sorted tuple "
+    "zip sum"
+)
+_TRANSPARENT_OPERATORS = (
+    "abs add and_ call eq floordiv ge getitem gt index inv invert le lshift lt mod mul ne neg not_ "
+    "or_ pos pow rshift setitem sub truediv truth xor "
+    "iadd iand ifloordiv ilshift imod imul ior ipow irshift isub itruediv ixor"
 )
 _TRANSPARENT = [
     functools.reduce,
     *(getattr(builtins, name) for name in _TRANSPARENT_BUILTINS.split()),
-    *(getattr(operator, name) for name in operator.__all__ if not name.startswith("is_")),
+    *(getattr(operator, name) for name in _TRANSPARENT_OPERATORS.split()),
 ]
-# Symbols have these methods for the tracer's use, and pandas has them with other meanings.
-_PANDAS_METHODS = "apply", "assign", "where"
 # A function may name these in `isinstance` or as a dtype, even if it may not call them.
 _NAMEABLE_CLASSES = numbers.Number, np.generic, np.ndarray, str
 
@@ -107,16 +108,15 @@ class _Module(Symbol):
 
 
 class Sandbox:
-    """`library` maps known callables, by identity, to their versions for symbols."""
+    """Makes the versions of functions for one explorer's symbols."""
 
-    def __init__(self, explorer: Explorer, library: Mapping[Any, Function]) -> None:
+    def __init__(self, explorer: Explorer, library: Library) -> None:
+        self.explorer = explorer
         self.bindings: list[Binding] = []  # the variables that the trace depends on
         self.uses_numpy = False
         self.has_handlers = False  # whether the code has an `except` or a `finally`
-        self._explorer = explorer
+        self._library = library
         self._known: dict[int, Any] = {id(known): known for known in _TRANSPARENT}
-        for known, version in library.items():
-            self._known[id(known)] = StandIn(explorer, known, version)
 
     def function(self, function: Function) -> Any:
         """The function's version for symbols."""
@@ -124,15 +124,14 @@ class Sandbox:
 
     def read(self, bindings: list[Binding], name: str) -> Any:
         """A stand-in for the value of the last of these variables."""
-        for binding in bindings:
-            if not any(
-                b.holder is binding.holder and b.name == binding.name for b in self.bindings
-            ):
-                self.bindings.append(binding)
+        self.bindings += bindings
         return self._stand_in(bindings[-1].value, name)
 
     def _stand_in(self, value: Any, name: str) -> Any:
         self.uses_numpy |= is_numpy(value)
+        if id(value) in self._library:
+            version = functools.partial(self._library[id(value)], self, value)
+            return StandIn(self.explorer, value, version)
         if id(value) in self._known:
             return self._known[id(value)]
         if value is None or isinstance(value, int | float | str | np.number | np.bool_):
@@ -140,29 +139,33 @@ class Sandbox:
         if isinstance(value, type) and issubclass(value, BaseException):
             return value
         if isinstance(value, type) and issubclass(value, _NAMEABLE_CLASSES):
-            return StandIn(self._explorer, value, None)
+            return StandIn(self.explorer, value, None)
         if type(value) is tuple:
             return tuple(self._stand_in(item, name) for item in value)
         if any(value is module for module in _MODULES):
-            return _Module(self._explorer, value, self)
+            return _Module(self.explorer, value, self)
         if type(value) is functools.partial:
             function = self._stand_in(value.func, name)
             keywords = self._read_all(value.keywords)
             return functools.partial(function, *self._stand_in(value.args, name), **keywords)
         if isinstance(value, types.FunctionType) and not is_numpy(value):
             return self._rebuilt(value)
-        self._explorer.refuse(f"it uses {name}")
+        self.explorer.refuse(f"it uses {name}")
 
     def _read_all(self, variables: dict[str, Any]) -> dict[str, Any]:
+        self.bindings.append(Binding.of(variables, N_ITEMS))
         return {name: self.read([Binding.of(variables, name)], name) for name in variables}
 
     def _rebuilt(self, function: types.FunctionType) -> types.FunctionType:
         """The same code, with stand-ins for its globals, its closure and its defaults."""
-        self._check_code(function)
         code = function.__code__
         self.bindings.append(Binding.of(function, "__code__"))
-        names = [instruction.opname for instruction in instructions(code)]
-        self.has_handlers |= names.count("PUSH_EXC_INFO") > names.count("WITH_EXCEPT_START")
+        if vars(function).keys() - {"__wrapped__"}:
+            self.explorer.refuse(f"{function.__name__} has attributes")
+        if objection := opcodes.objection_to(code):
+            self.explorer.refuse(objection)
+        self.has_handlers |= opcodes.has_handlers(code)
+        self.explorer.may_compare_items |= opcodes.may_compare_items(code)
         namespace: dict[str, Any] = {"__builtins__": {}}
         cells = tuple(types.CellType() for _ in code.co_freevars)
         twin = self._known[id(function)] = types.FunctionType(code, namespace, closure=cells)
@@ -170,23 +173,10 @@ class Sandbox:
             namespace[name] = self.read(global_bindings(function, name), name)
         for name, old, new in zip(code.co_freevars, function.__closure__ or (), cells, strict=True):
             new.cell_contents = self.read([Binding.of(old, "cell_contents")], name)
-        defaults = Binding.of(function, "__defaults__")
-        twin.__defaults__ = self.read([defaults], "an object as a default argument")
-        twin.__kwdefaults__ = self._read_all(function.__kwdefaults__ or {})
+        if function.__defaults__:
+            defaults = Binding.of(function, "__defaults__")
+            twin.__defaults__ = self.read([defaults], "an object as a default argument")
+        if function.__kwdefaults__:
+            self.bindings.append(Binding.of(function, "__kwdefaults__"))
+            twin.__kwdefaults__ = self._read_all(function.__kwdefaults__)
         return twin
-
-    def _check_code(self, function: types.FunctionType) -> None:
-        code = function.__code__
-        if vars(function).keys() - {"__wrapped__"}:
-            self._explorer.refuse(f"{function.__name__} has attributes")
-        for previous, instruction in itertools.pairwise(instructions(code)):
-            # Python 3.14 itself tests whether `any`, `all` and `tuple` are the built-in ones.
-            is_compilers_own = previous.opname == "LOAD_COMMON_CONSTANT"
-            if instruction.opname in _FORBIDDEN and not is_compilers_own:
-                self._explorer.refuse(f"it {_FORBIDDEN[instruction.opname]}")
-            is_of_module = previous.opname == "LOAD_GLOBAL" or previous.argval in code.co_freevars
-            is_attribute = instruction.opname in ("LOAD_ATTR", "LOAD_METHOD")
-            if is_attribute and instruction.argval in _PANDAS_METHODS and not is_of_module:
-                self._explorer.refuse(f"it uses the attribute .{instruction.argval} of a value")
-        if set(names_in(function, "STORE_DEREF")) & set(code.co_freevars):
-            self._explorer.refuse("it assigns to a nonlocal")

@@ -5,7 +5,6 @@ can be *written* back with the same constants' objects. *Packing* gives a forest
 can be evaluated, sent to other processes, and *unpacked* into new nodes.
 """
 
-import functools
 import itertools
 import operator
 from collections.abc import Callable, Sequence
@@ -14,16 +13,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from deap import gp
 
-from deap_neat.kernels.hashing import table_size
 from deap_neat.kernels.jit import Array
-from deap_neat.trees import lists
+from deap_neat.native import lists
 from deap_neat.trees.forest import NODE, Forest, Owners
-from deap_neat.trees.vocabulary import Individual, Kind, Node, Vocabulary
+from deap_neat.trees.vocabulary import Individual, Kind, Node, Vocabulary, kept_on_vocabulary
 
 #: Puts constants in 64 bits each.
 Encode = Callable[[list[Any]], Array]
 
-_SPARSENESS = 8  # of an address table, so that a look-up seldom probes twice
 _value = operator.attrgetter("value")
 
 
@@ -60,9 +57,9 @@ class _Trees(NamedTuple):
                     f"every individual must have as many trees as the first: {n_trees}"
                 )
             trees = [tree for individual in trees for tree in individual]
-        offsets = np.empty(len(trees) + 1, np.int64)
-        if not lists.fill_offsets(id(trees), offsets):
-            check_lists(trees)
+        offsets = lists.offsets_of_lists(trees)
+        if offsets is None:
+            raise _not_a_tree(trees)
         return cls(trees, offsets, n_trees)
 
     def forest(self, nodes: Array, owners: Owners) -> Forest:
@@ -74,12 +71,9 @@ class _Trees(NamedTuple):
         return Forest(nodes, offsets, depths, self.per_individual, owners)
 
 
-def check_lists(trees: list[Any]) -> None:
-    for class_ in set(map(type, trees)):
-        if not issubclass(class_, list):
-            raise TypeError(
-                f"an individual must be a PrimitiveTree or a list of them, not {class_.__name__}"
-            )
+def _not_a_tree(trees: list[Any]) -> TypeError:
+    odd = next(type(tree) for tree in trees if not issubclass(type(tree), list))
+    return TypeError(f"an individual must be a PrimitiveTree or a list of them, not {odd.__name__}")
 
 
 def check_tree_count(n_trees: int, vocabulary: Vocabulary) -> None:
@@ -89,17 +83,15 @@ def check_tree_count(n_trees: int, vocabulary: Vocabulary) -> None:
         raise ValueError(f"individuals have {n_trees} trees, for {n_psets} primitive sets")
 
 
-@functools.lru_cache(maxsize=64)
+@kept_on_vocabulary
 def _address_table(vocabulary: Vocabulary) -> tuple[Array, Array]:
-    """The table and the scopes that `lists.read_lists` takes."""
+    """The table and the scopes that `lists.read_nodes` takes."""
     rows = [
         (lists.key(entry.node, entry.scope, entry.kind == Kind.EPHEMERAL), code, len(entry.args))
         for code, entry in enumerate(vocabulary.entries)
         if entry.node is not None
     ]
-    table = lists.empty_table(table_size(_SPARSENESS * len(rows)))
-    lists.fill_table(rows, table)
-    return table, np.array(vocabulary.scopes)
+    return lists.address_table(rows), np.array(vocabulary.scopes)
 
 
 def read(vocabulary: Vocabulary, individuals: Sequence[Individual]) -> Forest:
@@ -109,12 +101,8 @@ def read(vocabulary: Vocabulary, individuals: Sequence[Individual]) -> Forest:
     if source.trees:
         check_tree_count(source.per_individual, vocabulary)
     nodes = np.empty(source.offsets[-1], NODE)
-    kept: list[Node] = []  # the nodes that the vocabulary does not keep alive
-    n_read, n_unknown = lists.read_lists(id(source.trees), scopes, table, nodes, id(kept))
-    if n_read == lists.OUT_OF_MEMORY:
-        raise MemoryError
-    if n_read != len(nodes):
-        raise RuntimeError("a tree changed size while it was being read")
+    # The forest keeps alive the nodes that the vocabulary does not.
+    kept, n_unknown = lists.read_nodes(source.trees, scopes, table, nodes)
     if n_unknown:
         _identify_copies(vocabulary, nodes, source.offsets, scopes)
     return source.forest(nodes, (vocabulary, kept))
@@ -122,7 +110,7 @@ def read(vocabulary: Vocabulary, individuals: Sequence[Individual]) -> Forest:
 
 def _identify_copies(vocabulary: Vocabulary, nodes: Array, offsets: Array, scopes: Array) -> None:
     """Give codes to the nodes that are not the pset's own objects, asking once for each object."""
-    positions = np.flatnonzero(nodes["code"] < 0)
+    positions = np.flatnonzero(nodes["code"] == lists.UNKNOWN_CODE)
     tree_numbers = np.searchsorted(offsets, positions, "right") - 1
     node_scopes = scopes[tree_numbers % len(scopes)]
     keys = nodes["value"][positions] + (node_scopes << lists.SCOPE_SHIFT)
@@ -155,14 +143,9 @@ def _addresses(forest: Forest) -> Array:
     return forest.nodes["value"]
 
 
-def _append(trees: list[Any], addresses: Array, offsets: Array) -> None:
-    if not lists.append_objects(id(trees), addresses, offsets):
-        raise MemoryError
-
-
 def _objects(addresses: Array) -> list[Node]:
     objects: list[Node] = []
-    _append([objects], addresses, np.array([0, len(addresses)]))
+    lists.append_objects([objects], addresses, np.array([0, len(addresses)]))
     return objects
 
 
@@ -175,10 +158,11 @@ def write(forest: Forest, trees: Sequence[Any]) -> None:
     """Append each tree of a forest of addresses to its list."""
     targets = list(trees)
     offsets = forest.tree_offsets()
-    check_lists(targets)
+    if not all(issubclass(class_, list) for class_ in set(map(type, targets))):
+        raise _not_a_tree(targets)
     if len(targets) != len(offsets) - 1:
         raise TypeError("expected one list for each tree")
-    _append(targets, _addresses(forest).copy(), offsets)
+    lists.append_objects(targets, _addresses(forest).copy(), offsets)
 
 
 def pack(vocabulary: Vocabulary, individuals: Sequence[Individual], encode: Encode) -> Forest:

@@ -3,20 +3,22 @@
 import enum
 import functools
 import operator
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from deap import gp
 
 from deap_neat.kernels.jit import Array
 from deap_neat.trees.forest import offsets_of
+from deap_neat.trees.pset_memo import memo_of
 
 # DEAP has no type annotations, and `creator` makes its classes at run time.
 Pset = Any  # a gp.PrimitiveSetTyped, or a list with one for each tree of an individual
 Node = Any  # a gp.Primitive or a gp.Terminal
 Individual = Any  # a gp.PrimitiveTree or a list of them, usually with a `fitness`
+Derive = TypeVar("Derive", bound=Callable[..., Any])
 
 UNREACHABLE = 2**30  # the least depth of a tree that cannot be completed
 
@@ -71,6 +73,8 @@ class Vocabulary:
 
     def __init__(self, psets: tuple[Pset, ...]) -> None:
         self.psets = psets
+        #: See `kept_on_vocabulary`.
+        self.derived: dict[Hashable, Any] = {}
         self.scopes = [psets.index(pset) for pset in psets]
         distinct_scopes = sorted(set(self.scopes))
         self.entries = [entry for scope in distinct_scopes for entry in self._read(scope)]
@@ -192,7 +196,10 @@ class Vocabulary:
                 f"node {name!r} (arity {node.arity}) is not in the primitive set "
                 f"{self.psets[scope].name!r}; was the tree built from another one?"
             )
-        return self._by_key[key]
+        code = self._by_key[key]
+        if isinstance(node, gp.Primitive) and node.seq != self.entries[code].node.seq:
+            raise ValueError(f"node {name!r} has another `seq` than the primitive set's own")
+        return code
 
     def node(self, code: int, value: Any = None) -> Node:
         """A node object for a code, with `value` if it is one that holds a value."""
@@ -234,17 +241,27 @@ def vocabulary_of(pset: Pset) -> Vocabulary:
         psets = tuple(pset)
     else:
         raise TypeError(f"expected a DEAP primitive set or a list of them, got {pset!r}")
-    latest = _latest(psets)
-    if not latest[0].is_current():
-        latest[0] = Vocabulary(psets)
-    return latest[0]
+    memo = memo_of(psets[0])
+    key = Vocabulary, psets
+    latest: Vocabulary | None = memo.get(key)
+    if latest is None or not latest.is_current():
+        latest = memo[key] = Vocabulary(psets)
+    return latest
 
 
 def _are_psets(things: Sequence[Any]) -> bool:
     return len(things) > 0 and all(isinstance(each, gp.PrimitiveSetTyped) for each in things)
 
 
-@functools.lru_cache(maxsize=32)
-def _latest(psets: tuple[Pset, ...]) -> list[Vocabulary]:
-    """A place that holds the psets' latest table."""
-    return [Vocabulary(psets)]
+def kept_on_vocabulary(compute: Derive) -> Derive:
+    """Like `functools.cache`, for a function of a vocabulary and of further hashable arguments.
+    Its results are freed with the vocabulary."""
+
+    @functools.wraps(compute)
+    def kept(vocabulary: Vocabulary, *arguments: Hashable) -> Any:
+        key = compute, arguments
+        if key not in vocabulary.derived:
+            vocabulary.derived[key] = compute(vocabulary, *arguments)
+        return vocabulary.derived[key]
+
+    return cast(Derive, kept)

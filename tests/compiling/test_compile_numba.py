@@ -5,6 +5,7 @@ import math
 import operator
 import os
 import random
+import signal
 
 import numba
 import numpy as np
@@ -14,7 +15,7 @@ from deap import gp
 from hypothesis import given
 from support import make_pset, python, seeds, trees
 from test_compile import adf_psets
-from test_compile_scalars import FLOATS, INTS, LONG_INTS, is_power
+from test_compile_scalars import FLOATS, INTS, LONG_INTS, able_to_warn, is_power
 
 import deap_neat as dn
 
@@ -166,3 +167,54 @@ print(total(dn.compile("div(x0, x0)", dn.primitives.koza_set(1))), len(total.sta
 def test_with_numba_turned_off():
     script = "import deap_neat as dn; print(dn.compile('add(x0, 1)', dn.primitives.koza_set(1))(2))"
     assert python("-c", script, env=os.environ | {"NUMBA_DISABLE_JIT": "1"}).stdout == "3\n"
+
+
+@pytest.mark.processes
+@pytest.mark.parametrize("place", [0, 3])
+def test_an_error_on_any_thread_of_a_prange_reaches_the_caller(place):
+    script = f"""
+import operator, numba, numpy as np, deap_neat as dn
+pset = dn.primitives.function_set(1, [])
+pset.addPrimitive(operator.truediv, 2)
+
+@numba.njit(parallel=True)
+def simulate(rule, x):
+    out = np.zeros(len(x))
+    for i in numba.prange(len(x)):
+        out[i] = rule(x[i])
+    return out
+
+rule = dn.compile("truediv(1, x0)", pset)
+try:
+    simulate(rule, 1.0 * (np.arange(4) != {place}))
+except ZeroDivisionError:
+    print("raised", simulate(rule, np.ones(4)).sum())
+"""
+    assert (
+        python("-c", script, env=os.environ | {"NUMBA_NUM_THREADS": "2"}).stdout == "raised 4.0\n"
+    )
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("error", [KeyboardInterrupt, TimeoutError])
+def test_ctrl_c_or_an_alarm_stops_a_simulator(error):
+    def handler(*_):
+        raise error
+
+    @numba.njit
+    def endless(rule):
+        while rule(-1.0, 5.0) == 5:  # sqrt warns, so Python is asked
+            pass
+
+    pset = able_to_warn(make_pset(2, (np.sqrt, 1), (np.fmax, 2)))
+    endless(dn.compile("sqrt(ARG1)", pset))
+    rule = dn.compile("fmax(sqrt(ARG0), ARG1)", pset)
+    assert call(rule, -1.0, 5.0) == 5
+    previous = signal.signal(signal.SIGVTALRM, handler)
+    try:
+        for _ in range(10):
+            with pytest.raises(error):
+                signal.setitimer(signal.ITIMER_VIRTUAL, 0.01 + random.random() / 100)
+                endless(rule)
+    finally:
+        signal.signal(signal.SIGVTALRM, previous)

@@ -1,12 +1,12 @@
 """`compile` against `gp.compile` on single numbers: bits, types, exceptions and warnings."""
 
-import contextlib
 import dis
 import itertools
 import math
 import operator
 import random
 import warnings
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -15,15 +15,16 @@ from deap import gp
 from hypothesis import given, settings
 from support import make_pset, parse, seeds, trees
 
-from deap_neat import compile, primitives
-from deap_neat.compiling.program import program_of
+from deap_neat import compile, explain, primitives
+from deap_neat.compiling.compiled_tree import _PlainCalls
 
 FLOATS = [0.0, -0.0, 1.0, -1.0, 2.0, 0.5, -2.5, 0.1, 7.25, 800.0, -800.0, 1e200, -1e200, 1e-200]
 FLOATS += [5e-324, 2.0**53, math.inf, -math.inf, math.nan]
 INTS = [0, 1, -1, 2, -3, 7, 60, 1000]
 LONG_INTS = [2**31, 2**53 - 1, -(2**53) - 1, 2**70]
 NUMBERS = [*FLOATS, *INTS, True, False, *map(np.float64, FLOATS), *map(np.int64, INTS)]
-NUMBERS += [np.True_, np.False_]
+SINGLES = [0.0, -0.0, 1.0, -2.5, 0.1, 800.0, 3e38, 1e-38, 1e-45, math.inf, math.nan]
+NUMBERS += [np.True_, np.False_, *map(np.float32, SINGLES)]
 
 
 def is_power(function):
@@ -43,6 +44,14 @@ def outcome(function, *args, **keywords):
     return type(value), text, [str(warning.message) for warning in caught]
 
 
+def by_machine(function, *args):
+    """The result of a compiled tree, which must not come from calls of its primitives."""
+    with mock.patch.object(_PlainCalls, "function_for", side_effect=AssertionError("by Python")):
+        result = function(*args)
+    assert function.func.__name__ == "_call"
+    return result
+
+
 def able_to_warn(pset):
     """From Python 3.14, a warning under `gp.compile` fails for want of `__import__`."""
     pset.context["__builtins__"] = {"__import__": __import__}
@@ -59,9 +68,7 @@ def test_each_primitive_on_every_kind_of_number(case):
     function, arity = case
     tree, pset = single_call(*case)
     ours, theirs = compile(tree, pset), gp.compile(tree, pset)
-    values = NUMBERS + (
-        [] if is_power(function) else [*LONG_INTS, np.int64(2**62), np.float32(0.1)]
-    )
+    values = NUMBERS + ([] if is_power(function) else [*LONG_INTS, np.int64(2**62)])
     rows = list(itertools.product(values, repeat=min(arity, 2)))
     rows = [(*row, *random.choices(values, k=arity - len(row))) for row in rows]
     rows = random.sample(rows, min(len(rows), 700))
@@ -74,21 +81,78 @@ def test_each_primitive_on_every_kind_of_number(case):
 
 
 @pytest.mark.parametrize("case", written.COMPILED + written.ON_WHOLE_NUMBERS, ids=written.label)
-def test_ordinary_primitives_are_compiled(case):
+def test_the_machine_itself_answers_ordinary_calls(case):
     """Or the test above would compare Python with itself."""
-    function = compile(*single_call(*case))
-    outcome(function, *[3] * case[1])
-    assert program_of(function).scalar_code
+    tree, pset = single_call(*case)
+    theirs = gp.compile(tree, pset)
+    classes = [int] if case in written.ON_WHOLE_NUMBERS else [float, np.float64]
+    n_answered = 0
+    for class_, start in itertools.product(classes, (0.25, 0.5, 1.5, 3)):
+        row = [class_(start + k / 8 + (k if class_ is int else 0)) for k in range(case[1])]
+        expected = outcome(theirs, *row)
+        if "nan" not in expected[1] and not issubclass(expected[0], Exception) and not expected[2]:
+            n_answered += outcome(by_machine, compile(tree, pset), *row) == expected
+    assert n_answered >= 2
 
 
-def makes_an_array(function, arity):
-    with warnings.catch_warnings(action="ignore"), contextlib.suppress(Exception):
-        return np.ndim(function(*[np.float64(1)] * arity)) > 0
-    return False
+@pytest.mark.parametrize("class_", [float, int, np.float64, np.float32, np.int64])
+def test_the_machine_answers_whole_trees_on_each_type(class_):
+    functions = (operator.add, 2), (operator.sub, 2), (max, 2), (written.if_then_else, 3)
+    pset = make_pset(2, *functions, (primitives.div, 2), (math.atan, 1), (np.multiply, 2))
+    pset.addEphemeralConstant("constant", lambda: random.choice([1, -2, 0.1]))
+    for tree in trees(pset, 100, 0, 3):
+        row = class_(random.uniform(1, 9)), class_(-3.3)
+        assert outcome(by_machine, compile(tree, pset), *row) == outcome(
+            gp.compile(tree, pset), *row
+        ), (str(tree), row)
 
 
-#: What follows an array is fused, and gives no warnings: that is for test_compile_arrays.py.
-SAFE = [case for case in written.ALL if not is_power(case[0]) and not makes_an_array(*case)]
+def test_a_nan_keeps_its_identity():
+    def div(a, b):
+        return a / b if b else np.nan
+
+    def fill_in(a):
+        return 0.0 if a in (np.nan, np.inf) else a
+
+    def fill_is(a):
+        return 0.0 if a is np.nan else a
+
+    def fill_listed(a):
+        return 0.0 if [a] == [np.nan] else a
+
+    pset = make_pset(2, (div, 2), (fill_in, 1), (fill_is, 1), (fill_listed, 1))
+    for name in "fill_in", "fill_is", "fill_listed":
+        function = compile(f"{name}(div(ARG0, ARG1))", pset)
+        assert {function(1.0, 0.0) for _ in range(50)} == {0.0}
+    assert compile("div(ARG0, ARG1)", pset)(1.0, 0.0) is np.nan
+
+
+def test_code_that_is_not_known_to_be_harmless_is_not_traced():
+    def identity(c, a, b):
+        return a if c is True else b
+
+    def matching(c, a, b):
+        match c:
+            case True:
+                return a
+        return b
+
+    def importing(c, a, b):
+        import math
+
+        return math.fabs(a)
+
+    def generating(c, a, b):
+        return a if any(x > 0 for x in (c, a)) else tuple(x for x in (a, b))[1]
+
+    for function in identity, matching, importing, generating:
+        tree, pset = single_call(function, 3)
+        assert (explain(pset) == f"{function.__name__}: compiled") == (function is generating)
+        for row in (True, 1.0, 2.0), (1, 1.0, 2.0), (0, -1.0, 2.0):
+            assert compile(tree, pset)(*row) == function(*row)
+
+
+SAFE = [case for case in written.ALL if not is_power(case[0])]
 
 
 @settings(max_examples=150)
@@ -103,8 +167,6 @@ def test_random_trees_of_random_sets(seed):
     pools = FLOATS, INTS + LONG_INTS, NUMBERS, [random.uniform(-3, 3) for _ in range(9)]
     for tree in trees(pset, 12, 0, 4):
         ours, theirs = compile(tree, pset), gp.compile(tree, pset)
-        if seed % 2:
-            program_of(ours).split()  # as after many calls
         for pool in pools * 3:
             row = random.choices(pool, k=3)
             assert outcome(ours, *row) == outcome(theirs, *row), (str(tree), row)
@@ -139,8 +201,6 @@ def test_effects_come_as_often_and_in_the_same_order(seed):
         for compiler in compile, gp.compile:
             stored = pset.context["count"] = 0
             function = compiler(tree, pset)
-            if compiler is compile and seed % 2:
-                program_of(function).split()  # as after many calls
             random.seed(seed)
             log.clear()
             results = [outcome(function, *row) for row in [(1.5, 2), (0, 3.0), (4, 4)] * 12]

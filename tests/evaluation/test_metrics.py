@@ -105,7 +105,7 @@ def test_results_do_not_depend_on_threads_or_batches_and_memory_is_constant(dtyp
     assert peak < 4_000_000  # a column alone is larger in float64
 
 
-@pytest.mark.parametrize(("n", "n_inputs"), [(5000, 20), (40_000, 3)])
+@pytest.mark.parametrize(("n", "n_inputs"), [(10_000, 20), (40_000, 3)])
 def test_a_batch_that_shares_functions_of_inputs_and_has_failures(n, n_inputs):
     pset, X = (
         dn.primitives.koza_set(n_inputs),

@@ -18,7 +18,6 @@ from support import Min, make_pset, parse, seeds, trees
 
 import deap_neat as dn
 from deap_neat.evaluation.evaluator import scorer_of
-from deap_neat.machine.instructions import opcodes
 
 SERIES = np.random.default_rng(0).normal(size=40)
 
@@ -251,6 +250,8 @@ def test_remainders_of_long_products(dtype):
     ],
 )
 def test_long_ints_through_whole_columns(text):
+    """They are numpy's, which have 64 bits."""
+
     def lagged(x, n):
         return np.roll(x, n)
 
@@ -258,7 +259,7 @@ def test_long_ints_through_whole_columns(text):
     pset = make_pset(2, *functions)
     X = np.array([[1000003 + 2 * k, 997] for k in range(6)])
     tree = parse(text, pset)
-    expected = gp.compile(tree, pset)(*X.T.astype(object)).tolist()
+    expected = gp.compile(tree, pset)(*X.T).tolist()
     assert dn.NumericEvaluator(pset, X, X[:, 0], calls="columns").predict(tree).tolist() == expected
 
 
@@ -325,19 +326,18 @@ def test_the_digits_of_long_sums_and_products_are_kept(text, dtype):
         np.testing.assert_allclose(values, expected, rtol=4 * np.finfo(dtype).eps)
 
 
-def test_numpys_primitives_neither_round_nor_wrap_around():
-    ufuncs = (np.add, 2), (np.subtract, 2), (np.multiply, 2), (np.mod, 2), (np.log, 1)
-    pset = make_pset(2, *ufuncs, (written.deap_div, 2), (written.picked_div, 2))
-    evaluator = dn.NumericEvaluator(pset, [[10**7 + 1, 0]], [0])
+def test_numpys_primitives_have_numpys_ints():
+    ufuncs = (np.add, 2), (np.subtract, 2), (np.multiply, 2), (np.mod, 2), (np.power, 2)
+    pset = make_pset(2, *ufuncs, (written.deap_div, 2), (np.floor_divide, 2), (np.fmod, 2))
     cube = CUBE.replace("mul", "multiply")
-    five = f"subtract(add({cube}, 5), {cube})"
-    for text, expected in [
-        (five, 5),
-        (f"remainder({cube}, 10)", 1),
-        (f"multiply({five}, log({cube}))", 15 * math.log(10**7 + 1)),
-        (f"add(deap_div({five}, ARG1), picked_div({five}, 2))", 3.5),
-    ]:
-        assert evaluator.predict(parse(text, pset)) == pytest.approx([expected], rel=1e-14)
+    texts = [f"subtract(add({cube}, 5), {cube})", f"remainder({cube}, 10)", "power(10, 30)"]
+    texts += [f"deap_div({cube}, ARG1)", "add(ARG0, remainder(power(7, 21), 10))"]
+    texts += [f"{name}(5, ARG1)" for name in ("remainder", "floor_divide", "fmod")]
+    for X, text in itertools.product(([[10**7 + 1, 0]], [[1e7, 0.0]]), texts):
+        with np.errstate(all="ignore"):
+            expected = [float(gp.compile(text, pset)(*X[0]))]
+        values = dn.NumericEvaluator(pset, X).predict(parse(text, pset))
+        np.testing.assert_array_equal(values, expected, err_msg=text)
 
 
 def test_a_tower_of_powers_overflows_at_once():
@@ -348,7 +348,6 @@ def test_a_tower_of_powers_overflows_at_once():
 
 @given(seeds)
 def test_random_trees_give_pythons_sums_and_products(seed):
-    """Ints that a float can hold are exact. Other results keep 12 digits."""
     random.seed(seed)
     binary = max, operator.le, written.try_div, operator.floordiv, dn.primitives.div
     extras = [*((each, 2) for each in binary), (abs, 1), (written.if_then_else, 3)]
@@ -358,10 +357,7 @@ def test_random_trees_give_pythons_sums_and_products(seed):
     population = trees(pset, 40, 2, 5)
     values = dn.NumericEvaluator(pset, X, np.zeros(6)).predict_many(population)
     for tree, ours in zip(population, values.tolist(), strict=True):
-        theirs = reference(tree, pset, X)
-        np.testing.assert_allclose(ours, theirs, rtol=1e-12, err_msg=str(tree))
-        if "div" not in str(tree):
-            assert (ours == theirs)[abs(theirs) < 2**53].all(), str(tree)
+        np.testing.assert_array_equal(ours, reference(tree, pset, X), err_msg=str(tree))
 
 
 def test_ordinary_arithmetic_and_small_ints_stay_on_the_machine():
@@ -369,14 +365,13 @@ def test_ordinary_arithmetic_and_small_ints_stay_on_the_machine():
     scorer = scorer_of(dn.NumericEvaluator(pset, [[10**6, 7], [0, 0], [3, -8]], [0, 0, 0]))
     power = "mul(mul(ARG0, ARG0), mul(ARG0, ARG0))"
     needs_python = {
-        f"try_div({power}, ARG1)": False,
-        f"sub(add({power}, 1), mul({power}, ARG1))": False,
-        f"log(max({power}, 2))": False,
+        "try_div(mul(ARG0, ARG0), ARG1)": False,
+        "log(max(sub(mul(ARG0, ARG0), 1), 2))": False,
+        "mul(try_div(ARG0, ARG1), mul(mul(ARG0, 0.5), mul(ARG0, ARG0)))": False,
         "mod(mul(ARG0, ARG0), ARG1)": False,
         f"mod({power}, ARG1)": True,
         f"sub(add({power}, 1), {power})": True,
     }
     for text, expected in needs_python.items():
-        graphs = scorer.expand(scorer.pack([parse(text, pset)]))
-        ops = graphs.rows["op"][: graphs.bounds[0, 1]]
-        assert (opcodes(True)["python_call"] in ops) == expected, text
+        expansion = scorer.expand(scorer.pack([parse(text, pset)]))
+        assert scorer.compiled().needs_python(expansion, scorer.columns) == expected, text

@@ -1,4 +1,4 @@
-"""Calls on one individual, which take a shorter way than batches and must agree with them."""
+"""Calls on one individual, which must agree with batches."""
 
 import functools
 import math
@@ -13,19 +13,11 @@ from deap import gp
 from support import Bundle, Max, Min, arithmetic_pset, gate_pset, make_pset, parse, trees
 
 import deap_neat as dn
-from deap_neat.evaluation.evaluator import scorer_of
-from deap_neat.evaluation.scorers import base
-from deap_neat.machine import single
 
 X = np.random.default_rng(0).uniform(-3, 3, (50, 2))
 WORDS = np.random.default_rng(0).integers(256, size=(50, 2))
 SHAPES = {"objectives": ("size", "metric", "depth"), "parsimony": 0.25}
 GAIN = 2.0
-
-
-@pytest.fixture(autouse=True)
-def _runners_from_the_first_call(monkeypatch):
-    monkeypatch.setattr(base, "_CALLS_WITHOUT_RUNNER", 0)
 
 
 def odd_constant():
@@ -90,8 +82,6 @@ def test_single_calls_agree_with_a_batch(name):
     random.seed(0)
     evaluator = EVALUATORS[name]()
     population = population_for(evaluator, 100)
-    for short_way in scorer_of(evaluator).score_one, scorer_of(evaluator).predict_one:
-        assert all(short_way(individual) is not None for individual in population)
     fitnesses = list(map(evaluator, population))
     assert fitnesses == evaluator.evaluate_many(population)
     assert {type(value) for fitness in fitnesses for value in fitness} == {float}
@@ -124,14 +114,6 @@ def test_changes_between_calls_are_noticed(monkeypatch):
     pset.addPrimitive(operator.add, 2)
     assert evaluator(pickle.loads(pickle.dumps(parse("add(ARG0, 1.5)", pset)))) == (2.5,)
     assert evaluator.work.individuals == 4
-
-
-@pytest.mark.parametrize("size", range(single.CAPACITY - 3, single.CAPACITY + 3))
-def test_trees_around_the_capacity(size):
-    pset = arithmetic_pset()
-    tree = Min([pset.mapping["neg"]] * (size - 1) + [pset.mapping["ARG0"]])
-    evaluator = dn.NumericEvaluator(pset, [[1, 0]], [1], objectives=("metric", "depth"))
-    assert evaluator(tree) == (0 if size % 2 else 2, size)
 
 
 def test_bad_individuals_are_refused_as_in_a_batch():

@@ -289,3 +289,41 @@ def test_latex_rounds_to_digits():
     assert dn.to_latex(tree, pset, digits=3) == expected
     with pytest.raises(ValueError, match="digits must be a positive integer"):
         dn.to_latex(tree, pset, digits=0)
+
+
+def test_floor_divisions_and_remainders_are_short_in_sympy():
+    pset = make_pset(2, (operator.floordiv, 2), (operator.mod, 2))
+    for name in "floordiv", "mod":
+        tree = parse(f"{name}(" * 8 + "ARG0" + ", ARG1)" * 8, pset)
+        formula = dn.to_sympy(tree, pset, names=["a", "b"])
+        assert len(str(formula)) < 200
+        for row in (10**7 + 47, 5), (-(10**7), 3), (10**7, -4):
+            values = {symbol: row["ab".index(symbol.name)] for symbol in formula.free_symbols}
+            assert formula.subs(values) == gp.compile(tree, pset)(*row)
+
+
+def nested_adfs(depth):
+    functions = (operator.add, 2), (operator.sub, 2), (operator.mul, 2)
+    psets = [make_pset(2, *functions, name=f"F{k}") for k in range(depth)]
+    for k in range(depth - 1):
+        psets[k].addADF(psets[k + 1])
+    return psets
+
+
+@given(seeds)
+def test_infix_text_has_its_adfs_written_out(seed):
+    random.seed(seed)
+    psets = nested_adfs(3)
+    individual = [trees(pset, 1, 1, 2)[0] for pset in psets]
+    text = dn.to_infix(individual, psets, names=["a", "b"])
+    assert eval(text, {"a": 3, "b": -7}) == gp.compileADF(individual, psets)(3, -7)
+
+
+def test_infix_text_of_several_outputs_of_a_lone_main_tree_and_of_too_much():
+    psets = nested_adfs(40)
+    trees_ = [parse(f"F{k + 1}(F{k + 1}(ARG0, ARG1), ARG0)", psets[k]) for k in range(39)]
+    trees_.append(parse("mul(ARG0, ARG1)", psets[-1]))
+    assert dn.to_infix(trees_[-1:] * 2, psets[-1]) == ["ARG0 * ARG1"] * 2
+    assert dn.to_infix(trees_[0], psets[0]) == "F1(F1(ARG0, ARG1), ARG0)"
+    with pytest.raises(ValueError, match="more than 10,000,000 characters"):
+        dn.to_infix(trees_, psets)

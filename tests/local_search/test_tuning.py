@@ -15,8 +15,10 @@ from written_primitives import try_div
 import deap_neat as dn
 from deap_neat import primitives
 from deap_neat.evaluation.evaluator import scorer_of
+from deap_neat.evaluation.scorers.base import Batch
+from deap_neat.local_search import derivatives
 from deap_neat.local_search.marquardt import _storing
-from deap_neat.machine import derivatives, lowering
+from deap_neat.machine import lowering
 
 X = np.random.default_rng(0).uniform(0.2, 0.9, (200, 2))
 PSET = primitives.koza_set(2)
@@ -42,10 +44,11 @@ def test_derivatives(function, arity):
     scorer = scorer_of(evaluator)
     constants = np.array([0.7, 0.9, 0.7, 1.5])
     forest = scorer.pack([tree(constants)])
-    graphs, [positions] = derivatives.differentiate(scorer.expand(forest, True), np.ones(99, bool))
-    [outputs] = scorer.run(
-        lowering.allocate(graphs), _storing(len(positions) + 1), scorer.columns
-    ).stores
+    graphs, [positions] = derivatives.differentiate(
+        scorer.expand(forest, traceable=True).graphs, np.ones(99, bool)
+    )
+    batch = Batch(lowering.allocate(graphs), scorer.columns)
+    [outputs] = scorer.run(batch, _storing(len(positions) + 1)).stores
     by_position = dict(zip(positions.tolist(), outputs[1:], strict=True))
     for k, position in {3: 1, **{k: 4 + 3 * k for k in range(arity)}}.items():
         up, down = (

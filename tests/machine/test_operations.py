@@ -14,16 +14,18 @@ from support import make_pset, python
 
 import deap_neat as dn
 from deap_neat.export.reals import Real
-from deap_neat.machine import derivatives, interpreter, lowering
+from deap_neat.local_search import derivatives
+from deap_neat.machine import interpreter, lowering
 from deap_neat.machine.columns import Column, Columns
 from deap_neat.machine.float_operations import FLOAT_OPERATIONS
 from deap_neat.machine.graphs import ROW
 from deap_neat.machine.operation import FloatOperation, Lacking, WordOperation
 from deap_neat.machine.recipe import Recipe
 from deap_neat.machine.reduction import Reduction
+from deap_neat.machine.variants import Variant, VariantTable
 from deap_neat.machine.word_operations import WORD_OPERATIONS
 from deap_neat.trees import packing
-from deap_neat.trees.vocabulary import Kind, vocabulary_of
+from deap_neat.trees.vocabulary import vocabulary_of
 
 SMOOTH = [-2.3, -0.6, 0.35, 1.7]  # no operation jumps near any two different ones
 POINTS = [-2.5, -2.0, -1.0, -0.5, 0.0, 0.5, 1.0, 1.5, 3.0]
@@ -57,11 +59,10 @@ def machine_derivatives(name, point):
     )
     recipe = Recipe(len(point))
     recipe.result = recipe.emit(name, *recipe.args)
-    recipes = [recipe if entry.kind == Kind.FUNCTION else None for entry in vocabulary.entries]
     encode = functools.partial(np.array, dtype=float)
-    table = lowering.RecipeTable.of(recipes, True, encode).with_terminals(vocabulary)
+    table = VariantTable(vocabulary, lambda *_: Variant(recipe), [float, int, bool], encode)
     forest = packing.pack(vocabulary, [tree], encode)
-    graphs = lowering.expand(table, forest, 0, 1, traceable=True)
+    graphs = table.expand(forest, [], 1, traceable=True).graphs
     graphs, positions = derivatives.differentiate(graphs, np.ones(len(tree), bool))
     reduction = Reduction(graphs.results.shape[1], 0, True, encode)
     for result in reduction.results:

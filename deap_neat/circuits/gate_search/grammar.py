@@ -4,7 +4,6 @@ The search writes a tree as symbols. A symbol is twice a node's code, plus 1 for
 holds the value 1.
 """
 
-import functools
 import itertools
 from typing import NamedTuple
 
@@ -20,7 +19,7 @@ from deap_neat.circuits.gate_search.templates import (
 from deap_neat.kernels.jit import Array, Records
 from deap_neat.tracing.gates import MAX_GATE_INPUTS, Table, learn_gate
 from deap_neat.trees.forest import NODE, Forest, offsets_of
-from deap_neat.trees.vocabulary import Entry, Kind, Vocabulary
+from deap_neat.trees.vocabulary import Entry, Kind, Vocabulary, kept_on_vocabulary
 
 #: The columns of the cases are the constants 0 and 1, and then the inputs.
 FIRST_INPUT = 2
@@ -120,7 +119,7 @@ def _table_of(entry: Entry) -> Table:
     return ()
 
 
-@functools.lru_cache(maxsize=32)
+@kept_on_vocabulary
 def _grammar(vocabulary: Vocabulary, scope: int, tables: tuple[Table, ...]) -> Grammar:
     entries = {code: each for code, each in enumerate(vocabulary.entries) if each.scope == scope}
     types = list(dict.fromkeys(entry.ret for entry in entries.values()))

@@ -112,7 +112,7 @@ class GateSearch:
     def _some_wrong_cases(self, forest: Forest, generator: np.random.Generator) -> Array:
         cases = []
         for i in range(len(forest)):  # one at a time, since each takes as much memory as the table
-            for wrong in self.scorer.wrong_bits(self.scorer.lower(forest.take(np.array([i]))))[0]:
+            for wrong in self.scorer.wrong_bits(forest.take(np.array([i])))[0]:
                 words = np.flatnonzero(wrong)
                 words = generator.choice(words, min(len(words), _MAX_WRONG_WORDS), replace=False)
                 places, bits = np.nonzero(unpack_bits(wrong[words, None], WORD_BITS))

@@ -10,38 +10,47 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from deap_neat.evaluation.own_texts import check_node_text, check_tree_texts
 from deap_neat.kernels.allocator import expect_large_buffers
 from deap_neat.kernels.jit import Array
 from deap_neat.kernels.threads import available_threads
-from deap_neat.machine import interpreter, lowering, stepwise
-from deap_neat.machine.columns import Columns
+from deap_neat.machine import interpreter, lowering
+from deap_neat.machine.columns import Column, Columns
 from deap_neat.machine.interpreter import Outcome
 from deap_neat.machine.metric_summary import Summary, metrics_of
 from deap_neat.machine.programs import Programs
 from deap_neat.machine.recipe import Recipe
 from deap_neat.machine.reduction import Reduction
-from deap_neat.machine.single import Plan, Runner
-from deap_neat.tracing.bindings import Binding
-from deap_neat.tracing.watch import Watch
+from deap_neat.machine.variants import Expansion, Variant, VariantTable
+from deap_neat.tracing.bindings import Binding, all_hold, distinct
 from deap_neat.trees import packing
-from deap_neat.trees.constants import Plain
 from deap_neat.trees.forest import Forest
 from deap_neat.trees.vocabulary import Entry, Individual, Kind, Pset, Vocabulary, vocabulary_of
 
 #: A function that gives the metric of each individual of a forest.
 Score = Callable[[Forest], Array]
 
-_CALLS_WITHOUT_RUNNER = 12  # making a runner takes as long as so many batches of one
-_MOST_RUNNER_BYTES = 2**20  # of a column; on more, the cost of a batch hardly shows
+# The outputs of individuals that run in Python wait for the machine in groups of at most this size.
+_GROUP_BYTES = 2**22
+_GROUP_SIZE = 128
 
 
 class Translation(NamedTuple):
-    """How a primitive runs."""
+    """How a primitive runs, on arguments of its declared types."""
 
-    recipe: Recipe
+    recipe: Recipe | None  # None if it has to be called in Python
     explanation: str
     bindings: Sequence[Binding] = ()  # the variables that the recipe depends on
-    call: stepwise.PythonCall | None = None  # for a primitive that has to be called in Python
+
+
+class Batch(NamedTuple):
+    """Programs, and the columns that they run on."""
+
+    programs: Programs
+    columns: Columns
+
+    def take(self, chosen: Array) -> "Batch":
+        return Batch(self.programs.take(chosen), self.columns)
 
 
 @dataclass
@@ -59,14 +68,39 @@ class Work:
     operations: float = 0
 
 
-class Compiled(NamedTuple):
-    """A primitive set, made ready for the machine. The dicts are by code."""
+class Compiled:
+    """A primitive set, made ready for the machine. As it stands, all values have one type."""
 
-    vocabulary: Vocabulary
-    translations: dict[int, Translation]
-    table: lowering.RecipeTable
-    watch: Watch | None  # over the translations' variables, if they have any
-    calls: dict[int, stepwise.PythonCall]
+    def __init__(self, vocabulary: Vocabulary, translations: dict[int, Translation]) -> None:
+        self.vocabulary = vocabulary
+        #: By code, for each function and each named constant.
+        self.translations = translations
+        #: The codes of the primitives that are called in Python.
+        self.calls = [code for code, each in translations.items() if each.recipe is None]
+        bindings = [binding for each in translations.values() for binding in each.bindings]
+        functions = (entry.node for entry in vocabulary.entries if entry.kind == Kind.FUNCTION)
+        self.bindings = distinct([*bindings, *(Binding.of(node, "seq") for node in functions)])
+
+    @functools.cached_property
+    def _table(self) -> VariantTable:
+        def variant_of(code: int, types: object) -> Variant:
+            return Variant(self.translations[code].recipe)
+
+        return VariantTable(self.vocabulary, variant_of, [None], _as_words)
+
+    def expand(
+        self, forest: Forest, columns: Any, n_outputs: int, traceable: bool = False
+    ) -> Expansion:
+        """See `lowering.expand`."""
+        return self._table.expand(forest, [None] * len(columns.inputs), n_outputs, traceable)
+
+    def needs_python(self, expansion: Expansion, columns: Any) -> Array:
+        """The mask of the individuals whose graphs may not give their outputs on these columns."""
+        return expansion.findings >= lowering.INEXACT
+
+    def outputs_in_python(self, individual: Forest, columns: Any, n_outputs: int) -> Array:
+        """Outputs x lanes, for a forest's only individual, which needs Python."""
+        raise NotImplementedError
 
 
 class Scorer(abc.ABC):
@@ -82,7 +116,6 @@ class Scorer(abc.ABC):
     is_float = False
     #: Whether the metric is a sum over the cases, and not a mean.
     is_count = False
-    _n_single_calls = 0
 
     def __init__(
         self, pset: Pset, metric: Any, maximised: bool | None, threads: int | None
@@ -113,7 +146,9 @@ class Scorer(abc.ABC):
     # Scoring
 
     def pack(self, individuals: Iterable[Individual]) -> Forest:
-        return packing.pack(vocabulary_of(self.pset), list(individuals), self.encode)
+        individuals = list(individuals)
+        check_tree_texts(individuals)
+        return packing.pack(vocabulary_of(self.pset), individuals, self.encode)
 
     def score(self, forest: Forest, score_distinct: Score | None = None) -> Array:
         """The metric of each packed individual. Equal ones are run once, by `score_distinct`."""
@@ -129,7 +164,7 @@ class Scorer(abc.ABC):
 
     def score_distinct(self, forest: Forest) -> Array:
         """The metric of each packed individual, with no search for duplicates."""
-        return self._score(self.lower(forest))
+        return self.apply(self._score, forest)
 
     @property
     def is_pure(self) -> bool:
@@ -153,15 +188,9 @@ class Scorer(abc.ABC):
         """The same scorer on some of its cases. Its work is counted with this one's."""
         subset = copy.copy(self)
         vars(subset).update(vars(self))  # with the counts of work, and the cached reductions
-        for name in "_summary", "_idle_runners", "_n_single_calls":
-            vars(subset).pop(name, None)
+        vars(subset).pop("_summary", None)
         subset._keep_cases(cases)
         return subset
-
-    def also_for(self, inputs: Any) -> Self:
-        """The same scorer, whose programs are right also on these other inputs. That takes more
-        only where they hold ints that are too long for a float."""
-        return self
 
     def draw_cases(self, n: int, generator: np.random.Generator) -> Array:
         """The numbers of n different random cases, in ascending order."""
@@ -185,52 +214,41 @@ class Scorer(abc.ABC):
     # From trees to programs
 
     def compiled(self) -> Compiled:
-        """The recipes, made again if the pset or a global that a primitive reads has changed."""
+        """The recipes, made again if the pset or a variable that a primitive reads has changed."""
         vocabulary = vocabulary_of(self.pset)
         compiled = self._compiled
         if (
             compiled is None
             or compiled.vocabulary is not vocabulary
-            or (compiled.watch and not compiled.watch.holds())
+            or not all_hold(compiled.bindings)
         ):
+            self._check(vocabulary)
             compiled = self._compiled = self._compile(vocabulary)
         return compiled
 
-    def _compile(self, vocabulary: Vocabulary) -> Compiled:
+    def _check(self, vocabulary: Vocabulary) -> None:
+        """Refuse psets that do not fit the cases, or whose nodes mean more than they seem to."""
         if any(len(pset.arguments) != self.n_inputs for pset in vocabulary.psets[: self.n_outputs]):
             raise ValueError(f"the primitive set of every output needs {self.n_inputs} arguments")
-        translations = {}
-        for code, entry in enumerate(vocabulary.entries):
+        for entry in vocabulary.entries:
+            check_node_text(entry)
             if entry.kind == Kind.ADF:
                 _check_adf(vocabulary, entry)
-            elif entry.kind == Kind.FUNCTION:
-                translations[code] = self._translate(code, entry)
             elif entry.kind == Kind.NAMED:
-                translations[code] = self._translate_named_constant(entry)
+                self._check_named_constant(entry)
             elif entry.kind == Kind.LITERAL and entry.node is not None:
-                self.encode([entry.node.value])  # refuses a constant that is out of place
-        recipes: list[Recipe | None] = [None] * len(vocabulary.entries)
-        for code, translation in translations.items():
-            recipes[code] = translation.recipe
-        table = lowering.RecipeTable.of(recipes, self.is_float, self._encode_step)
-        bindings = [binding for each in translations.values() for binding in each.bindings]
-        return Compiled(
-            vocabulary,
-            translations,
-            table.with_terminals(vocabulary),
-            watch=Watch(bindings) if bindings else None,
-            calls={code: each.call for code, each in translations.items() if each.call},
-        )
+                self.encode([entry.node.value])
 
-    def _translate_named_constant(self, entry: Entry) -> Translation:
+    def _check_named_constant(self, entry: Entry) -> None:
         try:
-            encoded = self.encode([entry.meaning])
+            self.encode([entry.meaning])
         except ValueError as error:
             raise ValueError(f"terminal {entry.name!r}: {error}") from None
-        return Translation(Recipe.of_constant(encoded.item()), "constant")
 
-    def expand(self, forest: Forest, traceable: bool = False) -> lowering.Graphs:
-        """See `lowering.expand`."""
+    def expand(
+        self, forest: Forest, columns: Columns | None = None, traceable: bool = False
+    ) -> Expansion:
+        """The individuals' graphs, for the scorer's own columns or others."""
         compiled = self.compiled()
         n_psets = len(compiled.vocabulary.psets)
         expected = max(n_psets, self.n_outputs)
@@ -239,34 +257,84 @@ class Scorer(abc.ABC):
                 f"with {self._describe_outputs()} and {n_psets} primitive sets, an individual "
                 f"needs {expected} trees, not {forest.n_trees}"
             )
-        return lowering.expand(compiled.table, forest, self.n_inputs, self.n_outputs, traceable)
+        return compiled.expand(forest, columns or self.columns, self.n_outputs, traceable)
 
     def _describe_outputs(self) -> str:
         return f"{self.n_outputs} outputs"
 
-    def lower(self, forest: Forest) -> Programs:
-        return lowering.allocate(self.expand(forest))
+    # Running individuals
 
-    # Running programs
+    def apply(
+        self,
+        compute: Callable[..., Array],
+        forest: Forest,
+        *parameters: Array,
+        columns: Columns | None = None,
+    ) -> Array:
+        """A row for each individual, from `compute(batch, *parameters)` on parts of the forest.
 
-    def run(
-        self, programs: Programs, reduction: Reduction, columns: Columns, *parameters: Array
-    ) -> Outcome:
+        Each of the parameters has a row for each individual. Those that need Python are run first,
+        and get programs that only read their outputs.
+        """
+        columns = columns or self.columns
+        expansion = self.expand(forest, columns)
+        compiled = self._compiled or self.compiled()
+        batch = Batch(lowering.allocate(expansion.graphs), columns)
+        is_slow = compiled.needs_python(expansion, columns)
+        if not is_slow.any():
+            return compute(batch, *parameters)
+        fast = np.flatnonzero(~is_slow)
+        part = compute(batch.take(fast), *(each[fast] for each in parameters))
+        results = np.empty((len(forest), *part.shape[1:]), part.dtype)
+        results[fast] = part
+        slow = np.flatnonzero(is_slow)
+        size = min(max(_GROUP_BYTES // (columns.n_bytes * self.n_outputs or 1), 1), _GROUP_SIZE)
+        for group in np.split(slow, range(size, len(slow), size)):
+            batch = self._run_in_python(compiled, forest, group, columns)
+            results[group] = compute(batch, *(each[group] for each in parameters))
+        return results
+
+    def _run_in_python(
+        self, compiled: Compiled, forest: Forest, chosen: Array, columns: Columns
+    ) -> Batch:
+        outputs = []
+        for i in range(len(chosen)):
+            individual = forest.take(chosen[i : i + 1])
+            values = compiled.outputs_in_python(individual, columns, self.n_outputs)
+            with np.errstate(over="ignore"):
+                outputs += [Column.of(output, columns.dtype) for output in values]
+            self.work.operations += np.count_nonzero(individual.nodes["arity"])
+        done = Columns(outputs, columns.extras, columns.n_lanes, columns.dtype)
+        return Batch(Programs.reading(len(chosen), self.n_outputs), done)
+
+    def run(self, batch: Batch, reduction: Reduction, *parameters: Array) -> Outcome:
         """Run each program and then the reduction. See `interpreter.run`."""
         threads = self.threads or available_threads()
-        if calls := (self._compiled or self.compiled()).calls:
-            outcome = stepwise.run(programs, calls, reduction, columns, threads, *parameters)
-        else:
-            outcome = interpreter.run(programs, reduction, columns, threads, *parameters)
+        outcome = interpreter.run(batch.programs, reduction, batch.columns, threads, *parameters)
         self.work.operations += outcome.n_executed
         return outcome
 
-    def new_reduction(self, n_extras: int = 0) -> Reduction:
-        return Reduction(self.n_outputs, n_extras, self.is_float, self._encode_step)
+    def stores(
+        self,
+        reduction: Reduction,
+        forest: Forest,
+        *parameters: Array,
+        columns: Columns | None = None,
+    ) -> Array:
+        """Individuals x the reduction's stores x lanes."""
 
-    def outputs(self, programs: Programs, columns: Columns) -> Array:
-        """Programs x outputs x lanes."""
-        return self.run(programs, self._storing_reduction, columns).stores
+        def compute(batch: Batch, *some: Array) -> Array:
+            return self.run(batch, reduction, *some).stores
+
+        return self.apply(compute, forest, *parameters, columns=columns)
+
+    def new_reduction(self, n_extras: int = 0) -> Reduction:
+        encode = as_doubles if self.is_float else _as_words
+        return Reduction(self.n_outputs, n_extras, self.is_float, encode)
+
+    def outputs(self, forest: Forest, columns: Columns | None = None) -> Array:
+        """Individuals x outputs x lanes."""
+        return self.stores(self._storing_reduction, forest, columns=columns)
 
     @functools.cached_property
     def _storing_reduction(self) -> Reduction:
@@ -275,101 +343,34 @@ class Scorer(abc.ABC):
             reduction.store(result)
         return reduction
 
-    def _score(self, programs: Programs) -> Array:
-        totals = self.run(programs, self._loss_reduction, self.columns).totals
+    def _score(self, batch: Batch) -> Array:
+        totals = self.run(batch, self._loss_reduction).totals
         return metrics_of(self._summary, totals / self._summary.weight)
 
-    # One individual at a time
-
-    def score_one(self, individual: Individual) -> tuple[float, int, int] | None:
-        """An individual's metric, size and depth, at far less cost than a batch of one. None if it
-        needs a batch."""
-        runner = self._take_runner(predicts=False)
-        if runner is None:
-            return None
-        outcome = runner.run(individual, self.encode)
-        self._idle_runners[False] = runner
-        if outcome is None:
-            return None
-        metric, size, depth, n_executed = outcome
-        work = self.work
-        work.individuals += 1
-        work.nodes += size
-        work.operations += n_executed
-        return metric, size, depth
-
-    def predict_one(self, individual: Individual) -> Array | None:
-        """Likewise for `predict` on the scorer's own cases."""
-        runner = self._take_runner(predicts=True)
-        if runner is None:
-            return None
-        outcome = runner.run(individual, self.encode)
-        predictions = self._as_predictions(runner.stores) if outcome else None
-        self._idle_runners[True] = runner
-        self.work.operations += outcome[-1] if outcome else 0
-        return predictions
-
-    @functools.cached_property
-    def _idle_runners(self) -> dict[bool, Runner]:
-        """By whether they predict. A thread takes a runner out of here while it uses it."""
-        return {}
-
-    def _take_runner(self, predicts: bool) -> Runner | None:
-        compiled = self.compiled()
-        runner = self._idle_runners.pop(predicts, None)
-        if runner is not None and runner.table is compiled.table:
-            return runner
-        self._n_single_calls += 1
-        n_psets = len(compiled.vocabulary.psets)
-        if (
-            self._n_single_calls <= _CALLS_WITHOUT_RUNNER
-            or self.columns.n_bytes > _MOST_RUNNER_BYTES
-            or 1 < n_psets < self.n_outputs
-            or not self.is_pure
-        ):
-            return None
-        plan = self._plan(predicts)
-        n_trees = max(n_psets, self.n_outputs)
-        return plan and Runner(compiled.vocabulary, compiled.table, n_trees, self.columns, plan)
-
-    def _plan(self, predicts: bool) -> Plan | None:
-        """How a runner scores or predicts; None if every individual needs a batch."""
-        reduction = self._storing_reduction if predicts else self._loss_reduction
-        return Plan(self._plain_constants(), reduction, self._summary)
-
-    # Constants
-
-    @property
-    def _encode_step(self) -> Callable[[list[Any]], Array]:
-        """`encode` for the constants of recipes, which are the machine's own numbers."""
-        return _as_doubles if self.is_float else _as_words
-
-    def decode(self, values: Array) -> list[Any]:
-        """The reverse of `encode`."""
-        return list(values.view(np.float64 if self.is_float else np.uint64).tolist())
+    # What a subclass defines
 
     @abc.abstractmethod
     def encode(self, constants: list[Any]) -> Array:
         """A tree's constants as 64-bit numbers; ValueError for one that is out of place."""
 
     @abc.abstractmethod
-    def _plain_constants(self) -> Plain:
-        """Those that a kernel can encode by itself, as `encode` would."""
+    def decode(self, values: Array) -> list[Any]:
+        """The reverse of `encode`."""
 
     @abc.abstractmethod
-    def predict(self, programs: Programs, inputs: Any) -> Array:
-        """Programs x outputs x cases, on the scorer's own cases if `inputs` is None."""
+    def predict(self, forest: Forest, inputs: Any) -> Array:
+        """Individuals x outputs x cases, on the scorer's own cases if `inputs` is None."""
 
     @abc.abstractmethod
-    def case_errors(self, programs: Programs) -> Array:
-        """Programs x cases, lower being better."""
+    def case_errors(self, forest: Forest) -> Array:
+        """Individuals x cases, lower being better."""
 
     @abc.abstractmethod
-    def residuals(self, programs: Programs) -> Array:
-        """A row for each program, of how far each of its outputs is from its target."""
+    def residuals(self, forest: Forest) -> Array:
+        """A row for each individual, of how far each of its outputs is from its target."""
 
     @abc.abstractmethod
-    def _translate(self, code: int, entry: Entry) -> Translation: ...
+    def _compile(self, vocabulary: Vocabulary) -> Compiled: ...
 
     @functools.cached_property
     @abc.abstractmethod
@@ -381,10 +382,6 @@ class Scorer(abc.ABC):
     def _summary(self) -> Summary:
         """How they give it."""
 
-    @abc.abstractmethod
-    def _as_predictions(self, outputs: Array) -> Array:
-        """A new array with a value for each of the scorer's cases in the place of its lanes."""
-
 
 def _check_adf(vocabulary: Vocabulary, entry: Entry) -> None:
     if entry.meaning is None or len(vocabulary.psets[entry.meaning].arguments) != len(entry.args):
@@ -394,7 +391,7 @@ def _check_adf(vocabulary: Vocabulary, entry: Entry) -> None:
         )
 
 
-def _as_doubles(values: list[Any]) -> Array:
+def as_doubles(values: list[Any]) -> Array:
     return np.array(values, np.float64)
 
 

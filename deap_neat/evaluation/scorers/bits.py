@@ -5,9 +5,9 @@ from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
 
-from deap_neat.evaluation.scorers.base import Translation
+from deap_neat.evaluation.scorers.base import Compiled, Translation
 from deap_neat.evaluation.scorers.comparing import BitComparer
-from deap_neat.evaluation.tables import as_matrix
+from deap_neat.evaluation.tables import ColumnNames, as_matrix
 from deap_neat.kernels.jit import Array
 from deap_neat.machine.bitvectors import (
     count_ones,
@@ -17,11 +17,11 @@ from deap_neat.machine.bitvectors import (
     unpack_bits,
 )
 from deap_neat.machine.columns import MAX_TILE_BYTES, Column, Columns, padded_bytes
-from deap_neat.machine.programs import Programs
 from deap_neat.machine.vector import BLOCK_BYTES
+from deap_neat.tracing.bindings import variables_read
 from deap_neat.tracing.gates import gate_recipe, is_bit, learn_gate
-from deap_neat.trees.constants import Plain
-from deap_neat.trees.vocabulary import Entry, Pset
+from deap_neat.trees.forest import Forest
+from deap_neat.trees.vocabulary import Entry, Pset, Vocabulary
 
 _LARGE_BYTES = 2**20  # a column larger than this is not worth a second copy
 
@@ -86,6 +86,8 @@ class BitScorer(BitComparer):
         threads: int | None = None,
     ) -> None:
         super().__init__(pset, metric, threads)
+        self._input_names = ColumnNames.of(inputs)
+        self._target_names = ColumnNames.of(targets)
         self._set_cases(self._read_cases(inputs, targets, care))
         self.compiled()
 
@@ -103,15 +105,19 @@ class BitScorer(BitComparer):
             return BitCases(n_cases, words, inputs.words, inputs.care_words)
         if not n_cases:
             raise ValueError("there are no cases")
+        targets = self._target_names.arranged(targets, "targets")
         targets = pack_bits(as_matrix(targets, "targets", n_rows=n_cases), "targets")
         if care is not None:
+            care = self._target_names.arranged(care, "care")
             care = pack_bits(as_matrix(care, "care", len(targets), n_cases), "care")
         return BitCases(n_cases, words, targets, care)
 
     def _read_inputs(self, inputs: Any) -> tuple[Array | None, int]:
         """The inputs as `BitCases` has them, and the number of cases."""
         if not isinstance(inputs, FullTable):
-            matrix = as_matrix(inputs, "inputs", self.n_inputs)
+            matrix = as_matrix(
+                self._input_names.arranged(inputs, "inputs"), "inputs", self.n_inputs
+            )
             return pack_bits(matrix, "inputs"), len(matrix)
         if inputs.n_inputs != self.n_inputs:
             raise ValueError(
@@ -162,26 +168,24 @@ class BitScorer(BitComparer):
     def decode(self, values: Array) -> list[Any]:
         return list((-values).tolist())
 
-    def _plain_constants(self) -> Plain:
-        return Plain(as_doubles=False, largest_int=np.uint64(1), one=-1)
+    def _compile(self, vocabulary: Vocabulary) -> Compiled:
+        return Compiled(vocabulary, self._translations(vocabulary))
 
-    def _translate(self, code: int, entry: Entry) -> Translation:
+    def _translate(self, entry: Entry) -> Translation:
+        bindings = variables_read(entry.meaning)
         table = learn_gate(entry.name, entry.meaning, len(entry.args))
         recipe = gate_recipe(table)
         digits = "".join(map(str, table))
-        return Translation(recipe, f"bit-sliced as {recipe} (truth table {digits})")
+        return Translation(recipe, f"bit-sliced as {recipe} (truth table {digits})", bindings)
 
-    def predict(self, programs: Programs, inputs: Any) -> Array:
+    def predict(self, forest: Forest, inputs: Any) -> Array:
         if inputs is None:
-            return self._as_predictions(self.outputs(programs, self.columns))
+            return unpack_bits(self.outputs(forest), self.n_cases)
         words, n_cases = self._read_inputs(inputs)
-        return unpack_bits(self.outputs(programs, self._columns_of(words, n_cases, [])), n_cases)
+        return unpack_bits(self.outputs(forest, self._columns_of(words, n_cases, [])), n_cases)
 
-    def _as_predictions(self, outputs: Array) -> Array:
-        return unpack_bits(outputs, self.n_cases)
-
-    def case_errors(self, programs: Programs) -> Array:
-        errors = unpack_bits(self.wrong_bits(programs), self.n_cases)
+    def case_errors(self, forest: Forest) -> Array:
+        errors = unpack_bits(self.wrong_bits(forest), self.n_cases)
         return errors[:, 0] if self.n_outputs == 1 else errors.sum(axis=1, dtype=np.int32)
 
 

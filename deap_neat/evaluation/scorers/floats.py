@@ -1,42 +1,32 @@
 """Scoring for regression and classification: each lane of a vector is one row of the data."""
 
 import functools
-import numbers
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import numpy.typing as npt
 
 from deap_neat.evaluation.labels import indicators_of
 from deap_neat.evaluation.metrics import METRICS, Metric
-from deap_neat.evaluation.python_calls import Primitive
+from deap_neat.evaluation.numeric_primitives import NumericPrimitives
+from deap_neat.evaluation.python_calls import is_int_type
+from deap_neat.evaluation.rows import Rows
 from deap_neat.evaluation.rows_or_columns import Calls, checked_calls
 from deap_neat.evaluation.scaling import Lines, Targets, add_moments, fit_lines, scaled
-from deap_neat.evaluation.scorers.base import Scorer, Translation, check_metric
-from deap_neat.evaluation.scorers.float_primitives import (
-    ExactPrimitives,
-    check_constants,
-    translate,
-)
-from deap_neat.evaluation.tables import column_order, float_columns, has_integers
+from deap_neat.evaluation.scorers.base import Batch, Scorer, check_metric
+from deap_neat.evaluation.scorers.compiled_floats import CompiledFloats, check_constants, decoder
+from deap_neat.evaluation.tables import ColumnNames, float_columns
 from deap_neat.kernels.jit import Array
-from deap_neat.kernels.threads import available_threads
-from deap_neat.machine import lowering, stepwise
+from deap_neat.machine import tagged_constants
 from deap_neat.machine.columns import Column, Columns
-from deap_neat.machine.interpreter import Outcome
 from deap_neat.machine.metric_summary import Summary, metrics_of
-from deap_neat.machine.passes import Scaling
-from deap_neat.machine.programs import Programs
 from deap_neat.machine.recipe import Ref
 from deap_neat.machine.reduction import Reduction
-from deap_neat.machine.single import Plan
-from deap_neat.trees.constants import Plain
 from deap_neat.trees.forest import Forest
-from deap_neat.trees.vocabulary import Entry, Kind, Pset, vocabulary_of
+from deap_neat.trees.vocabulary import Kind, Pset, Vocabulary, vocabulary_of
 
-_EXACT_INT = 2**24 - 1  # ints up to this are exact in either precision
 _BATCH_BYTES = 2**24  # of predictions at a time, for a user's metric
 
 
@@ -67,14 +57,13 @@ class FloatScorer(Scorer):
     """See `NumericEvaluator`. The extra columns are the targets, and then any weights."""
 
     is_float = True
-    _exact: ExactPrimitives | None = None  # as a class attribute, it is left out of pickles
-    _other_columns: tuple[Columns, ...] = ()  # see `also_for`
+    columns: Rows
 
     def __init__(
         self,
         pset: Pset,
         X: Any,
-        y: Any,
+        y: Any = None,
         sample_weight: Any = None,
         options: FloatOptions = _DEFAULTS,
     ) -> None:
@@ -85,7 +74,8 @@ class FloatScorer(Scorer):
         self.linear_scaling = options.linear_scaling
         self.classes: Array | None = None  # the labels, under a metric of classification
         vocabulary = vocabulary_of(pset)
-        self._column_names = column_order(X, vocabulary.psets[0].arguments)
+        self._input_names = ColumnNames.of(X, vocabulary.psets[0].arguments)
+        self._target_names = ColumnNames.of(y)
         names = dict.fromkeys(
             each.name for each in vocabulary.entries if each.kind == Kind.FUNCTION
         )
@@ -100,53 +90,61 @@ class FloatScorer(Scorer):
         sibling._set_cases(X, y, sample_weight)
         return sibling
 
-    def _read_inputs(self, X: Any) -> tuple[list[Column], int]:
-        return float_columns(X, "X", self.options.dtype, self.n_inputs, names=self._column_names)
+    def _read_inputs(self, X: Any) -> Rows:
+        dtype = self.options.dtype
+        table = self._input_names.arranged(X, "X")
+        inputs, n_rows, types = float_columns(table, "X", dtype, self.n_inputs)
+        for entry in vocabulary_of(self.pset).entries:
+            if entry.kind == Kind.ARGUMENT and entry.scope == 0 and is_int_type(entry.ret):
+                k = entry.meaning
+                types[k] = _as_declared(entry.ret, inputs[k].memory) or types[k]
+        index = X.index if hasattr(X, "iloc") else None
+        return Rows(Columns(inputs, [], n_rows, dtype), types, index)
 
-    def _check_ints(self, X: Any, columns: list[Column]) -> None:
-        """Refuse ints that the columns cannot hold, if a primitive would notice."""
-        exact = self._exact_primitives()
-        if exact and has_integers(X):
-            exact.check_data([column.memory for column in columns])
-
-    def also_for(self, X: Any) -> Self:
-        if not (self.has_integers or has_integers(X)):
-            return self
-        sibling = self._sibling()
-        sibling._exact = self._exact
-        sibling._notice_integers(X)
-        sibling._other_columns = (sibling.columns_of(X),)
-        return sibling
-
-    def _notice_integers(self, X: Any) -> None:
-        if not self.has_integers and has_integers(X):
-            self.has_integers = True
-            self._compiled = None
+    def columns_of(self, X: Any) -> Rows:
+        """Other rows, laid out for the machine."""
+        rows = self._read_inputs(X)
+        self.compiled().check_ints(rows)
+        return rows
 
     def _set_cases(self, X: Any, y: Any, sample_weight: Any) -> None:
-        dtype = self.options.dtype
-        inputs, self.n_cases = self._read_inputs(X)
-        if self._definition.class_error:
-            y, self.classes = indicators_of(y, self.classes)
-        extras, _ = float_columns(y, "y", dtype, n_rows=self.n_cases)
-        if not self.n_cases or not extras:
+        rows = self._read_inputs(X)
+        self.n_cases = rows.n_lanes
+        if not self.n_cases:
             raise ValueError("there are no cases")
-        self.n_outputs = len(extras)
-        if sample_weight is not None:
-            extras += float_columns(sample_weight, "sample_weight", dtype, 1, self.n_cases)[0]
-        self.columns = Columns(inputs, extras, self.n_cases, dtype)
+        if y is None and (sample_weight is not None or self.linear_scaling):
+            raise ValueError("sample_weight and linear_scaling need y")
+        self.n_outputs = 1
+        extras = [] if y is None else self._read_targets(y, sample_weight)
+        columns = Columns(rows.inputs, extras, self.n_cases, rows.dtype)
+        self.columns = Rows(columns, rows.types, rows.index)
         if self.weights is not None and (self.weights.min() < 0 or not self.weights.any()):
             raise ValueError("sample weights must not be negative, or all zero")
         self._summarise_targets()
         self._whole_variances = self.variances  # a subset's R2 goes by these: its own may be 0
         if self.metric == "r2" and not self.variances.all():
             raise ValueError("r2 is undefined for a constant y")
-        self._notice_integers(X)
-        self.compiled()
-        self._check_ints(X, inputs)
+        if rows.has_integers and not self.has_integers:
+            self.has_integers = True
+            self._compiled = None
+        self.compiled().check_ints(self.columns)
+
+    def _read_targets(self, y: Any, sample_weight: Any) -> list[Column]:
+        dtype = self.options.dtype
+        y = self._target_names.arranged(y, "y")
+        if self._definition.class_error:
+            y, self.classes = indicators_of(y, self.classes)
+        extras = float_columns(y, "y", dtype, n_rows=self.n_cases).columns
+        if not extras:
+            raise ValueError("there are no cases")
+        self.n_outputs = len(extras)
+        if sample_weight is not None:
+            extras += float_columns(sample_weight, "sample_weight", dtype, 1, self.n_cases).columns
+        return extras
 
     def _keep_cases(self, cases: Array) -> None:
-        super()._keep_cases(cases)
+        self.columns = self.columns.drawn(cases, self.compiled().routes.has_windows)
+        self.n_cases = len(cases)
         self._summarise_targets()
 
     def draw_cases(self, n: int, generator: np.random.Generator) -> Array:
@@ -164,8 +162,8 @@ class FloatScorer(Scorer):
         vars(self).pop("_rows_with_weight", None)
         weights = self.weights
         self._total_weight = self.n_cases if weights is None else weights.sum(dtype=float)
-        self.means = np.empty(self.n_outputs)
-        self.variances = np.empty(self.n_outputs)
+        self.means = np.empty(len(self.targets))
+        self.variances = np.empty(len(self.targets))
         with np.errstate(over="ignore"):
             for k, target in enumerate(self.targets):
                 self.means[k] = np.average(target.astype(float, copy=False), weights=weights)
@@ -192,57 +190,27 @@ class FloatScorer(Scorer):
     def _describe_outputs(self) -> str:
         return f"{self.n_outputs} {'classes' if self.has_tree_for_each_class else 'outputs'}"
 
-    def columns_of(self, X: Any) -> Columns:
-        """Other rows, laid out for the machine."""
-        inputs, n_rows = self._read_inputs(X)
-        self._check_ints(X, inputs)
-        return Columns(inputs, [], n_rows, self.columns.dtype)
+    def _require_targets(self) -> None:
+        if not self.columns.extras:
+            raise ValueError("this evaluator was made without y, so it can only predict")
 
     # Primitives and constants
 
     def encode(self, constants: list[Any]) -> Array:
-        for type_ in set(map(type, constants)) - {float, int}:
-            if not issubclass(type_, numbers.Real | np.bool_):
-                odd = next(constant for constant in constants if type(constant) is type_)
-                raise ValueError(f"a numeric tree's constants must be real numbers, not {odd!r}")
+        encoded = tagged_constants.encode(constants)
         if self.has_integers:
             check_constants(constants, self.columns.dtype)
-        return np.array(constants, float)
+        return encoded
 
-    def _plain_constants(self) -> Plain:
-        return Plain(as_doubles=True, largest_int=np.uint64(_EXACT_INT))
+    def decode(self, values: Array) -> list[Any]:
+        return decoder(self.has_integers)(values)
 
-    def _translate(self, code: int, entry: Entry) -> Translation:
-        primitive = Primitive(entry.name, entry.meaning, entry.args, self.has_integers)
-        return translate(primitive, code, self._calls, self.n_cases)
+    def compiled(self) -> CompiledFloats:
+        return cast(CompiledFloats, super().compiled())
 
-    def _exact_primitives(self) -> ExactPrimitives | None:
-        """The primitives on Python's ints, if the data has ints and some tree may need them."""
-        if not self.has_integers:
-            return None
-        compiled = self.compiled()
-        if self._exact is None or self._exact.compiled is not compiled:
-            self._exact = ExactPrimitives(compiled, self.columns.dtype)
-        return self._exact if self._exact.sensitive_names else None
-
-    def expand(self, forest: Forest, traceable: bool = False) -> lowering.Graphs:
-        graphs = super().expand(forest, traceable)
-        exact = self._exact_primitives()
-        if exact is None:
-            return graphs
-        data = self.columns, *self._other_columns
-        return exact.expand(graphs, forest, data, self.threads or available_threads(), traceable)
-
-    def run(
-        self, programs: Programs, reduction: Reduction, columns: Columns, *parameters: Array
-    ) -> Outcome:
-        exact = self._exact_primitives()
-        if exact is None:
-            return super().run(programs, reduction, columns, *parameters)
-        threads = self.threads or available_threads()
-        outcome = stepwise.run(programs, exact.calls, reduction, columns, threads, *parameters)
-        self.work.operations += outcome.n_executed
-        return outcome
+    def _compile(self, vocabulary: Vocabulary) -> CompiledFloats:
+        primitives = NumericPrimitives(vocabulary, self._calls, self.n_cases, self.has_integers)
+        return CompiledFloats(primitives, self.has_integers)
 
     # Reductions
 
@@ -270,6 +238,7 @@ class FloatScorer(Scorer):
 
     @functools.cached_property
     def _loss_reduction(self) -> Reduction:
+        self._require_targets()
         reduction = self.new_reduction(len(self.columns.extras))
         weight = reduction.extras[self.n_outputs :]
         if not self._definition.is_squared:
@@ -293,6 +262,7 @@ class FloatScorer(Scorer):
 
     @functools.cached_property
     def _error_reduction(self) -> Reduction:
+        self._require_targets()
         reduction = self.new_reduction(len(self.columns.extras))
         for error in self._case_errors_in(reduction):
             reduction.store(error)
@@ -304,6 +274,7 @@ class FloatScorer(Scorer):
         return self._moment_reduction(is_shifted=False), self._moment_reduction(is_shifted=True)
 
     def _moment_reduction(self, is_shifted: bool) -> Reduction:
+        self._require_targets()
         reduction = self.new_reduction(len(self.columns.extras))
         for k, result in enumerate(reduction.results):
             output = reduction.emit("sub", result, reduction.parameter(k)) if is_shifted else result
@@ -312,43 +283,43 @@ class FloatScorer(Scorer):
 
     # Running programs
 
-    def _averages(self, programs: Programs, reduction: Reduction, *parameters: Array) -> Array:
-        return self.run(programs, reduction, self.columns, *parameters).totals / self._total_weight
+    def _averages(self, batch: Batch, reduction: Reduction, *parameters: Array) -> Array:
+        return self.run(batch, reduction, *parameters).totals / self._total_weight
 
-    def lines(self, programs: Programs) -> Lines:
-        """The least-squares line from each output of each program to its target."""
-
-        def moments(some: Programs, *pivots: Array) -> Array:
+    def _lines(self, batch: Batch) -> Lines:
+        def moments(some: Batch, *pivots: Array) -> Array:
             return self._averages(some, self._moment_reductions[len(pivots)], *pivots)
 
-        return fit_lines(programs, moments, self._targets())
+        eps = float(np.finfo(self.columns.dtype).eps)
+        return fit_lines(batch, moments, Targets(self.means, self.variances, eps))
 
-    def _targets(self) -> Targets:
-        return Targets(self.means, self.variances, float(np.finfo(self.columns.dtype).eps))
+    def lines(self, forest: Forest) -> Array:
+        """For each individual, the offsets and then the slopes of the least-squares lines from its
+        outputs to their targets."""
+        return self.apply(lambda batch: self._lines(batch).parameters, forest)
 
-    def _scaling_parameters(self, programs: Programs) -> list[Array]:
-        return [self.lines(programs).parameters] if self.linear_scaling else []
+    def _scaled_stores(self, reduction: Reduction, batch: Batch) -> Array:
+        parameters = [self._lines(batch).parameters] if self.linear_scaling else []
+        return self.run(batch, reduction, *parameters).stores
 
-    def _scaled_losses(self, programs: Programs) -> Array:
+    def _scaled_losses(self, batch: Batch) -> Array:
         """Programs x outputs of mean losses, after linear scaling."""
+        lines = self._lines(batch)
         if not self._definition.is_squared:
-            return self._averages(
-                programs, self._loss_reduction, *self._scaling_parameters(programs)
-            )
-        lines = self.lines(programs)
+            return self._averages(batch, self._loss_reduction, lines.parameters)
         inaccurate = np.flatnonzero(np.isnan(lines.mse).any(axis=1))
         if len(inaccurate):
             parameters = lines.parameters[inaccurate]
-            some = programs.take(inaccurate)
+            some = batch.take(inaccurate)
             lines.mse[inaccurate] = self._averages(some, self._loss_reduction, parameters)
         return lines.mse
 
-    def _score(self, programs: Programs) -> Array:
+    def _score(self, batch: Batch) -> Array:
         if callable(self.metric):
-            return self._score_with(self.metric, programs)
+            return self._score_with(self.metric, batch)
         if self.linear_scaling:
-            return metrics_of(self._summary, self._scaled_losses(programs))
-        return super()._score(programs)
+            return metrics_of(self._summary, self._scaled_losses(batch))
+        return super()._score(batch)
 
     @functools.cached_property
     def _summary(self) -> Summary:
@@ -362,55 +333,56 @@ class FloatScorer(Scorer):
             maximised=definition.maximised,
         )
 
-    def _plan(self, predicts: bool) -> Plan | None:
-        if self._exact_primitives() is not None:
-            return None
-        if not self.linear_scaling:
-            return super()._plan(predicts)
-        gives_losses = self._definition.is_squared and not predicts
-        scaling = Scaling(self._targets(), *self._moment_reductions, gives_losses)
-        reduction = self._scaling_reduction if predicts else self._loss_reduction
-        return Plan(self._plain_constants(), reduction, self._summary, scaling)
-
-    def _as_predictions(self, outputs: Array) -> Array:
-        return outputs.copy()
-
-    def _score_with(self, metric: Callable[..., float], programs: Programs) -> Array:
+    def _score_with(self, metric: Callable[..., float], batch: Batch) -> Array:
         """NaN stands for the worst fitness, since the metric's direction is unknown."""
+        self._require_targets()
         y = self.targets[0] if self.n_outputs == 1 else np.column_stack(self.targets)
         y.flags.writeable = False
         keywords = {} if self.weights is None else {"sample_weight": self.weights}
-        scores = np.full(len(programs.spans), np.nan)
+        scores = np.full(len(batch.programs.spans), np.nan)
         batch_size = max(_BATCH_BYTES // y.nbytes, 1)
         for start in range(0, len(scores), batch_size):
-            batch = np.arange(start, min(start + batch_size, len(scores)))
-            predictions = self.scaled_outputs(programs.take(batch), self.columns)
-            for i, outputs in zip(batch, predictions, strict=True):
+            part = np.arange(start, min(start + batch_size, len(scores)))
+            predictions = self._scaled_stores(self._scaling_reduction, batch.take(part))
+            for i, outputs in zip(part, predictions, strict=True):
                 if np.isfinite(outputs).all():
                     with np.errstate(all="ignore"):
                         scores[i] = metric(y, outputs.T.reshape(y.shape), **keywords)
         return scores
 
-    def scaled_outputs(self, programs: Programs, columns: Columns) -> Array:
-        """Programs x outputs x rows, after any linear scaling."""
-        parameters = self._scaling_parameters(programs)
-        return self.run(programs, self._scaling_reduction, columns, *parameters).stores
+    def predict(self, forest: Forest, inputs: Any) -> Array:
+        is_open = not (self.columns.extras or vocabulary_of(self.pset).has_adfs)
+        if is_open and len(forest) and forest.n_trees != self.n_outputs:
+            sibling = self._sibling()  # without y, an individual has an output for each tree
+            sibling.n_outputs = forest.n_trees
+            sibling.work = self.work
+            sibling._check(vocabulary_of(self.pset))
+            return sibling.predict(forest, inputs)
+        if inputs is None:
+            return self.apply(
+                functools.partial(self._scaled_stores, self._scaling_reduction), forest
+            )
+        parameters = [self.lines(forest)] if self.linear_scaling else []
+        columns = self.columns_of(inputs)
+        return self.stores(self._scaling_reduction, forest, *parameters, columns=columns)
 
-    def predict(self, programs: Programs, inputs: Any) -> Array:
-        columns = self.columns if inputs is None else self.columns_of(inputs)
-        return self.scaled_outputs(programs, columns)
-
-    def case_errors(self, programs: Programs) -> Array:
-        parameters = self._scaling_parameters(programs)
-        stores = self.run(programs, self._error_reduction, self.columns, *parameters).stores
+    def case_errors(self, forest: Forest) -> Array:
+        stores = self.apply(functools.partial(self._scaled_stores, self._error_reduction), forest)
         with np.errstate(over="ignore"):
             errors: Array = stores[:, 0] if stores.shape[1] == 1 else stores.sum(axis=1)
         errors[np.isnan(errors)] = np.inf
         return errors
 
-    def residuals(self, programs: Programs) -> Array:
+    def residuals(self, forest: Forest) -> Array:
         if self.classes is not None:  # the size of an output says little about the decision
-            return self.case_errors(programs)
+            return self.case_errors(forest)
         with np.errstate(over="ignore"):
-            differences: Array = self.predict(programs, None) - np.array(self.targets)
+            differences: Array = self.predict(forest, None) - np.array(self.targets)
         return differences.reshape(len(differences), -1)
+
+
+def _as_declared(declared: type, column: Array) -> type | None:
+    """bool or int, for a column that a pset declares so, if it holds such numbers."""
+    if declared is bool:
+        return bool if np.isin(column, (0, 1)).all() else None
+    return int if (column == np.trunc(column)).all() else None

@@ -8,23 +8,56 @@ from typing import Any, Self
 import numpy as np
 from deap import gp
 
-from deap_neat.evaluation.scorers.base import Translation
+from deap_neat.evaluation.plain_trees import PlainTrees
+from deap_neat.evaluation.scorers.base import Compiled, Translation
 from deap_neat.evaluation.scorers.comparing import BitComparer
-from deap_neat.evaluation.tables import word_columns
+from deap_neat.evaluation.tables import ColumnNames, word_columns
 from deap_neat.kernels.jit import Array
 from deap_neat.machine.bitvectors import count_ones
 from deap_neat.machine.columns import Column, Columns
-from deap_neat.machine.programs import Programs
 from deap_neat.machine.recipe import Recipe
-from deap_neat.machine.stepwise import call_recipe
 from deap_neat.tracing.explorer import Untraceable
-from deap_neat.tracing.words import trace
-from deap_neat.trees.constants import Plain
-from deap_neat.trees.vocabulary import Entry, Individual, Kind, Pset, vocabulary_of
+from deap_neat.tracing.word_symbols import trace
+from deap_neat.trees.forest import Forest
+from deap_neat.trees.vocabulary import Entry, Individual, Kind, Pset, Vocabulary, vocabulary_of
 
 MAX_WIDTH = 64
 _MACHINE_WIDTHS = 8, 16, 32, 64
 _LANEWISE = {"constant", "not", "and", "or", "xor"}
+
+
+class _CompiledWords(Compiled):
+    """A tree with a primitive that is not compiled runs in Python, case by case."""
+
+    def __init__(
+        self, vocabulary: Vocabulary, translations: dict[int, Translation], all_ones: int
+    ) -> None:
+        super().__init__(vocabulary, translations)
+        self._all_ones = all_ones
+
+    @functools.cached_property
+    def _trees(self) -> PlainTrees:
+        meanings: dict[int, Any] = {}
+        for code, entry in enumerate(self.vocabulary.entries):
+            if entry.kind == Kind.FUNCTION:
+                meanings[code] = functools.partial(_call_on_words, entry.meaning, self._all_ones)
+            elif entry.kind == Kind.NAMED:
+                meanings[code] = int(entry.meaning) & self._all_ones
+        return PlainTrees(self.vocabulary, meanings, _decode)
+
+    def outputs_in_python(self, individual: Forest, columns: Columns, n_outputs: int) -> Array:
+        inputs = [column.memory[: columns.n_lanes].tolist() for column in columns.inputs]
+        cases = list(zip(*inputs, strict=True)) if inputs else [()] * columns.n_lanes
+        functions = self._trees.functions(individual, n_outputs)
+        return np.array([[function(*case) for case in cases] for function in functions], np.uint64)
+
+
+def _call_on_words(function: Callable[..., Any], all_ones: int, *words: int) -> int:
+    return int(function(*words) & all_ones)
+
+
+def _decode(values: Array) -> list[Any]:
+    return list(values.view(np.uint64).tolist())
 
 
 class WordScorer(BitComparer):
@@ -33,6 +66,8 @@ class WordScorer(BitComparer):
     width: int
     _output_mask: int
     _machine_width: int
+    _input_names: ColumnNames
+    _target_names: ColumnNames
 
     def __init__(
         self,
@@ -58,6 +93,8 @@ class WordScorer(BitComparer):
         self._all_ones: int = 2**self.width - 1
         self._output_mask = sum({1 << int(position) for position in positions})
         self._machine_width = self._narrowest_machine()
+        self._input_names = ColumnNames.of(inputs)
+        self._target_names = ColumnNames.of(targets)
         self._set_cases(inputs, targets, care)
         self.compiled()
 
@@ -69,6 +106,8 @@ class WordScorer(BitComparer):
     def _read(
         self, table: Any, name: str, n_columns: int | None, n_rows: int | None = None
     ) -> tuple[list[Column], int]:
+        names = self._input_names if name == "inputs" else self._target_names
+        table = names.arranged(table, name)
         dtype = f"u{self._machine_width // 8}"
         return word_columns(table, name, n_columns, n_rows, width=self.width, dtype=dtype)
 
@@ -101,7 +140,7 @@ class WordScorer(BitComparer):
         functions = [entry for entry in entries if entry.kind == Kind.FUNCTION]
 
         def n_slow(bits: int) -> int:
-            return sum(self._translate_for(bits, 0, entry).call is not None for entry in functions)
+            return sum(self._translate_for(bits, entry).recipe is None for entry in functions)
 
         return min((bits for bits in _MACHINE_WIDTHS if bits >= self.width), key=n_slow)
 
@@ -112,13 +151,16 @@ class WordScorer(BitComparer):
                 raise ValueError(f"a word's constants must be integers, not {odd!r}")
         return np.array([int(constant) & self._all_ones for constant in constants], np.uint64)
 
-    def _plain_constants(self) -> Plain:
-        return Plain(as_doubles=False, largest_int=np.uint64(self._all_ones))
+    def decode(self, values: Array) -> list[Any]:
+        return _decode(values)
 
-    def _translate(self, code: int, entry: Entry) -> Translation:
-        return self._translate_for(self._machine_width, code, entry)
+    def _compile(self, vocabulary: Vocabulary) -> Compiled:
+        return _CompiledWords(vocabulary, self._translations(vocabulary), self._all_ones)
 
-    def _translate_for(self, bits: int, code: int, entry: Entry) -> Translation:
+    def _translate(self, entry: Entry) -> Translation:
+        return self._translate_for(self._machine_width, entry)
+
+    def _translate_for(self, bits: int, entry: Entry) -> Translation:
         arity = len(entry.args)
         try:
             recipe, bindings = trace(entry.meaning, arity, self.width, bits)
@@ -127,23 +169,19 @@ class WordScorer(BitComparer):
                 f"slow, calls Python case by case, because {reason}. To make it fast, use only "
                 "integers, bitwise operators, shifts, + - *, comparisons and if"
             )
-            call = functools.partial(_call_on_words, entry.meaning, self._all_ones)
-            return Translation(call_recipe(arity, code, False), explanation, call=call)
+            return Translation(None, explanation)
         explanation = f"fast, compiled to {recipe}, with {64 // bits} cases in 64 bits"
         return Translation(recipe, explanation, bindings)
 
-    def predict(self, programs: Programs, inputs: Any) -> Array:
+    def predict(self, forest: Forest, inputs: Any) -> Array:
         columns = self.columns
         if inputs is not None:
             input_columns, n_cases = self._read(inputs, "inputs", self.n_inputs)
             columns = Columns(input_columns, [], n_cases, columns.dtype)
-        return self._as_predictions(self.outputs(programs, columns))
+        return self.outputs(forest, columns).astype(np.uint64)
 
-    def _as_predictions(self, outputs: Array) -> Array:
-        return outputs.astype(np.uint64)
-
-    def case_errors(self, programs: Programs) -> Array:
-        errors: Array = np.bitwise_count(self.wrong_bits(programs)).sum(axis=1, dtype=np.int32)
+    def case_errors(self, forest: Forest) -> Array:
+        errors: Array = np.bitwise_count(self.wrong_bits(forest)).sum(axis=1, dtype=np.int32)
         return errors
 
     def lane_view(self, tree: Individual, lane: int) -> gp.PrimitiveTree:
@@ -163,16 +201,9 @@ class WordScorer(BitComparer):
             view.append(node)
         return view
 
-    def _is_lanewise(self, recipe: Recipe) -> bool:
+    def _is_lanewise(self, recipe: Recipe | None) -> bool:
         """Whether a recipe treats all lanes alike, and apart from each other."""
-        return all(
+        return recipe is not None and all(
             step.op in _LANEWISE and (step.value or 0) & self._all_ones in (0, self._all_ones)
             for step in recipe.needed(recipe.result).values()
         )
-
-
-def _call_on_words(
-    function: Callable[..., Any], mask: int, failed: Array, columns: list[Array]
-) -> tuple[Array, Array]:
-    results = map(function, *(column.tolist() for column in columns))
-    return np.array([int(result & mask) for result in results], np.uint64), failed
