@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import threading
 import types
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -14,7 +15,8 @@ from deap_neat.compiling.linking import Tree, link
 from deap_neat.compiling.nodes import Action, Node
 from deap_neat.compiling.numba_fallback import note_caller
 from deap_neat.compiling.numba_type import NativeTree
-from deap_neat.native import layout, scalar_calls
+from deap_neat.native import layout
+from deap_neat.native.scalar_calls import forward_calls, take_calls
 from deap_neat.scalar_machine.kinds import CLASSES
 from deap_neat.tracing.bindings import Binding, all_hold
 from deap_neat.trees.vocabulary import Pset
@@ -24,6 +26,7 @@ Function = Callable[..., Any]
 # Having Python compile a tree's text takes as long as this many walks.
 CALLS_BY_WALKING = 8
 _NUMBER_CLASSES = frozenset(CLASSES.values())
+_changing_route = threading.RLock()
 
 
 class _PlainCalls:
@@ -79,27 +82,25 @@ class CompiledTree(functools.partial[Any]):
         function._plain = _PlainCalls(tree, cache)
         function._has_tried = False
         function._native_bindings = None
-        function._forward_to(function._choose_route)
+        forward_calls(function, function._choose_route)
         return function
-
-    def _forward_to(self, target: Function) -> None:
-        super().__setstate__((target, (), None, vars(self)))  # type: ignore[misc]
 
     def _choose_route(self, /, *args: Any, **keywords: Any) -> Any:
         """Take a call, while it is not clear yet which route the later ones will take."""
         tree = self._tree
-        arguments = tree.scope.bind(*args, **keywords)
-        if not self._has_tried and _are_numbers(arguments):
+        bind = tree.scope.bind
+        arguments = bind(*args, **keywords)
+        if _are_numbers(arguments) and not self._has_tried:
             self._has_tried = True
             if program := tree.lower():
-                on_machine = scalar_calls.as_function(
-                    program, len(arguments), tree.watch, tree.scope.bind, self._plain
-                )
-                self._forward_to(on_machine)
-                return on_machine(*arguments)
+                with _changing_route:
+                    take_calls(self, len(arguments), program, tree.watch, bind, self._plain)
+                return self(*arguments)
         function = self._plain.function_for(arguments)
         if self._plain.is_settled:
-            self._forward_to(function)
+            with _changing_route:
+                if isinstance(self.func, types.MethodType):  # no other thread has chosen
+                    forward_calls(self, function)
         return function(*arguments)
 
     def for_numba(self) -> NativeTree:

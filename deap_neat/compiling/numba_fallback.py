@@ -7,12 +7,12 @@ that ends a `prange` on another thread than the caller's.
 import ctypes
 import struct
 import threading
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numba.core import cgutils
 
+from deap_neat.compiling.linking import Tree
 from deap_neat.kernels.memory import Address
 from deap_neat.native.callbacks import RAISED
 from deap_neat.scalar_machine.kinds import BOOL, FLOAT, INT, NUMPY, VALUE, VALUE_BYTES
@@ -57,8 +57,8 @@ def note_caller() -> None:
 class Fallback:
     """Calls a tree's primitives where the machine cannot tell the result."""
 
-    def __init__(self, function: Callable[..., Any], n_arguments: int) -> None:
-        self._function = function
+    def __init__(self, tree: Tree, n_arguments: int) -> None:
+        self._tree = tree
         self._n_bytes = (1 + n_arguments) * VALUE_BYTES
         self.dropped: Exception | None = None
 
@@ -72,7 +72,7 @@ class Fallback:
             for k, kind in enumerate(kinds)
         ]
         try:
-            result = _packed(self._function(*arguments), kinds[0])
+            result = _packed(self._tree.plain(*arguments), kinds[0])
         except Exception as error:
             if not hasattr(_this_thread, "is_caller"):
                 _latest_errors[threading.get_ident()] = self, error

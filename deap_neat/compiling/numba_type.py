@@ -53,7 +53,7 @@ class NativeTree(bytes):
         specialise_alike(on_floats.address, FLOAT)
         for kind in BOOL, FLOAT:  # and so for INT, whose bits lie between
             specialise_alike(general.address, kind)
-        fallback = Fallback(tree.plain, n_arguments)
+        fallback = Fallback(tree, n_arguments)
         header = _header.pack(_header.size + on_floats.memory.nbytes, id(fallback))
         native = cls(header + on_floats.memory.tobytes() + general.memory.tobytes())
         native.fallback = fallback

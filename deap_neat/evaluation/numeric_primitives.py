@@ -125,7 +125,8 @@ class NumericPrimitives:
                 _held_in(Holder.NUMPY, results) if is_lifted else results, is_unsure and has_signs
             ),
             is_exact=is_uniform and not (is_unsure and any(t.sees_zero_sign for t in traces)),
-            computes_ints=any(trace.computes_ints for trace in traces),
+            computes_ints=any(trace.computed_ints for trace in traces),
+            wraps_ints=any(form.is_numpy for trace in traces for form in trace.computed_ints),
         )
 
 

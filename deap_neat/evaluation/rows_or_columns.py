@@ -122,7 +122,9 @@ def reads_columns(choices: Iterable[Choice], has_integers: bool) -> bool:
         return False
     if any(choice.needs_columns for choice in choices):
         return True
-    return len(others) < len(choices) and not has_integers and all(map(_is_indifferent, others))
+    if others and has_integers:  # on rows, their ints are Python's
+        return False
+    return len(others) < len(choices) and all(map(_is_indifferent, others))
 
 
 def _is_indifferent(choice: Choice) -> bool:

@@ -5,6 +5,7 @@ The bounds follow from the ranges of the columns alone, so finding them runs not
 
 import functools
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,33 +35,45 @@ def _rules(has_integers: bool) -> Array:
     return rules
 
 
-def may_round(graphs: Graphs, suspects: Array, inputs: Records, limit: float) -> Array:
-    """For each graph, whether it is among the suspects and may compute an int of `limit` or more.
+class Survey(NamedTuple):
+    """What the bounds say of some graphs."""
 
-    `suspects` is a mask, and `inputs` has a BOUND for each column.
+    may_round: Array  # for each graph, whether it may round an int
+    rounds: Array  # the same for each row of those graphs
+    result_is_int: Array  # graphs x outputs
+
+
+def survey(graphs: Graphs, suspects: Array, inputs: Records, limit: float) -> Survey:
+    """Find where the graphs that a mask marks may compute an int of `limit` or more.
+
+    `inputs` has a BOUND for each column.
     """
     bounds = np.zeros(graphs.n_inputs + graphs.longest + 1, BOUND)  # the last is for UNUSED
     bounds[: graphs.n_inputs] = inputs
-    verdicts = suspects.copy()
-    _clear_suspects(graphs, _rules(bool(inputs["is_int"].any())), limit, bounds, verdicts)
-    return verdicts
+    found = Survey(
+        suspects.copy(), np.empty(len(graphs.rows), bool), np.empty(graphs.results.shape, bool)
+    )
+    _survey(graphs, _rules(ALWAYS in inputs["is_int"].tolist()), limit, bounds, found)
+    return found
 
 
 @kernel
-def _clear_suspects(
-    graphs: Graphs, rules: Array, limit: float, bounds: Records, verdicts: Array
-) -> None:
-    for graph in range(len(verdicts)):
+def _survey(graphs: Graphs, rules: Array, limit: float, bounds: Records, found: Survey) -> None:
+    for graph in range(len(found.may_round)):
+        if not found.may_round[graph]:
+            continue
+        found.may_round[graph] = False
         first = graphs.bounds[graph, FIRST]
-        end = graphs.bounds[graph, END] if verdicts[graph] else first
-        verdicts[graph] = False
-        for i in range(first, end):
+        for i in range(first, graphs.bounds[graph, END]):
             row = graphs.rows[np.uint64(i)]
             rule = rules[np.uint64(row.op)]
             own = bounds[np.uint64(graphs.n_inputs + i - first)]
             own.size, own.is_int = _bound_of(rule, row, bounds)
-            grows = rule == OnInts.SUM or rule == OnInts.PRODUCT or rule == OnInts.POWER
-            verdicts[graph] |= grows and own.is_int != NEVER and not own.size < limit
+            grows = OnInts.SUM <= rule <= OnInts.POWER
+            found.rounds[i] = grows and own.is_int != NEVER and not own.size < limit
+            found.may_round[graph] |= found.rounds[i]
+        for output, result in enumerate(graphs.results[graph]):
+            found.result_is_int[graph, output] = bounds[result].is_int == ALWAYS
 
 
 @helper

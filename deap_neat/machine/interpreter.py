@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from deap_neat.kernels.jit import Array, helper, kernel
+from deap_neat.kernels.threads import available_threads
 from deap_neat.machine import shared_subtrees
 from deap_neat.machine.columns import Columns
 from deap_neat.machine.inner_loop import TOTAL_LANES
@@ -52,10 +53,11 @@ def run(
     programs: Programs,
     reduction: Reduction,
     columns: Columns,
-    threads: int = 1,
+    threads: int | None = 1,
     parameters: Array = NO_PARAMETERS,
 ) -> Outcome:
-    """Run each program and then the reduction. `parameters` has a row of doubles for each."""
+    """Run each program and then the reduction. `parameters` has a row of doubles for each. With
+    `threads` of None, it may use all the available cores."""
     n_programs = len(programs.spans)
     if programs.results.shape[1] != len(reduction.results):
         raise ValueError("the reduction does not fit the programs")
@@ -67,7 +69,7 @@ def run(
         workspace = Workspace.of(task, programs.n_slots, programs.longest, 0, columns.tile_bytes)
         executed = run_tiles(schedule, task, workspace, 0, task.n_bytes, 0, n_programs)
     else:
-        executed = _run_in_jobs(programs, task, columns, threads, shares)
+        executed = _run_in_jobs(programs, task, columns, threads or available_threads(), shares)
     sums = np.empty((n_programs, len(reduction.totals)))
     _add_up(task.totals, columns.is_float, sums)
     stores = task.stores.view(columns.dtype)

@@ -33,12 +33,13 @@ MAX_STEPS = 50_000_000  # for one individual; nested ADFs multiply their sizes
 RECIPE, ARGUMENT, ADF, VALUE = range(4)
 MEANING = np.dtype([("kind", "i8"), ("index", "i8"), ("most_steps", "i8")])
 
-# Findings about an individual, as bits. See `variants.Variant` for the first two. With either of
+# Findings about an individual, as bits. See `variants.Variant` for the first three. With either of
 # the others, its graph only gives 0.
 COMPUTES_INTS = 1
-INEXACT = 2
-NO_RECIPE = 4  # a primitive has to be called in Python
-UNKNOWN_TYPES = 8  # a primitive's variant has not been made yet
+WRAPS_INTS = 2
+INEXACT = 4
+NO_RECIPE = 8  # a primitive has to be called in Python
+UNKNOWN_TYPES = 16  # a primitive's variant has not been made yet
 #: What a node does in some state: its entry in the table, its result's type, and its findings.
 OUTCOME = np.dtype([("entry", "i4"), ("type", "i4"), ("findings", "i8")])
 NO_STATE = -1

@@ -82,6 +82,7 @@ class OnInts(enum.IntEnum):
 
     FLOAT = enum.auto()  # Python, too, turns them into floats first
     SAME = enum.auto()  # an int of the first operand's size
+    # Only the next three, which must stay in this order, can outgrow the exact ints.
     SUM = enum.auto()
     PRODUCT = enum.auto()
     POWER = enum.auto()

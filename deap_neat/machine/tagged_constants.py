@@ -4,6 +4,7 @@ A float is its own bits. A bool or an int is *tagged*: it takes one of the patte
 NaN with the sign bit set. Read as an int64, those are the numbers from -2**52 to 0, both excluded.
 """
 
+import functools
 import math
 import numbers
 from collections.abc import Sequence
@@ -11,13 +12,14 @@ from typing import Any
 
 import numpy as np
 
-from deap_neat.kernels.jit import Array, helper
+from deap_neat.kernels.jit import Array, helper, kernel
 
 #: The numbers by which a `VariantTable` knows the types of constants.
 FLOAT_TYPE, INT_TYPE, BOOL_TYPE = range(3)
 #: An int of this size or more is held as a float.
 LONG_INT = 2**50
 
+_NAN = 0x7FF8 << 48  # which has no sign
 _BELOW_TAGS = -(2**52)
 _ZERO = -(2**51)
 _FALSE = -2  # and True is the next
@@ -25,22 +27,35 @@ _FALSE = -2  # and True is the next
 
 def encode(constants: Sequence[Any]) -> Array:
     """Raises ValueError for a constant that is not a real number."""
-    classes = set(map(type, constants))
-    for class_ in classes - {float, int}:
-        if not issubclass(class_, numbers.Real | np.bool_):
-            odd = next(constant for constant in constants if type(constant) is class_)
-            raise ValueError(f"a numeric tree's constants must be real numbers, not {odd!r}")
+    classes = list(map(type, constants))
+    type_numbers = {class_: _type_number(class_) for class_ in set(classes)}
+    if None in type_numbers.values():
+        odd = next(each for each in constants if type_numbers[type(each)] is None)
+        raise ValueError(f"a numeric tree's constants must be real numbers, not {odd!r}")
     floats = np.array(constants, float)
-    floats[np.isnan(floats)] = math.nan  # which has no sign
     bits = floats.view(np.int64)
-    for class_ in classes:
-        if issubclass(class_, numbers.Integral | np.bool_):
-            is_tagged = abs(floats) < LONG_INT
-            if len(classes) > 1:
-                is_tagged &= [type(constant) is class_ for constant in constants]
-            zero = _FALSE if issubclass(class_, bool | np.bool_) else _ZERO
-            bits[is_tagged] = zero + floats[is_tagged].astype(np.int64)
+    _tag(floats, np.array(list(map(type_numbers.get, classes)), np.int8), bits)
     return bits
+
+
+@functools.lru_cache(maxsize=64)
+def _type_number(class_: type) -> int | None:
+    if issubclass(class_, bool | np.bool_):
+        return BOOL_TYPE
+    if issubclass(class_, numbers.Integral):
+        return INT_TYPE
+    return FLOAT_TYPE if issubclass(class_, numbers.Real) else None
+
+
+@kernel
+def _tag(floats: Array, types: Array, bits: Array) -> None:
+    """`bits` is a view of `floats`."""
+    for k in range(len(floats)):
+        number = floats[k]
+        if math.isnan(number):
+            bits[k] = _NAN
+        elif types[k] != FLOAT_TYPE and abs(number) < LONG_INT:
+            bits[k] = (_FALSE if types[k] == BOOL_TYPE else _ZERO) + int(number)
 
 
 def as_floats(bits: Array) -> Array:

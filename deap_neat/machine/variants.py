@@ -24,6 +24,7 @@ from deap_neat.machine.lowering import (
     OUTCOME,
     RECIPE,
     VALUE,
+    WRAPS_INTS,
     Language,
 )
 from deap_neat.machine.recipe import Recipe
@@ -42,6 +43,8 @@ class Variant(NamedTuple):
     #: If not, the recipe is right only on most rows. It still serves derivatives and exports.
     is_exact: bool = True
     computes_ints: bool = False
+    #: Whether some of those are numpy's, which wrap around.
+    wraps_ints: bool = False
 
 
 class Expansion(NamedTuple):
@@ -104,6 +107,12 @@ class VariantTable:
                     self._add(code, types[: self._vocabulary.arities[code]])
                 self._language = self._as_arrays()
 
+    @property
+    def operations(self) -> frozenset[str]:
+        """The names of all that a graph from this table has had so far."""
+        recipes = [recipe for _, recipe in list(self._recipes.values())]
+        return frozenset({"poison"} | {step.op for each in recipes for step in each.steps.values()})
+
     def _number_of(self, type_: Hashable) -> int:
         return self._types.setdefault(type_, len(self._types))
 
@@ -115,6 +124,7 @@ class VariantTable:
         if (recipe := variant.recipe) is not None:
             number, _ = self._recipes.setdefault(recipe.key, (len(self._recipes), recipe))
             findings = INEXACT * (not variant.is_exact) | COMPUTES_INTS * variant.computes_ints
+            findings |= WRAPS_INTS * variant.wraps_ints
             outcome = number, self._number_of(variant.result), findings
             most_steps = self._meanings["most_steps"]
             most_steps[code] = max(

@@ -4,14 +4,10 @@ A function that returns an object gives a new reference, or NULL with an excepti
 comment says that the reference is borrowed.
 """
 
-import ctypes
-import functools
-from collections.abc import Callable
 from typing import Any
 
 from numba import types
 
-from deap_neat.kernels.c_function import address_of, keep_for_ever
 from deap_neat.kernels.jit import helper
 from deap_neat.kernels.memory import WORD, Address, word_at
 from deap_neat.native.layout import BYTES_DATA, LENGTH, LIST_ITEMS, TUPLE_ITEMS, TYPE
@@ -19,7 +15,6 @@ from deap_neat.native.layout import BYTES_DATA, LENGTH, LIST_ITEMS, TUPLE_ITEMS,
 Object = int
 NULL = 0
 
-_FASTCALL_WITH_KEYWORDS = 0x82
 _LIST_SUBCLASS = 1 << 25  # among the flags of a class
 
 
@@ -81,28 +76,3 @@ def item(items: Address, index: int) -> Object:
 def list_item(list_: Object, index: int) -> Object:
     """Borrowed. The index is not checked."""
     return item(word_at(list_ + LIST_ITEMS), index)
-
-
-class _MethodDefinition(ctypes.Structure):
-    """CPython's PyMethodDef."""
-
-    _fields_ = (
-        ("name", ctypes.c_char_p),
-        ("function", ctypes.c_void_p),
-        ("flags", ctypes.c_int),
-        ("doc", ctypes.c_char_p),
-    )
-
-
-@functools.cache
-def native_method(function: Callable[[Object, Address, int, Object], Object]) -> Any:
-    """Compile `function(self, arguments, n_arguments, keywords)` into a method of all objects.
-
-    Bound to one by `__get__`, it is a built-in function, the fastest thing for Python to call.
-    """
-    name = function.__name__.encode()
-    definition = _MethodDefinition(name, address_of(function), _FASTCALL_WITH_KEYWORDS, None)
-    keep_for_ever(definition)
-    prototype = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object, ctypes.c_void_p)
-    new_method = prototype(("PyDescr_NewMethod", ctypes.pythonapi))
-    return new_method(object, ctypes.addressof(definition))

@@ -5,6 +5,7 @@ Offsets are in bytes from an object's address. On a Python that is not known to 
 """
 
 import ctypes
+import functools
 import platform
 import sys
 import sysconfig
@@ -31,6 +32,10 @@ DICTS_HAVE_VERSIONS = sys.version_info < (3, 14)
 UFUNC_INPUTS = _HEADER
 UFUNC_LOOPS = UFUNC_INPUTS + 4 * ctypes.sizeof(ctypes.c_int)
 UFUNC_DATA = UFUNC_LOOPS + _WORD
+#: The function that a `functools.partial` calls.
+PARTIAL_FUNCTION = _HEADER
+# In a class: where its instances hold the address of the C function that takes their calls.
+_CLASS_FAST_CALL_OFFSET = 7 * _WORD
 _CLASS_FLAGS = 21 * _WORD
 _HAS_FAST_CALLS = 1 << 11  # Py_TPFLAGS_HAVE_VECTORCALL
 
@@ -48,6 +53,10 @@ def _flags_of(class_: type) -> ctypes.c_ulong:
     return ctypes.c_ulong.from_address(id(class_) + _CLASS_FLAGS)
 
 
+def _fast_call_offset(class_: type) -> int:
+    return word_at(id(class_) + _CLASS_FAST_CALL_OFFSET)
+
+
 def _dict_version_advances() -> bool:
     sample = {"key": 0}
     before = word_at(id(sample) + DICT_VERSION)
@@ -61,6 +70,7 @@ def _samples_fit() -> bool:
     item = object()
     list_ = [item]
     tuple_ = (item,)
+    partial = functools.partial(print)
     numbers = np.float64(0.1), np.float32(0.1), np.int64(7)
     return (
         object.__basicsize__ == _HEADER
@@ -72,6 +82,8 @@ def _samples_fit() -> bool:
         and _holds(0.1, NUMBER, np.float64(0.1).tobytes())
         and all(_holds(number, NUMBER, number.tobytes()) for number in numbers)
         and _holds(np.add, UFUNC_INPUTS, np.array([2, 1, 3], np.intc).tobytes())
+        and word_at(id(partial) + PARTIAL_FUNCTION) == id(print)
+        and _HEADER < _fast_call_offset(functools.partial) < functools.partial.__basicsize__
         and _flags_of(list).value == list.__flags__
         and (not DICTS_HAVE_VERSIONS or _dict_version_advances())
     )
@@ -111,3 +123,10 @@ def inherit_fast_calls(class_: type) -> None:
     """
     if not OBSTACLE:
         _flags_of(class_).value |= class_.__bases__[0].__flags__ & _HAS_FAST_CALLS
+
+
+def set_fast_call(partial: functools.partial[object], function_address: int) -> None:
+    """Have a C function take the calls of a partial, until its state is set again. The function
+    follows CPython's vectorcall protocol."""
+    place = id(partial) + _fast_call_offset(functools.partial)
+    ctypes.c_int64.from_address(place).value = function_address

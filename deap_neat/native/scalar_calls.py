@@ -1,9 +1,10 @@
-"""A program of the scalar machine as a built-in function, with a Python function to fall back on.
+"""A program of the scalar machine as a Python callable, with a function to fall back on.
 
 Whenever the machine cannot tell the result, the fallback is called. That is safe, since an attempt
 has no effects.
 """
 
+import functools
 import math
 import struct
 from collections.abc import Callable
@@ -12,10 +13,12 @@ from typing import Any
 import numpy as np
 
 from deap_neat.kernels import memory
+from deap_neat.kernels.c_function import address_of
 from deap_neat.kernels.jit import helper
-from deap_neat.kernels.memory import Address, record_at
-from deap_neat.native import boxing, cpython
+from deap_neat.kernels.memory import Address, record_at, word_at
+from deap_neat.native import boxing, cpython, layout
 from deap_neat.native.cpython import NULL, Object, item
+from deap_neat.native.layout import PARTIAL_FUNCTION
 from deap_neat.native.watch import NativeWatch, is_current
 from deap_neat.scalar_machine import interpreter, programs, specialising
 from deap_neat.scalar_machine.kinds import FLOAT, UNKNOWN, VALUE_BYTES
@@ -28,32 +31,60 @@ _FIELDS = "n_arguments", "program", "watch", "bind", "fallback", "known"
 _CALL = np.dtype([(name, np.int64) for name in _FIELDS])
 _pack_call = struct.Struct(f"{len(_FIELDS)}q").pack
 _NO_RESULT = -1  # in the place of an object
+_COUNT_MASK = 2**63 - 1  # CPython keeps a flag in the top bit of the number of arguments
 
 
 class _Call(bytes):
     """A _CALL record, which keeps alive all that it has the addresses of."""
 
-    parts: tuple[object, ...]
+    program: Program
+    watch: NativeWatch
+    bind: Function
+    fallback: Function
+
+    def __call__(self, /, *args: Any, **keywords: Any) -> Any:
+        """For what gets past `_call`, as a partial's own `__call__` does."""
+        return self.fallback(*self.bind(*args, **keywords))
 
 
-def as_function(
-    program: Program, n_arguments: int, watch: NativeWatch, bind: Function, fallback: Function
-) -> Function:
-    """A function of `n_arguments` that runs the program for as long as the watch holds.
+def take_calls(
+    partial: functools.partial[Any],
+    n_arguments: int,
+    program: Program,
+    watch: NativeWatch,
+    bind: Function,
+    fallback: Function,
+) -> None:
+    """From now on, calling the partial runs the program, for as long as the watch holds.
 
     `bind` takes the arguments of a call that has keywords, and returns them as a tuple, in order.
     For a wrong call it raises.
     """
     addresses = program.address, watch.address, id(bind), id(fallback), boxing.KNOWN_ADDRESS
     call = _Call(_pack_call(n_arguments, *addresses))
-    call.parts = program, watch, bind, fallback
-    function: Function = cpython.native_method(_call).__get__(call)
-    return function
+    call.program = program
+    call.watch = watch
+    call.bind = bind
+    call.fallback = fallback
+    entry = _address_of_call()
+    forward_calls(partial, call)
+    layout.set_fast_call(partial, entry)
 
 
-def _call(record: Object, arguments: Address, n_arguments: int, keywords: Object) -> Object:
-    """A method of `_Call`, in CPython's convention for fast calls."""
-    call = record_at(cpython.data_of(record), _CALL)
+def forward_calls(partial: functools.partial[Any], function: Function) -> None:
+    """From now on, calling the partial calls the function."""
+    functools.partial.__setstate__(partial, (function, (), None, vars(partial)))  # type: ignore[attr-defined]
+
+
+@functools.cache
+def _address_of_call() -> Address:
+    return address_of(_call)
+
+
+def _call(partial: Object, arguments: Address, flagged_count: int, keywords: Object) -> Object:
+    """Takes a call of a partial whose function is a `_Call`, by CPython's vectorcall protocol."""
+    call = record_at(cpython.data_of(word_at(partial + PARTIAL_FUNCTION)), _CALL)
+    n_arguments = flagged_count & _COUNT_MASK
     bound = NULL
     if keywords != NULL or n_arguments != call.n_arguments:
         bound = cpython.vectorcall(call.bind, arguments, n_arguments, keywords)

@@ -158,7 +158,7 @@ class Vector(Number):
         explorer = self.explorer
         ref = self.ref
         if form.type is int and op:
-            explorer.computes_ints = True
+            explorer.computed_ints.add(form)
             if op in _SIGNED_ZEROS and not explorer.is_mixed:
                 ref = explorer.emit("add", ref, explorer.recipe.constant(0.0))
             elif op in _SIGNED_ZEROS:
@@ -303,7 +303,7 @@ class VectorExplorer(Explorer):
         self.result_forms: set[Form] = set()
         self.makes_unsure_zero = False
         self.sees_zero_sign = False
-        self.computes_ints = False
+        self.computed_ints: set[Form] = set()
         self.tests_types = False
 
     def arguments(self) -> list[Vector]:

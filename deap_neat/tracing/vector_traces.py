@@ -24,8 +24,8 @@ class Trace(NamedTuple):
     makes_unsure_zero: bool
     #: Whether more than the sign of a zero depends on the sign of a zero, as in numpy's 1 / x.
     sees_zero_sign: bool
-    #: Whether it does arithmetic on ints, which may get too long for a float.
-    computes_ints: bool
+    #: The forms of the ints that its arithmetic gives, which may get too long for a float.
+    computed_ints: frozenset[Form]
     tests_types: bool
     uses_numpy: bool
     #: Whether the code has an `except` or a `finally`.
@@ -73,7 +73,7 @@ class Traces:
             frozenset(explorer.result_forms or [Form(float)]),
             explorer.makes_unsure_zero,
             explorer.sees_zero_sign,
-            explorer.computes_ints,
+            frozenset(explorer.computed_ints),
             explorer.tests_types,
             sandbox.uses_numpy,
             sandbox.has_handlers,

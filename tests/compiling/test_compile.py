@@ -398,6 +398,7 @@ def test_it_has_what_a_function_has():
         times = ours
 
     assert Three(3).times(2) == Three.times(3, 2) == 6
+    assert by_machine(ours, 2, 3) == ours.__call__(2, slope=3) == 6
     ours.label = "kept"
     assert (ours(2, 4), ours.label, pickle.loads(pickle.dumps(ours)).label) == (8, "kept", "kept")
     toolbox = base.Toolbox()

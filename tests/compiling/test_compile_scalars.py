@@ -17,6 +17,7 @@ from support import make_pset, parse, seeds, trees
 
 from deap_neat import compile, explain, primitives
 from deap_neat.compiling.compiled_tree import _PlainCalls
+from deap_neat.native.scalar_calls import _Call
 
 FLOATS = [0.0, -0.0, 1.0, -1.0, 2.0, 0.5, -2.5, 0.1, 7.25, 800.0, -800.0, 1e200, -1e200, 1e-200]
 FLOATS += [5e-324, 2.0**53, math.inf, -math.inf, math.nan]
@@ -48,7 +49,7 @@ def by_machine(function, *args):
     """The result of a compiled tree, which must not come from calls of its primitives."""
     with mock.patch.object(_PlainCalls, "function_for", side_effect=AssertionError("by Python")):
         result = function(*args)
-    assert function.func.__name__ == "_call"
+    assert isinstance(function.func, _Call)
     return result
 
 

@@ -98,6 +98,7 @@ def test_results_do_not_depend_on_threads_or_batches_and_memory_is_constant(dtyp
     population = trees(PSET, 30, 3, 5)
     one, three = (dn.NumericEvaluator(PSET, X, X[:, 0], dtype=dtype, threads=n) for n in (1, 3))
     expected = list(map(one, population))
+    three.evaluate_many(population)  # so that no kernel is still to be loaded
     tracemalloc.start()
     assert one.evaluate_many(population) == three.evaluate_many(population) == expected
     peak = tracemalloc.get_traced_memory()[1]

@@ -348,6 +348,7 @@ def test_a_tower_of_powers_overflows_at_once():
 
 @given(seeds)
 def test_random_trees_give_pythons_sums_and_products(seed):
+    """Ints that a float can hold are exact. Other results keep 12 digits."""
     random.seed(seed)
     binary = max, operator.le, written.try_div, operator.floordiv, dn.primitives.div
     extras = [*((each, 2) for each in binary), (abs, 1), (written.if_then_else, 3)]
@@ -357,7 +358,10 @@ def test_random_trees_give_pythons_sums_and_products(seed):
     population = trees(pset, 40, 2, 5)
     values = dn.NumericEvaluator(pset, X, np.zeros(6)).predict_many(population)
     for tree, ours in zip(population, values.tolist(), strict=True):
-        np.testing.assert_array_equal(ours, reference(tree, pset, X), err_msg=str(tree))
+        theirs = reference(tree, pset, X)
+        np.testing.assert_allclose(ours, theirs, rtol=1e-12, err_msg=str(tree))
+        if "div" not in str(tree):
+            assert (ours == theirs)[abs(theirs) < 2**53].all(), str(tree)
 
 
 def test_ordinary_arithmetic_and_small_ints_stay_on_the_machine():
@@ -365,9 +369,9 @@ def test_ordinary_arithmetic_and_small_ints_stay_on_the_machine():
     scorer = scorer_of(dn.NumericEvaluator(pset, [[10**6, 7], [0, 0], [3, -8]], [0, 0, 0]))
     power = "mul(mul(ARG0, ARG0), mul(ARG0, ARG0))"
     needs_python = {
-        "try_div(mul(ARG0, ARG0), ARG1)": False,
-        "log(max(sub(mul(ARG0, ARG0), 1), 2))": False,
-        "mul(try_div(ARG0, ARG1), mul(mul(ARG0, 0.5), mul(ARG0, ARG0)))": False,
+        f"try_div({power}, ARG1)": False,
+        f"sub(add({power}, 1), mul({power}, ARG1))": False,
+        f"log(max({power}, 2))": False,
         "mod(mul(ARG0, ARG0), ARG1)": False,
         f"mod({power}, ARG1)": True,
         f"sub(add({power}, 1), {power})": True,

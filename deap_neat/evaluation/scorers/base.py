@@ -13,7 +13,6 @@ import numpy as np
 from deap_neat.evaluation.own_texts import check_node_text, check_tree_texts
 from deap_neat.kernels.allocator import expect_large_buffers
 from deap_neat.kernels.jit import Array
-from deap_neat.kernels.threads import available_threads
 from deap_neat.machine import interpreter, lowering
 from deap_neat.machine.columns import Column, Columns
 from deap_neat.machine.interpreter import Outcome
@@ -281,7 +280,7 @@ class Scorer(abc.ABC):
         compiled = self._compiled or self.compiled()
         batch = Batch(lowering.allocate(expansion.graphs), columns)
         is_slow = compiled.needs_python(expansion, columns)
-        if not is_slow.any():
+        if not np.count_nonzero(is_slow):
             return compute(batch, *parameters)
         fast = np.flatnonzero(~is_slow)
         part = compute(batch.take(fast), *(each[fast] for each in parameters))
@@ -309,8 +308,8 @@ class Scorer(abc.ABC):
 
     def run(self, batch: Batch, reduction: Reduction, *parameters: Array) -> Outcome:
         """Run each program and then the reduction. See `interpreter.run`."""
-        threads = self.threads or available_threads()
-        outcome = interpreter.run(batch.programs, reduction, batch.columns, threads, *parameters)
+        programs, columns = batch
+        outcome = interpreter.run(programs, reduction, columns, self.threads, *parameters)
         self.work.operations += outcome.n_executed
         return outcome
 

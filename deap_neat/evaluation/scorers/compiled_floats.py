@@ -8,6 +8,8 @@ import numpy as np
 
 from deap_neat.evaluation.numeric_primitives import CONSTANT_TYPES, NumericPrimitives
 from deap_neat.evaluation.numeric_routes import NumericRoutes
+from deap_neat.evaluation.rounding_checks import are_doubtful
+from deap_neat.evaluation.rounding_errors import rule_table
 from deap_neat.evaluation.rows import Rows
 from deap_neat.evaluation.scorers.base import Compiled, Translation, as_doubles
 from deap_neat.kernels.jit import Array
@@ -21,8 +23,8 @@ from deap_neat.trees.forest import Forest
 
 
 class CompiledFloats(Compiled):
-    """A tree runs in Python if a primitive has no recipe for the types of its arguments, or if an
-    int may get too long for a float."""
+    """A tree runs in Python if a primitive has no recipe for the types of its arguments, or if
+    the rounding of a long int may show."""
 
     def __init__(self, primitives: NumericPrimitives, has_integers: bool) -> None:
         translations = {}
@@ -47,13 +49,19 @@ class CompiledFloats(Compiled):
         return self._table.expand(forest, types, n_outputs, traceable)
 
     def needs_python(self, expansion: Expansion, columns: Rows) -> Array:
+        graphs, findings = expansion
         needs_python = super().needs_python(expansion, columns)
-        suspects = expansion.findings == lowering.COMPUTES_INTS
-        if suspects.any():
-            limit = integer_bounds.exact_limit(columns.dtype)
-            needs_python |= integer_bounds.may_round(
-                expansion.graphs, suspects, columns.bounds, limit
-            )
+        suspects = (findings > 0) & ~needs_python  # they compute ints
+        if not np.count_nonzero(suspects):
+            return needs_python
+        limit = integer_bounds.exact_limit(columns.dtype)
+        survey = integer_bounds.survey(graphs, suspects, columns.bounds, limit)
+        needs_python |= survey.may_round
+        if columns.has_integers:  # where long ints are too common to leave them all to Python
+            chosen = np.flatnonzero(survey.may_round & (findings & lowering.WRAPS_INTS == 0))
+            if len(chosen):
+                rules = rule_table(self._table.operations, columns.dtype)
+                needs_python[chosen] = are_doubtful(graphs, chosen, survey, rules, columns)
         return needs_python
 
     def outputs_in_python(self, individual: Forest, columns: Rows, n_outputs: int) -> Array:
