@@ -1,6 +1,5 @@
 """Whole runs of the examples that keep their own `evaluate`, with `gp.compile` and `dn.compile`.
 
-Targets: the job shop 3x with its Python simulator and 30x under numba, and the panel 3x.
 Each run is the example's own script. numba compiles the user's simulator afresh, as in a script's
 first run, and the ratio is also shown without that time.
 """
@@ -59,7 +58,9 @@ TRIALS = {
     ),
     # The gain from the cache depends much on the trees that a run happens to evolve.
     "factors": Trial([], 7, {"without `cache=`": (uncached, []), "with `cache=`": (COMPILE, [])}),
-    "feature_construction": Trial([], 1, {"scikit-learn's ridge": (COMPILE, [])}),
+    "feature_construction": Trial(
+        [], 1, {"as it is": (COMPILE, []), "with `predict`": (COMPILE, ["--predict"])}
+    ),
 }
 
 

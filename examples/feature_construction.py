@@ -1,7 +1,8 @@
 """A plain DEAP script that evolves features for a scikit-learn model.
 
 An individual is a list of trees, each of which makes one column. Its fitness is the error of a
-ridge regression on those columns. The lines for deap_neat are marked.
+ridge regression on those columns. The lines for deap_neat are marked. With --predict, an evaluator
+computes the columns, faster than numpy does.
 """
 
 import argparse
@@ -21,6 +22,7 @@ parser.add_argument("--rows", type=int, default=10_000)
 parser.add_argument("--features", type=int, default=6)
 parser.add_argument("--population", type=int, default=100)
 parser.add_argument("--generations", type=int, default=20)
+parser.add_argument("--predict", action="store_true")
 parser.add_argument("--seed", type=int, default=1)
 args = parser.parse_args()
 random.seed(args.seed)
@@ -39,6 +41,7 @@ for function in np.add, np.subtract, np.multiply, div:
     pset.addPrimitive(function, 2)
 for function in np.sin, np.cos:
     pset.addPrimitive(function, 1)
+table = dn.NumericEvaluator(pset, X_train)  # added
 
 creator.create("FitnessMin", base.Fitness, weights=(-1.0,))
 creator.create("Individual", list, fitness=creator.FitnessMin)
@@ -46,7 +49,10 @@ creator.create("Individual", list, fitness=creator.FitnessMin)
 
 def features_of(individual, rows):
     """Each tree's column, squashed so that an outlier cannot upset the model."""
-    columns = [toolbox.compile(tree)(*rows.T) for tree in individual]
+    if args.predict:  # added
+        columns = table.predict_many(individual, None if rows is X_train else rows)
+    else:
+        columns = [toolbox.compile(tree)(*rows.T) for tree in individual]
     return np.clip(np.transpose(columns), -100, 100)
 
 
