@@ -109,7 +109,9 @@ class _ScoringJob(Job):
     def compute(self, chunk: Forest) -> Array:
         if not self.needs_sample or self._history.draws is not None:
             return self._scorer.score_distinct(chunk)
-        scores, self._history.draws = _watched(self._scorer, self._survey.generators, chunk)
+        scores, drew = _watched(self._scorer, self._survey.generators, chunk)
+        if drew or np.isfinite(scores).any():  # a tree that fails never reaches the metric
+            self._history.draws = drew
         return scores
 
     @functools.cached_property
@@ -131,8 +133,8 @@ class _ScoringJob(Job):
         return None
 
     def task_bytes(self, pool: Pool) -> int | None:
-        if self._history.draws:  # only here do its numbers come in the order that `batch_map` has
-            return None
+        if self._runs_python and self._history.draws is not False:
+            return None  # only here do its numbers come in the order that `batch_map` has
         return 0 if self._current_delivery(pool) else self._survey.n_bytes
 
     def item_bytes(self, position: int) -> int:
