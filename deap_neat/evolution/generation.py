@@ -45,13 +45,14 @@ def next_generation(
     cxpb: float,
     mutpb: float,
     evaluate: Callable[[P, P], None],
+    n_offspring: int | None = None,
 ) -> tuple[P, P]:
     """The next population, and the offspring that competed for a place in it.
 
-    `evaluate` is given the population and its offspring.
+    `evaluate` is given the population and its offspring. By default there are as many of those.
     """
     parents = operators.selectParents(population)
-    offspring = operators.vary(parents, len(population), cxpb, mutpb)
+    offspring = operators.vary(parents, n_offspring or len(population), cxpb, mutpb)
     evaluate(population, offspring)
     return operators.survive(population, offspring), offspring
 

@@ -81,6 +81,13 @@ class Population:
         both.next_species = max(self.next_species, other.next_species)
         return both
 
+    def with_siblings(self, others: "Population") -> "Population":
+        """Two sets of offspring of one population, one after the other."""
+        both = self + others
+        for name in "origins", "is_evaluated", "is_copy":
+            setattr(both, name, np.concatenate((getattr(self, name), getattr(others, name))))
+        return both
+
     def take(self, indices: Array) -> "Population":
         """Some of an evaluated population. One that is taken twice will get a second object."""
         some = Population(self.forest.take(indices), self.costs[indices], self.species[indices])

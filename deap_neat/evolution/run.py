@@ -12,7 +12,7 @@ from deap_neat.evolution.selection import SELECTIONS
 from deap_neat.evolution.settings import Settings
 from deap_neat.evolution.speciation import SPECIATIONS
 from deap_neat.evolution.survival import SURVIVALS
-from deap_neat.kernels.hashing import Rng
+from deap_neat.kernels.hashing import Rng, new_generator
 from deap_neat.kernels.jit import Array
 from deap_neat.neat import fitness_sharing, mating, survival
 from deap_neat.neat.mating import Matings
@@ -92,7 +92,7 @@ class Run(abc.ABC):
         return SELECTIONS[self.settings.selection].select(self, population)
 
     def vary(self, pool: Pool, n: int, cxpb: float, mutpb: float) -> Population:
-        """Algorithm 3: n offspring."""
+        """Algorithm 3: n offspring. Those that are not varied are copies of their first parents."""
         p_mutation = mating.mutation_rate(cxpb, mutpb)
         n_parents = len(pool.members)
         if not n_parents:
@@ -104,7 +104,19 @@ class Run(abc.ABC):
             if self.settings.mating == "any":
                 species = np.arange(n_parents)  # alone in its species, a parent gets a random mate
             matings = mating.plan_matings(species, pool.budgets, n, p_mutation, self.rng)
-        return self.offspring(pool.population, matings.among(pool.members))
+        matings = matings.among(pool.members)
+        n_varied = n
+        if self.settings.reproduction:
+            n_varied = mating.draw_n_varied(n, cxpb, mutpb, self.rng)
+        parents = pool.population
+        if n_varied == n:
+            return self.offspring(parents, matings)
+        order = new_generator(self.rng).permutation(n)
+        copied = matings.first[order[n_varied:]]
+        copies = parents.children(parents.forest.take(copied), copied)
+        if not n_varied:
+            return copies
+        return self.offspring(parents, matings.take(order[:n_varied])).with_siblings(copies)
 
     def offspring(self, parents: Population, matings: Matings) -> Population:
         """A child for each mating. One that breaks a limit becomes a copy of its first parent."""

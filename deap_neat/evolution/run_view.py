@@ -27,6 +27,8 @@ class Parameters:
     sharing: bool = True
     speciation: str = "shape"
     survival: str = "species"
+    #: Whether the offspring that `cxpb` and `mutpb` leave over are copies. If not, all are varied.
+    reproduction: bool = False
 
 
 class RunView(Protocol):

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 #: The latest format version of each kind of document. All earlier ones are read too.
-VERSIONS = {"tree": 1, "checkpoint": 2}
+VERSIONS = {"tree": 1, "checkpoint": 3}
 MAX_BYTES = 2**30
 StrPath = str | os.PathLike[str]
 # What taking a damaged document apart can raise.

@@ -2,12 +2,36 @@
 
 from typing import Any
 
+from deap_neat.json_files import values
+
 # The defaults of `register` that have changed since version 1 was written.
 _VERSION_1_DEFAULTS = {"crossover": "neat", "selection": "species", "survival": "species"}
+# The settings that version 2 did not have, as its runs went.
+_VERSION_2_RULES = {"reproduction": False}
 
 
 def latest_checkpoint(document: dict[str, Any]) -> dict[str, Any]:
-    return _from_version_1(document) if document["version"] == 1 else document
+    if document["version"] == 1:
+        document = _from_version_1(document)
+    return _from_version_2(document) if document["version"] == 2 else document
+
+
+def _from_version_2(document: dict[str, Any]) -> dict[str, Any]:
+    """Its runs varied every child. Its probe covered too few individuals to vouch for all."""
+    key, position, has_gauss, gauss = values.decode(document["numpy_random"])
+    numpy_state = {
+        "bit_generator": "MT19937",
+        "state": {"key": key, "pos": position},
+        "has_gauss": has_gauss,
+        "gauss": gauss,
+    }
+    return document | {
+        "version": 3,
+        "settings": document["settings"] | _VERSION_2_RULES,
+        "defaulted": [*document["defaulted"], *_VERSION_2_RULES],
+        "numpy_random": values.encode(numpy_state),
+        "probe": None,
+    }
 
 
 def _from_version_1(document: dict[str, Any]) -> dict[str, Any]:

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from deap import gp
 
-from deap_neat.json_files import documents, values
+from deap_neat.json_files import documents
 from deap_neat.json_files.documents import Mismatch, StrPath
+from deap_neat.json_files.values import JSON, Codec
 from deap_neat.trees import packing
 from deap_neat.trees.vocabulary import (
     Individual,
@@ -38,7 +39,9 @@ def _type_name(type_: Any) -> str:
     return getattr(type_, "__name__", str(type_))
 
 
-def encode_trees(vocabulary: Vocabulary, individuals: Sequence[Individual]) -> dict[str, Any]:
+def encode_trees(
+    vocabulary: Vocabulary, individuals: Sequence[Individual], codec: Codec = JSON
+) -> dict[str, Any]:
     """The `symbols`, `nodes` and `trees` of the format. Nodes come in order of first appearance."""
     forest = packing.read(vocabulary, individuals)
     codes = forest.nodes["code"]
@@ -50,7 +53,7 @@ def encode_trees(vocabulary: Vocabulary, individuals: Sequence[Individual]) -> d
     node_numbers = np.argsort(by_appearance)[key_numbers].tolist()
     positions = first_positions[by_appearance]
     nodes = [
-        [code, values.encode(node.value)] if vocabulary.holds_value[code] else [code]
+        [code, codec.encode(node.value)] if vocabulary.holds_value[code] else [code]
         for code, node in zip(
             codes[positions].tolist(), packing.objects_at(forest, positions), strict=True
         )
@@ -60,7 +63,9 @@ def encode_trees(vocabulary: Vocabulary, individuals: Sequence[Individual]) -> d
     return {"symbols": symbols_of(vocabulary), "nodes": nodes, "trees": trees}
 
 
-def decode_trees(vocabulary: Vocabulary, data: dict[str, Any]) -> list[list[Node]]:
+def decode_trees(
+    vocabulary: Vocabulary, data: dict[str, Any], codec: Codec = JSON
+) -> list[list[Node]]:
     """The nodes of each tree. `packing.read` tells whether they make whole trees."""
     codes = {symbol: code for code, symbol in enumerate(symbols_of(vocabulary))}
     # Dicts, since a list would take a damaged file's negative index.
@@ -73,7 +78,7 @@ def decode_trees(vocabulary: Vocabulary, data: dict[str, Any]) -> list[list[Node
             raise Mismatch(f"the primitive set has no {kind} {name!r} of its types")
         if len(value) != vocabulary.holds_value[code]:
             raise ValueError(f"node {number} has {len(value)} values")
-        nodes[number] = vocabulary.node(code, *map(values.decode, value))
+        nodes[number] = vocabulary.node(code, *map(codec.decode, value))
     return [list(map(nodes.__getitem__, tree)) for tree in data["trees"]]
 
 

@@ -1,8 +1,9 @@
 """Python values as strict JSON, exactly. What JSON lacks becomes an object whose key is a tag."""
 
 import math
+from collections.abc import Callable
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -62,3 +63,13 @@ def decode(data: Any) -> Any:
         array = np.array(decode(items), dtype)
         return array[0] if shape is None else array.reshape(shape)
     raise ValueError(f"unknown tag {tag!r}")
+
+
+class Codec(NamedTuple):
+    """How a user's values are put into a snapshot, and taken out of it."""
+
+    encode: Callable[[Any], Any]
+    decode: Callable[[Any], Any]
+
+
+JSON = Codec(encode, decode)

@@ -1,6 +1,7 @@
 """The states of `random` and of numpy's global generator."""
 
 import contextlib
+import pickle
 import random
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -9,14 +10,14 @@ import numpy as np
 
 
 class Generators(NamedTuple):
-    """As their `getstate` and `get_state` give them."""
+    """As their `getstate` and `get_state` give them. numpy's is a dict, for any bit generator."""
 
     python: Any
     numpy: Any
 
     @classmethod
     def now(cls) -> "Generators":
-        return cls(random.getstate(), np.random.get_state())
+        return cls(random.getstate(), np.random.get_state(legacy=False))
 
     def restore(self) -> None:
         random.setstate(self.python)
@@ -25,10 +26,7 @@ class Generators(NamedTuple):
     def have_advanced(self) -> bool:
         """Whether a number has been drawn since these states were taken."""
         now = Generators.now()
-        _, keys, *counters = self.numpy
-        _, keys_now, *counters_now = now.numpy
-        numpy_is_same = counters == counters_now and keys.tobytes() == keys_now.tobytes()
-        return not numpy_is_same or self.python != now.python
+        return self.python != now.python or pickle.dumps(self.numpy) != pickle.dumps(now.numpy)
 
 
 @contextlib.contextmanager

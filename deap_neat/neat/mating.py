@@ -1,5 +1,6 @@
 """Who mates with whom (Algorithm 3)."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -29,12 +30,18 @@ class Matings(NamedTuple):
 
 
 def mutation_rate(cxpb: float, mutpb: float) -> float:
-    """Each child comes from exactly one operator, so only the ratio of the two matters."""
+    """The share of mutants among the children that are varied, each by exactly one operator."""
     if not (0 <= cxpb <= 1 and 0 <= mutpb <= 1 and cxpb + mutpb > 0):
         raise ValueError(
             f"cxpb and mutpb must lie between 0 and 1 and not both be 0, not {cxpb} and {mutpb}"
         )
     return mutpb / (cxpb + mutpb)
+
+
+def draw_n_varied(n: int, cxpb: float, mutpb: float, rng: Rng) -> int:
+    """How many of n children are varied, as in DEAP's `varOr`. If all are, no number is drawn."""
+    share = cxpb + mutpb
+    return n if share > 1 or math.isclose(share, 1) else int(new_generator(rng).binomial(n, share))
 
 
 def with_mutants(matings: Matings, p_mutation: float, rng: Rng) -> Matings:

@@ -3,9 +3,10 @@
 import moocore
 import numpy as np
 
-from deap_neat.kernels.jit import Array, kernel
+from deap_neat.kernels.jit import Array, helper, kernel
 
 _LARGEST = np.finfo(float).max  # moocore is given this in the place of infinity
+_MOOCORES_OBJECTIVES = 255  # it takes no more
 
 
 def fronts_of(costs: Array) -> Array:
@@ -19,10 +20,34 @@ def fronts_of(costs: Array) -> Array:
         sound = costs[is_sound].clip(-_LARGEST, _LARGEST)
         if costs.shape[1] == 1:
             fronts[is_sound] = np.unique(sound[:, 0], return_inverse=True)[1]
-        else:
+        elif costs.shape[1] <= _MOOCORES_OBJECTIVES:
             fronts[is_sound] = moocore.pareto_rank(sound)
+        else:
+            found = np.empty(len(sound), np.int64)
+            _fronts_by_pairs(np.ascontiguousarray(sound), np.lexsort(sound.T), found)
+            fronts[is_sound] = found
     fronts[~is_sound] = fronts.max(initial=0) + 1
     return fronts
+
+
+@kernel
+def _fronts_by_pairs(costs: Array, order: Array, fronts: Array) -> None:
+    """A row lies one front behind the last row that dominates it. Those come earlier in `order`."""
+    for place, i in enumerate(order):
+        fronts[i] = 0
+        for j in order[:place]:
+            if fronts[j] >= fronts[i] and _dominates(costs[j], costs[i]):
+                fronts[i] = fronts[j] + 1
+
+
+@helper
+def _dominates(a: Array, b: Array) -> bool:
+    is_better = False
+    for k in range(len(a)):
+        if a[k] > b[k]:
+            return False
+        is_better |= a[k] < b[k]
+    return is_better
 
 
 def crowding_distances(costs: Array, fronts: Array) -> Array:

@@ -32,6 +32,7 @@ def eaNeat(
     *,
     target: float | Sequence[float] | None = None,
     time_limit: float | None = None,
+    max_evals: int | None = None,
     checkpoint: StrPath | None = None,
     progress: bool = False,
     callback: Callable[[list[Individual], tools.Logbook], object] | None = None,
@@ -40,8 +41,8 @@ def eaNeat(
 
     :param population: The first generation. The list is updated in place.
     :param toolbox: One that went through `register`, and has an `evaluate`.
-    :param cxpb: With `mutpb`, the odds of crossover to mutation; each child has exactly one.
-    :param mutpb: See `cxpb`.
+    :param cxpb: The probability that a child comes from crossover.
+    :param mutpb: That it is a mutant. As in `varOr`, the others are copies of a parent.
     :param ngen: The number of generations after the first.
     :param stats: Statistics to record in each generation.
     :param halloffame: A `HallOfFame` or a `ParetoFront` to update.
@@ -49,6 +50,9 @@ def eaNeat(
     :param target: Stop once an individual's fitness is at least this good. A number applies to
         the first objective, a sequence to each.
     :param time_limit: Start no generation after this many seconds.
+    :param max_evals: A budget for the sum of `nevals`. The last generations have fewer offspring,
+        so as to keep within it. Only the first generation, local searches and a callback can
+        spend more.
     :param checkpoint: A file to save the run in as it goes. If it exists, the run is taken up from
         there, so `ngen` is the total.
     :param progress: Show a progress bar on standard error.
@@ -74,6 +78,8 @@ def eaNeat(
     check_toolbox(toolbox)
     if not population:
         raise ValueError("the population is empty")
+    if max_evals is not None and not max_evals >= 1:
+        raise ValueError(f"max_evals must be at least 1, or None, not {max_evals!r}")
     evolution = Evolution(population, toolbox, halloffame)
     evolution.has_target = target is not None
     with guarding_interrupts(), contextlib.ExitStack() as stack:
@@ -111,11 +117,14 @@ def eaNeat(
             if progress
             else None
         )
+        n_left = (math.inf if max_evals is None else max_evals) - sum(logbook.select("nevals"))
         for _ in generations if bar is None else stack.enter_context(bar):
             is_reached = target is not None and evolution.reaches(target)
-            if is_ended or is_reached or time.monotonic() >= deadline:
+            n_offspring = evolution.offspring_within(n_left)
+            if is_ended or is_reached or not n_offspring or time.monotonic() >= deadline:
                 break
-            is_ended = conclude_generation(evolution.step(cxpb, mutpb))
+            is_ended = conclude_generation(evolution.step(cxpb, mutpb, n_offspring))
+            n_left -= logbook[-1]["nevals"]
         if file:
             file.save([logbook])
         evolution.finish()

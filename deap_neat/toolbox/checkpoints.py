@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import functools
 import logging
 import os
 import random
@@ -11,7 +10,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import portalocker
 from deap import tools
 
 from deap_neat.json_files import documents, migrations, values
@@ -25,13 +23,13 @@ from deap_neat.toolbox.archives import Archive
 from deap_neat.toolbox.evolving import Evolution
 from deap_neat.toolbox.interrupts import uninterrupted
 from deap_neat.toolbox.run import ToolboxRun
+from deap_neat.toolbox.run_lock import RunLock
 from deap_neat.trees.vocabulary import Individual
 
 _OVERHEAD = 0.1  # the share of a run's time that saving may take
-_TWISTER_WORDS = 624
+_BUFFER_LENGTHS = {"MT19937": 624, "Philox": 4}  # of the bit generators that have a buffer
 _NAMES_SHOWN = 8  # of the primitives in which two sets differ
 
-_trial_generator = functools.cache(np.random.RandomState)  # slow to make
 _logger = logging.getLogger("deap_neat")
 
 
@@ -62,8 +60,7 @@ class Checkpoint:
         self._path = path
         self._evolutions = evolutions
         self._archive = archive
-        # Not filelock, whose audit hook would slow every `id` and `deepcopy` in the process.
-        self._lock = portalocker.TemporaryFileLock(f"{os.path.realpath(path)}.lock", timeout=0)
+        self._lock = RunLock(path)
         self._due = 0.0
         # A callback may change the toolbox; the same call again starts with it as it is now.
         first = evolutions[0]
@@ -79,10 +76,10 @@ class Checkpoint:
             "static_limits": [limit.max_value for limit in run.breeder.limits],
             "halloffame": None if archive is None else [type(archive).__name__, archive.maxsize],
         }
-        #: Whether `evaluate` may draw random numbers. Islands evaluate out of this object's sight.
-        self._draws = self._settings["islands"] is not None and not run.is_pure
+        #: Whether `evaluate` may not repeat a fitness. Islands evaluate out of this object's sight.
+        self._needs_probe = self._settings["islands"] is not None and not run.is_pure
         for evolution in evolutions:
-            evolution.around_evaluation = self._noting_draws
+            evolution.around_evaluation = self._watching
 
     @property
     def _run(self) -> ToolboxRun:
@@ -91,21 +88,22 @@ class Checkpoint:
         return first.run_of(first.toolbox)
 
     def __enter__(self) -> Self:
-        os.makedirs(os.path.dirname(self._lock.filename), exist_ok=True)
-        try:
-            self._lock.acquire()
-        except portalocker.AlreadyLocked:
-            raise documents.refusal(self._path, "another run is using it") from None
+        self._lock.__enter__()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._lock.release()
+        self._lock.__exit__()
 
     @contextlib.contextmanager
-    def _noting_draws(self) -> Iterator[None]:
-        before = Generators.now()
+    def _watching(self, members: Sequence[Individual]) -> Iterator[None]:
+        """Note whether an evaluation draws random numbers, or edits the members."""
+        if self._needs_probe:
+            yield
+            return
+        generators = Generators.now()
+        contents = staleness.contents_of(members)
         yield
-        self._draws |= before.have_advanced()
+        self._needs_probe = generators.have_advanced() or staleness.is_edited(contents, members)
 
     # Saving
 
@@ -116,7 +114,10 @@ class Checkpoint:
     def save(self, logbooks: Sequence[tools.Logbook]) -> None:
         started = time.monotonic()
         first = self._evolutions[0]
-        probe = staleness.probe(first.members, first.toolbox) if self._draws else None
+        probe = None
+        if self._needs_probe and not first.has_batches:
+            groups = [*(evolution.members for evolution in self._evolutions), self._archive or []]
+            probe = staleness.probe(_joined(groups), first.toolbox)
         with collection_paused():
             documents.write(
                 self._path, "checkpoint", self._content(logbooks, probe), is_only_writer=True
@@ -125,7 +126,7 @@ class Checkpoint:
 
     def _content(self, logbooks: Sequence[tools.Logbook], probe: Array | None) -> dict[str, Any]:
         vocabulary = self._run.vocabulary
-        python_state, (_name, *numpy_state) = Generators.now()
+        python_state, numpy_state = Generators.now()
         return {
             "settings": {name: values.encode(value) for name, value in self._settings.items()},
             "defaulted": sorted(self._defaulted),
@@ -157,7 +158,7 @@ class Checkpoint:
             stored = self._decode(document)
         stored, is_stale = self._with_current_fitness(stored)
         self._settings |= resumed_settings
-        self._draws |= stored.probe is not None
+        self._needs_probe |= stored.probe is not None
         with uninterrupted:
             for evolution, members in zip(self._evolutions, stored.populations, strict=True):
                 evolution.members[:] = members
@@ -229,17 +230,17 @@ class Checkpoint:
         """The file's content with fitnesses that `evaluate` stands by, and whether they are new."""
         first = self._evolutions[0]
         toolbox = first.toolbox
+        groups = [*stored.populations, stored.archive]
         if stored.probe is not None and not first.has_batches:
-            probe = staleness.probe(stored.populations[0], toolbox)
+            probe = staleness.probe(_joined(groups), toolbox)
             if staleness.are_equal(stored.probe, probe):
                 return stored, False
             self._check_data(stored, stored.probe, probe)
-        groups = [*stored.populations, stored.archive]
         again = [staleness.evaluated_again(members, toolbox) for members in groups]
         # After a batch, only the archive has its fitness on all the cases.
         compared = slice(-1, None) if first.has_batches else slice(None)
-        before = fitness.costs_of([each for members in groups[compared] for each in members])
-        now = fitness.costs_of([each for members in again[compared] for each in members])
+        before = fitness.costs_of(_joined(groups[compared]))
+        now = fitness.costs_of(_joined(again[compared]))
         if stored.probe is None or first.has_batches:
             self._check_data(stored, before, now)
         is_stale = not staleness.are_equal(before, now)
@@ -261,12 +262,24 @@ class Checkpoint:
             raise documents.refusal(self._path, reason)
 
 
+def _joined(groups: Sequence[Sequence[Individual]]) -> list[Individual]:
+    return [member for group in groups for member in group]
+
+
 def _generators_of(document: dict[str, Any]) -> Generators:
     """A state that either generator would refuse, or crash on, raises an error here."""
     python_state = values.decode(document["random"])
-    numpy_state: Any = "MT19937", *values.decode(document["numpy_random"])
-    if not 0 <= numpy_state[2] <= _TWISTER_WORDS:
+    numpy_state = values.decode(document["numpy_random"])
+    bits = type(np.random.get_bit_generator())  # type: ignore[attr-defined]
+    name = numpy_state["bit_generator"]
+    if name != bits.__name__:
+        raise Mismatch(
+            f"numpy's global generator was a {name!r}, and now is a {bits.__name__!r}: see "
+            "numpy.random.set_bit_generator"
+        )
+    position = numpy_state["state"].get("pos", numpy_state.get("buffer_pos", 0))
+    if not 0 <= position <= _BUFFER_LENGTHS.get(name, 0):
         raise ValueError("the position of numpy's generator is out of range")
     random.Random(0).setstate(python_state)
-    _trial_generator().set_state(numpy_state)
+    np.random.RandomState(bits(0)).set_state(numpy_state)
     return Generators(python_state, numpy_state)

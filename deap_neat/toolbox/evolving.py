@@ -2,10 +2,10 @@
 
 import contextlib
 import itertools
+import operator
 import random
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 from deap_neat.evaluation.evaluator import batch_of, evaluator_behind, has_batches
 from deap_neat.evolution import generation
@@ -18,7 +18,7 @@ from deap_neat.toolbox.individuals import Species
 from deap_neat.toolbox.interrupts import uninterrupted
 from deap_neat.toolbox.populations import ListedPopulation
 from deap_neat.toolbox.register import copy_of, install_crossover, replaced_operators
-from deap_neat.toolbox.run import ToolboxRun
+from deap_neat.toolbox.run import AroundEvaluation, ToolboxRun
 from deap_neat.trees import packing
 from deap_neat.trees.vocabulary import Individual
 
@@ -46,6 +46,18 @@ def working_toolbox(toolbox: Any, settings: Mapping[str, Any]) -> Any:
     return copy
 
 
+class _Breeding(NamedTuple):
+    """What one generation is to make."""
+
+    cxpb: float
+    mutpb: float
+    n_offspring: int
+
+    def next_generation(self, population: Any, operators: Any, evaluate: Any) -> tuple[Any, Any]:
+        cxpb, mutpb, n = self
+        return generation.next_generation(population, operators, cxpb, mutpb, evaluate, n)
+
+
 class Evolution:
     """A population that is updated in place, and its archive.
 
@@ -61,8 +73,7 @@ class Evolution:
         self.resumed_settings: Mapping[str, Any] = {}
         #: Whether a `target` needs to know the best fitness on all the cases.
         self.has_target = False
-        #: Makes a context around each evaluation.
-        self.around_evaluation: Callable[[], AbstractContextManager[None]] = contextlib.nullcontext
+        self.around_evaluation: AroundEvaluation = contextlib.nullcontext
         self._toolbox = toolbox
         self._evaluate = toolbox.evaluate
         self._packed: Population | None = None  # the members, until a callback may change them
@@ -111,20 +122,27 @@ class Evolution:
         self._packed = None
         n_evaluations = 0
         if not all(member.fitness.valid for member in self.members):
-            with self.around_evaluation():
+            with self.around_evaluation(self.members):
                 n_evaluations = fitness.evaluate_invalid(self.members, toolbox)
         generation.prepare(self.members, toolbox)
         return n_evaluations
 
     def _evaluate_all(self, toolbox: Any) -> None:
         """No member has its new fitness until all have been found."""
-        with self.around_evaluation():
+        with self.around_evaluation(self.members):
             results = list(toolbox.map(toolbox.evaluate, self.members))
         self._packed = None
         with uninterrupted:
             fitness.assign(self.members, results)
 
-    def step(self, cxpb: float, mutpb: float) -> int:
+    def offspring_within(self, n_evaluations: float) -> int:
+        """How many offspring the next generation may have, if it is to take no more evaluations."""
+        n = len(self.members)
+        if self.has_batches:  # the parents are evaluated again, and the finalists
+            n_evaluations -= n + max(_FINALISTS_SHARE * n, _MIN_FINALISTS)
+        return int(max(min(n_evaluations, n), 0))
+
+    def step(self, cxpb: float, mutpb: float, n_offspring: int) -> int:
         """Replace the population by its next generation. Returns the number of evaluations."""
         is_batched = self.has_batches
         toolbox = self._on_a_new_batch() if is_batched else self.toolbox
@@ -132,12 +150,10 @@ class Evolution:
         # An evaluation or a search of the user's may leave much cyclic garbage.
         is_tidy = run.is_pure and not run.local_searches
         with collection_paused() if is_tidy else contextlib.nullcontext():
-            self._breed_and_replace(run, cxpb, mutpb, is_batched)
+            self._breed_and_replace(run, _Breeding(cxpb, mutpb, n_offspring), is_batched)
         return run.n_evaluations
 
-    def _breed_and_replace(
-        self, run: ToolboxRun, cxpb: float, mutpb: float, is_batched: bool
-    ) -> None:
+    def _breed_and_replace(self, run: ToolboxRun, breeding: _Breeding, is_batched: bool) -> None:
         toolbox = run.toolbox
         if is_batched:  # parents and offspring are compared on the same cases
             self._evaluate_all(toolbox)
@@ -145,19 +161,17 @@ class Evolution:
             toolbox.share(self.members)
         is_packed = not replaced_operators(toolbox)
         if not is_packed:
-            survivors, offspring = self._step_through_the_toolbox(run, cxpb, mutpb)
+            survivors, offspring = self._step_through_the_toolbox(run, breeding)
         else:
             parents = self._as_population(run)
-            survivors, offspring = generation.next_generation(
-                parents, run, cxpb, mutpb, run.evaluate
-            )
+            survivors, offspring = breeding.next_generation(parents, run, run.evaluate)
         members = populations.all_individuals(survivors, toolbox.clone)
         entrants: list[Individual] = []
         self._finalists = []
         if is_batched:
             run.n_evaluations += self._judge_finalists(run, survivors)
         elif self.archive is not None:
-            chosen = archives.may_enter(self.archive, offspring.costs, type(members[0].fitness))
+            chosen = archives.may_enter(self.archive, offspring, type(members[0].fitness))
             entrants = run.individuals(offspring, chosen)
         with uninterrupted:
             if is_packed:
@@ -167,14 +181,14 @@ class Evolution:
             archives.update(self.archive, entrants)
 
     def _as_population(self, run: ToolboxRun) -> Population:
-        if self._packed is None:
+        if self._packed is None or not _are_the_same(self.members, self._packed.objects):
             return ListedPopulation(self.members, run)
         # Read anew, the forest lets go of the nodes of the dead, and follows an edited pset.
         self._packed.forest = packing.read(run.vocabulary, self.members)
         return self._packed
 
     def _step_through_the_toolbox(
-        self, run: ToolboxRun, cxpb: float, mutpb: float
+        self, run: ToolboxRun, breeding: _Breeding
     ) -> tuple[Population, Population]:
         """A generation by the toolbox's operators on lists, for when the user has replaced one."""
 
@@ -187,9 +201,7 @@ class Evolution:
             if any(links):  # a local search resets the children that it changes
                 individuals.set_each(children, "_parent", links)
 
-        survivors, offspring = generation.next_generation(
-            self.members, run.toolbox, cxpb, mutpb, evaluate
-        )
+        survivors, offspring = breeding.next_generation(self.members, run.toolbox, evaluate)
         return ListedPopulation(survivors, run), ListedPopulation(offspring, run)
 
     def _judge_finalists(self, run: ToolboxRun, population: Population) -> int:
@@ -254,6 +266,11 @@ class Evolution:
             toolbox.share(self.members)
             with uninterrupted:
                 archives.update(self.archive, self.members)
+
+
+def _are_the_same(members: list[Individual], objects: Any) -> bool:
+    """False once code of the user's, such as a statistic, has sorted or edited the list."""
+    return len(members) == len(objects) and all(map(operator.is_, members, objects.tolist()))
 
 
 def _unwrapped(function: Any) -> Any:

@@ -14,8 +14,8 @@ from deap_neat.kernels.allocator import collection_paused
 from deap_neat.kernels.jit import Array
 from deap_neat.neat.speciation import NO_SPECIES
 from deap_neat.toolbox.fitness import is_stateless
-from deap_neat.trees.packing import has_several_trees
-from deap_neat.trees.vocabulary import Individual
+from deap_neat.trees.packing import has_several_trees, set_nodes
+from deap_neat.trees.vocabulary import Individual, Node
 
 Clone = Callable[[Individual], Individual]
 
@@ -161,3 +161,13 @@ def fresh_clones(parents: Sequence[Individual], clone: Clone) -> list[Individual
     for tree, source in zip(all_trees(children, parents[0]), sources, strict=True):
         tree.extend(source)
     return children
+
+
+def give_own_constants(clones: Sequence[Individual]) -> None:
+    """Clones share their nodes, so editing a constant in place would change the original too."""
+    for tree in all_trees(clones, clones[0]):
+        set_nodes(tree, [copy.copy(node) if _holds_value(node) else node for node in tree])
+
+
+def _holds_value(node: Node) -> bool:
+    return isinstance(node, gp.Terminal) and node.conv_fct is not str

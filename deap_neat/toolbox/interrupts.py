@@ -1,6 +1,7 @@
 """Holding Ctrl-C back for the moments in which a run's state is half written."""
 
 import contextlib
+import gc
 import signal
 import threading
 from collections.abc import Iterator
@@ -39,9 +40,14 @@ def guarding_interrupts() -> Iterator[None]:
         yield
         return
     handler = uninterrupted.handle
+    was_collecting = gc.isenabled()
     signal.signal(signal.SIGINT, handler)
     try:
         yield
+    except KeyboardInterrupt:
+        if was_collecting:  # it may have come just as a pause of the collector began or ended
+            gc.enable()
+        raise
     finally:
         if signal.getsignal(signal.SIGINT) is handler:  # a callback may have set another
             signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -22,7 +22,7 @@ from deap_neat.toolbox.evolving import Evolution, check_toolbox
 from deap_neat.toolbox.interrupts import guarding_interrupts, uninterrupted
 from deap_neat.toolbox.logbooks import Stats
 from deap_neat.toolbox.populations import ListedPopulation
-from deap_neat.toolbox.snapshots import Snapshot, decode_individuals, encode_individuals
+from deap_neat.toolbox.snapshots import AS_OBJECTS, Snapshot, decode_individuals, encode_individuals
 from deap_neat.trees.vocabulary import Individual, Vocabulary, vocabulary_of
 
 Islands = Sequence[list[Individual]]
@@ -51,8 +51,8 @@ def eaIslands(
 
     :param islands: The first generation of each. The lists are updated in place.
     :param toolbox: One that went through `register`, and has an `evaluate`.
-    :param cxpb: With `mutpb`, the odds of crossover to mutation; each child has exactly one.
-    :param mutpb: See `cxpb`.
+    :param cxpb: The probability that a child comes from crossover.
+    :param mutpb: That it is a mutant. As in `varOr`, the others are copies of a parent.
     :param ngen: The number of generations after the first.
     :param stats: Statistics to record for each island in each generation.
     :param halloffame: A `HallOfFame` or a `ParetoFront` for all the islands.
@@ -154,8 +154,11 @@ class _Epoch:
     def vocabulary(self) -> Vocabulary:
         return vocabulary_of(self.toolbox.neat.options.pset)
 
+    def encode(self, members: Sequence[Individual]) -> Snapshot:
+        return encode_individuals(self.vocabulary, members, AS_OBJECTS)
+
     def decode(self, snapshot: Snapshot) -> list[Individual]:
-        return decode_individuals(self.vocabulary, snapshot, self.model)
+        return decode_individuals(self.vocabulary, snapshot, self.model, AS_OBJECTS)
 
     def __call__(self, island: Snapshot) -> tuple[Snapshot, Snapshot, tools.Logbook]:
         """The island after the epoch, the best that it had, and its logbook."""
@@ -164,15 +167,15 @@ class _Epoch:
         _, logbook = eaNeat(
             population, self.toolbox, self.cxpb, self.mutpb, self.length, self.stats, archive, False
         )
-        best = encode_individuals(self.vocabulary, list(archive or []))
-        return encode_individuals(self.vocabulary, population), best, logbook
+        best = self.encode(list(archive or []))
+        return self.encode(population), best, logbook
 
 
 def _run_epoch(
     epoch: _Epoch, islands: Islands, evolutions: list[Evolution], logs: list[tools.Logbook]
 ) -> None:
     """Nothing is changed until every island has come back."""
-    calls = [(encode_individuals(epoch.vocabulary, island),) for island in islands]
+    calls = [(epoch.encode(island),) for island in islands]
     results = map_on_workers(epoch, calls, are_long=True)
     with uninterrupted:
         for evolution, log, (island, best, epoch_log) in zip(

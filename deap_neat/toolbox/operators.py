@@ -87,8 +87,8 @@ def vary(
     :param parents: From `selectParents`, or any evaluated individuals with species. They are left
         unchanged.
     :param n: How many offspring to make.
-    :param cxpb: With `mutpb`, the odds of crossover to mutation.
-    :param mutpb: See `cxpb`.
+    :param cxpb: The probability that a child comes from crossover.
+    :param mutpb: That it is a mutant. As in `varOr`, the others are copies of a parent.
     :return: New individuals. Copies keep their parent's fitness, and the others have none.
     """
     if not n:

@@ -203,10 +203,11 @@ def register(
         sharing=sharing,
         speciation=speciation,
         survival=survival,
+        reproduction=True,
     )
     if crossover == "keep" and users_mate is None:
         raise ValueError("crossover='keep' needs a toolbox that has a `mate` of its own")
-    defaulted = frozenset(name for name, value in given.items() if value is None)
+    defaulted = frozenset(name for name, value in given.items() if value is None) | {"reproduction"}
 
     run = toolbox.neat = RegisteredRun(toolbox, Options(pset, settings, defaulted))
     if type(toolbox) is base.Toolbox:

@@ -38,6 +38,9 @@ from deap_neat.trees import packing
 from deap_neat.trees.forest import Forest
 from deap_neat.trees.vocabulary import Individual, Pset, Vocabulary, vocabulary_of
 
+#: Makes a context around an evaluation, given the individuals that `evaluate` gets as objects.
+AroundEvaluation = Callable[[Sequence[Individual]], AbstractContextManager[Any]]
+
 _WORTH_A_SEARCH = (
     1024  # bytes in a column. On less, scoring a tree is cheaper than finding its twin.
 )
@@ -75,8 +78,7 @@ class ToolboxRun(Run):
         self.toolbox = toolbox
         self.options = options
         self._model = model
-        #: Makes a context around each evaluation.
-        self.around_evaluation: Callable[[], AbstractContextManager[None]] = nullcontext
+        self.around_evaluation: AroundEvaluation = nullcontext
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.toolbox, self.options)
@@ -202,10 +204,10 @@ class ToolboxRun(Run):
     def score(self, population: Population, chosen: Array) -> None:
         if not len(chosen):
             return
-        with self.around_evaluation():
-            if self.why_evaluated_as_objects:
-                self._score_objects(population, chosen)
-            else:
+        if self.why_evaluated_as_objects:
+            self._score_objects(population, chosen)
+        else:
+            with self.around_evaluation([]):
                 self._score_packed(population, chosen)
 
     def _score_packed(self, population: Population, chosen: Array) -> None:
@@ -218,7 +220,8 @@ class ToolboxRun(Run):
 
     def _score_objects(self, population: Population, chosen: Array) -> None:
         members = self.individuals(population, chosen)
-        fitness.evaluate(members, self.toolbox.evaluate, self.toolbox.map)
+        with self.around_evaluation(members):
+            fitness.evaluate(members, self.toolbox.evaluate, self.toolbox.map)
         population.set_costs(chosen, fitness.costs_of(members))
         edited = packing.read(self.vocabulary, members)  # `evaluate` may change its argument
         if not edited.equals(population.forest, chosen).all():

@@ -1,4 +1,4 @@
-"""Individuals and logbooks as JSON values, for checkpoints and for travel between islands."""
+"""Individuals and logbooks as plain values, for checkpoints and for travel between islands."""
 
 import copy
 import itertools
@@ -10,38 +10,45 @@ from deap import tools
 from deap_neat.evaluation.evaluator import known_weights
 from deap_neat.json_files import values
 from deap_neat.json_files.trees import decode_trees, encode_trees
+from deap_neat.json_files.values import JSON, Codec
 from deap_neat.neat.speciation import NO_SPECIES
 from deap_neat.toolbox import individuals
 from deap_neat.trees import packing
 from deap_neat.trees.vocabulary import Individual, Vocabulary
 
 Snapshot = dict[str, Any]
+#: For a snapshot that is pickled, and so may hold any objects.
+AS_OBJECTS = Codec(copy.deepcopy, copy.deepcopy)
 
 _STORED_APART = {"fitness", "species", "next_species", "shared_fitness", "_parent"}
 _MAX_COUNTER = 2**62  # so that a counter and its successors fit in the kernels' integers
 
 
-def _attributes(thing: object, but: set[str]) -> Any:
+def _attributes(thing: object, but: set[str], codec: Codec) -> Any:
     if but.issuperset(vars(thing)):
         return None
-    return values.encode({name: value for name, value in vars(thing).items() if name not in but})
+    return codec.encode({name: value for name, value in vars(thing).items() if name not in but})
 
 
-def encode_individuals(vocabulary: Vocabulary, members: Sequence[Individual]) -> Snapshot:
-    return encode_trees(vocabulary, members) | {
-        "wvalues": [values.encode(list(member.fitness.wvalues)) for member in members],
+def encode_individuals(
+    vocabulary: Vocabulary, members: Sequence[Individual], codec: Codec = JSON
+) -> Snapshot:
+    return encode_trees(vocabulary, members, codec) | {
+        "wvalues": [codec.encode(list(member.fitness.wvalues)) for member in members],
         "species": individuals.species_of(members).tolist(),
         "next_species": individuals.greatest(members, "next_species"),
-        "attributes": [_attributes(member, _STORED_APART) for member in members],
-        "fitness_attributes": [_attributes(member.fitness, {"wvalues"}) for member in members],
+        "attributes": [_attributes(member, _STORED_APART, codec) for member in members],
+        "fitness_attributes": [
+            _attributes(member.fitness, {"wvalues"}, codec) for member in members
+        ],
     }
 
 
 def decode_individuals(
-    vocabulary: Vocabulary, data: Snapshot, model: Individual
+    vocabulary: Vocabulary, data: Snapshot, model: Individual, codec: Codec = JSON
 ) -> list[Individual]:
     """New individuals of `model`'s class. A snapshot that makes no sense raises ValueError."""
-    trees = decode_trees(vocabulary, data)
+    trees = decode_trees(vocabulary, data, codec)
     members = individuals.empty_clones([model] * len(data["species"]), copy.deepcopy)
     for tree, nodes in zip(individuals.all_trees(members, model), trees, strict=True):
         tree.extend(nodes)
@@ -50,11 +57,11 @@ def decode_individuals(
     columns = [data[key] for key in ("wvalues", "species", "attributes", "fitness_attributes")]
     for member, wvalues, species, own, of_fitness in zip(members, *columns, strict=True):
         if own:
-            vars(member).update(values.decode(own))
+            vars(member).update(codec.decode(own))
             _counter(getattr(member, "depth_limit", 0))
         if of_fitness:
-            vars(member.fitness).update(values.decode(of_fitness))
-        member.fitness.wvalues = tuple(values.decode(wvalues))
+            vars(member.fitness).update(codec.decode(of_fitness))
+        member.fitness.wvalues = tuple(codec.decode(wvalues))
         if n_weights and len(wvalues) not in (0, n_weights):
             raise ValueError("an individual's fitness does not fit the weights")
         if species != NO_SPECIES:

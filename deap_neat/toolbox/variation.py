@@ -1,6 +1,5 @@
 """Breeding with a toolbox's `mate` and `mutate`: packed where we know them, or else on clones."""
 
-import copy
 import functools
 import random
 from collections.abc import Sequence
@@ -21,7 +20,7 @@ from deap_neat.toolbox.limits import Limit, Limited, is_deaps, peel
 from deap_neat.toolbox.single_operators import MATES, cxNeat, mutSubtree
 from deap_neat.trees import packing
 from deap_neat.trees.forest import Forest
-from deap_neat.trees.vocabulary import Individual, Node, Pset, Vocabulary
+from deap_neat.trees.vocabulary import Individual, Pset, Vocabulary
 
 
 class Breeder:
@@ -119,9 +118,7 @@ class Breeder:
 
 
 def _call_users(name: str, operator: "functools.partial[Any]", *clones: Individual) -> Individual:
-    # Clones share their nodes, so editing a constant in place would change the parent too.
-    for tree in individuals.all_trees(clones, clones[0]):
-        packing.set_nodes(tree, [copy.copy(node) if _holds_value(node) else node for node in tree])
+    individuals.give_own_constants(clones)
     n_trees = len(clones[0]) if packing.has_several_trees(clones[0]) else None
     try:
         result = operator(*clones)
@@ -144,10 +141,6 @@ def _takes_one_tree(name: str) -> TypeError:
         "tree. Have it choose a tree, as in `k = random.randrange(len(individual))`, change "
         "`individual[k]`, and return the whole individual in a tuple"
     )
-
-
-def _holds_value(node: Node) -> bool:
-    return isinstance(node, gp.Terminal) and node.conv_fct is not str
 
 
 def _call_on_one_tree(

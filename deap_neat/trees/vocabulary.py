@@ -159,6 +159,10 @@ class Vocabulary:
         for scope, type_ in types:
             pset = self.psets[scope]
             nodes = [*pset.terminals.get(type_, ()), *pset.primitives.get(type_, ())]
+            if not nodes:  # DEAP lists subclasses' nodes only under the types that some node names
+                groups = *pset.terminals.values(), *pset.primitives.values()
+                everything = {id(node): node for group in groups for node in group}.values()
+                nodes = [node for node in everything if issubclass(node.ret, type_)]
             choices.append([codes[scope, id(node)] for node in nodes])
         return choices
 

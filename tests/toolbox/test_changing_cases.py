@@ -281,5 +281,5 @@ def test_ctrl_c_leaves_everything_whole(ctrl_c, tmp_path, place, calls):
     assert [tree.fitness.values for tree in everyone] == evaluator.evaluate_many(everyone)
     assert (len(population), len(best), len(best.keys)) == (30, 8, 8)
     assert best[0].fitness >= max(tree.fitness for tree in population)
-    assert json.loads(path.read_text())["version"] == 2
+    assert json.loads(path.read_text())["version"] == 3
     assert run(path, None, tools.HallOfFame(8)) == run(None, None, tools.HallOfFame(8))

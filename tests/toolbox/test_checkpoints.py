@@ -61,10 +61,10 @@ def test_version_1_files_open_whole(tmp_path):
     stored = json.loads(path.read_text())
     individuals, hall, log, _ = run(path, 3, seed=99)
     saved = json.loads(path.read_text())
-    assert [saved[key] for key in ("random", "numpy_random")] == [
-        stored["random"],
-        stored["numpy_random"],
-    ]
+    assert saved["random"] == stored["random"]
+    state = values.decode(saved["numpy_random"])["state"]
+    key, position, *_ = values.decode(stored["numpy_random"])
+    assert (state["key"].tolist(), state["pos"]) == (key.tolist(), position)
     assert saved["logbooks"] == [stored["logbook"]]
     assert saved["populations"][0].items() >= stored["population"].items()
     assert saved["halloffame"].items() >= stored["halloffame"].items()
@@ -146,7 +146,7 @@ def test_another_run_is_refused_and_the_file_is_untouched(tmp_path, options, mes
         (lambda data: b"\x80\x04K\x01.", "truncated or damaged"),
         (lambda data: b"[" * 10**6, "truncated or damaged"),
         (lambda data: b"{}", "not a deap_neat checkpoint"),
-        (lambda data: data.replace(b'"version":1', b'"version":3'), "format version 3"),
+        (lambda data: data.replace(b'"version":1', b'"version":4'), "format version 4"),
     ],
 )
 def test_bad_files_are_refused_and_untouched(tmp_path, damage, message):
