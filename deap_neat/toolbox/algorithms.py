@@ -123,8 +123,9 @@ def eaNeat(
             n_offspring = evolution.offspring_within(n_left)
             if is_ended or is_reached or not n_offspring or time.monotonic() >= deadline:
                 break
-            is_ended = conclude_generation(evolution.step(cxpb, mutpb, n_offspring))
-            n_left -= logbook[-1]["nevals"]
+            n_evaluations = evolution.step(cxpb, mutpb, n_offspring)
+            n_left -= n_evaluations
+            is_ended = conclude_generation(n_evaluations)
         if file:
             file.save([logbook])
         evolution.finish()

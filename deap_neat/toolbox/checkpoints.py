@@ -218,6 +218,8 @@ class Checkpoint:
             raise ValueError("a population or a logbook is missing")
         if any(logbook[-1]["gen"] != len(logbook) - 1 for logbook in logbooks):
             raise ValueError("a logbook is incomplete")
+        if not all(type(record["nevals"]) is int for logbook in logbooks for record in logbook):
+            raise ValueError("a logbook's nevals is no count")
         for members in *populations, archive:
             fitness.costs_of(members)  # refuses a fitness that is missing, or is not numbers
         probe = values.decode(document["probe"])
