@@ -17,6 +17,7 @@ from deap_neat.kernels.jit import Array
 from deap_neat.neat import fitness_sharing, mating, survival
 from deap_neat.neat.mating import Matings
 from deap_neat.neat.ranking import Ranking
+from deap_neat.neat.size_limit import SizeLimit
 from deap_neat.neat.speciation import NO_SPECIES
 from deap_neat.trees.forest import Forest
 from deap_neat.trees.vocabulary import Vocabulary
@@ -70,6 +71,13 @@ class Run(abc.ABC):
     def rank(self, population: Population) -> Ranking:
         return SELECTIONS[self.settings.selection].rank(self, population)
 
+    def size_limit(self, population: Population) -> SizeLimit | None:
+        """None if the settings have none."""
+        if not (self.settings.limit_size and len(population)):
+            return None
+        objectives = SELECTIONS[self.settings.selection].objectives(self, population)
+        return SizeLimit(objectives, population.sizes)
+
     # The operators, under the names that they have in a toolbox
 
     def speciate(self, population: Population) -> None:
@@ -81,12 +89,15 @@ class Run(abc.ABC):
             population.next_species = max(first_unused, int(population.species.max()) + 1)
 
     def share(self, population: Population) -> None:
-        """Equation 3."""
+        """Equation 3, and the penalty for a size beyond the limit."""
         ranking = self.rank(population)
         if self.settings.sharing:
             population.shared = fitness_sharing.share(ranking, population.species)
         else:
             population.shared = ranking.errors
+        if limit := self.size_limit(population):
+            with np.errstate(over="ignore"):
+                population.shared = population.shared * limit.penalties
 
     def selectParents(self, population: Population) -> Pool:
         return SELECTIONS[self.settings.selection].select(self, population)

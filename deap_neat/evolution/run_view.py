@@ -8,6 +8,7 @@ from deap_neat.evolution.population import Population
 from deap_neat.kernels.hashing import Rng
 from deap_neat.kernels.jit import Array
 from deap_neat.neat.ranking import Ranking
+from deap_neat.neat.size_limit import SizeLimit
 from deap_neat.trees.forest import Forest
 
 
@@ -29,6 +30,7 @@ class Parameters:
     survival: str = "species"
     #: Whether the offspring that `cxpb` and `mutpb` leave over are copies. If not, all are varied.
     reproduction: bool = False
+    limit_size: bool = False
 
 
 class RunView(Protocol):
@@ -42,6 +44,8 @@ class RunView(Protocol):
     def settings(self) -> Parameters: ...
 
     def rank(self, population: Population) -> Ranking: ...
+
+    def size_limit(self, population: Population) -> SizeLimit | None: ...
 
     def with_constants(self, population: Population) -> Forest: ...
 

@@ -8,8 +8,23 @@ import numpy as np
 from deap_neat.evolution import cases
 from deap_neat.evolution.population import Pool, Population
 from deap_neat.evolution.run_view import RunView
+from deap_neat.kernels.jit import Array
 from deap_neat.neat import selection
 from deap_neat.neat.ranking import Ranking, ranks_of
+
+
+def every_value(run: RunView, population: Population) -> Array:
+    """Each value of the fitness is an objective."""
+    return population.costs
+
+
+def mean_over_cases(run: RunView, population: Population) -> Array:
+    """Where the fitness has a value for each case, the one objective is their mean."""
+    if run.scorer is not None:
+        return population.costs
+    with np.errstate(all="ignore"):
+        means: Array = population.costs.mean(axis=1, keepdims=True)
+    return means
 
 
 def as_deap_compares(run: RunView, population: Population) -> Ranking:
@@ -26,8 +41,7 @@ def by_mean_over_cases(run: RunView, population: Population) -> Ranking:
     """Where the fitness has a value for each case, the error is their mean."""
     if run.scorer is not None:
         return population.ranking
-    with np.errstate(all="ignore"):
-        return Ranking(population.costs.mean(axis=1, keepdims=True), population.sizes)
+    return Ranking(mean_over_cases(run, population), population.sizes)
 
 
 def by_one_objective_or_none(run: RunView, population: Population) -> Ranking:
@@ -94,12 +108,14 @@ class Selection(NamedTuple):
     rank: Callable[[RunView, Population], Ranking] = as_deap_compares
     #: The scheme of survival that goes with it, unless the user names another.
     survival: str = "species"
+    #: Gives the columns of costs that the size limit goes by.
+    objectives: Callable[[RunView, Population], Array] = every_value
 
 
 SELECTIONS = {
     "species": Selection(best_of_each_species),
     "tournament": Selection(tournament_winners),
-    "lexicase": Selection(lexicase_winners, by_mean_over_cases, survival="generational"),
+    "lexicase": Selection(lexicase_winners, by_mean_over_cases, "generational", mean_over_cases),
     "pareto": Selection(sharing_tournaments, by_fronts, survival="pareto"),
     "keep": Selection(users_choice, by_one_objective_or_none),
 }

@@ -8,6 +8,8 @@ from deap_neat.evolution.population import Population, is_first_occurrence
 from deap_neat.evolution.run_view import RunView
 from deap_neat.kernels.jit import Array
 from deap_neat.neat import pareto, survival
+from deap_neat.neat.ranking import Ranking
+from deap_neat.neat.size_limit import SizeLimit
 
 #: Given n parents followed by their offspring, shared over all of them: n indices of survivors.
 Survival = Callable[[RunView, Population, int], Array]
@@ -15,12 +17,33 @@ Survival = Callable[[RunView, Population, int], Array]
 
 def worst_parents_give_way(run: RunView, everyone: Population, n: int) -> Array:
     """The paper's: the worst `p_worst` of the parents give way to the best offspring."""
-    return survival.survivors(run.rank(everyone), everyone.shared, n, run.settings.p_worst)
+    ranking = run.rank(everyone)
+    chosen = survival.survivors(ranking, everyone.shared, n, run.settings.p_worst)
+    if limit := run.size_limit(everyone):
+        return _with_bargain(chosen, limit, ranking, everyone.shared)
+    return chosen
 
 
 def offspring_replace_parents(run: RunView, everyone: Population, n: int) -> Array:
-    """All the parents give way, but for the fittest individual."""
-    return survival.survivors(run.rank(everyone), everyone.shared, n, p_worst=1.0)
+    """The parents give way to every child within the size limit. The fittest individual stays."""
+    ranking = run.rank(everyone)
+    limit = run.size_limit(everyone)
+    if limit is None:
+        return survival.survivors(ranking, everyone.shared, n, p_worst=1.0)
+    is_too_large = limit.excess > 1
+    n_new = np.count_nonzero(~is_too_large[n:])
+    shared = np.where(is_too_large, np.inf, everyone.shared)
+    chosen = survival.survivors(ranking, shared, n, p_worst=(n_new + 0.5) / n)  # it rounds down
+    return _with_bargain(chosen, limit, ranking, shared)
+
+
+def _with_bargain(chosen: Array, limit: SizeLimit, ranking: Ranking, shared: Array) -> Array:
+    """The first objective's bargain survives too, in the place of the worst but the fittest."""
+    bargain = limit.bargains[0]
+    others = np.flatnonzero(chosen != ranking.order[0])
+    if bargain not in chosen and len(others):
+        chosen[others[shared[chosen[others]].argmax()]] = bargain
+    return chosen
 
 
 def front_then_shared_fitness(run: RunView, everyone: Population, n: int) -> Array:

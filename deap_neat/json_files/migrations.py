@@ -7,7 +7,7 @@ from deap_neat.json_files import values
 # The defaults of `register` that have changed since version 1 was written.
 _VERSION_1_DEFAULTS = {"crossover": "neat", "selection": "species", "survival": "species"}
 # The settings that version 2 did not have, as its runs went.
-_VERSION_2_RULES = {"reproduction": False}
+_VERSION_2_RULES = {"reproduction": False, "limit_size": False}
 
 
 def latest_checkpoint(document: dict[str, Any]) -> dict[str, Any]:
@@ -17,7 +17,7 @@ def latest_checkpoint(document: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_version_2(document: dict[str, Any]) -> dict[str, Any]:
-    """Its runs varied every child. Its probe covered too few individuals to vouch for all."""
+    """Its runs varied every child, and had no size limit. Its probe covered too few individuals."""
     key, position, has_gauss, gauss = values.decode(document["numpy_random"])
     numpy_state = {
         "bit_generator": "MT19937",

@@ -143,6 +143,7 @@ def register(
     speciation: str = "shape",
     tournsize: int = 3,
     sharing: bool = True,
+    limit_size: bool | None = None,
 ) -> RegisteredRun:
     """Add `speciate`, `share`, `selectParents`, `vary` and `survive` to a toolbox.
 
@@ -168,6 +169,8 @@ def register(
     :param speciation: "shape" is the paper's; "behaviour" groups trees by their outputs.
     :param tournsize: The size of tournaments, under selection="tournament".
     :param sharing: Whether crowded species are penalised.
+    :param limit_size: Penalise trees that are larger than their fitness pays for. By default, on
+        unless `dynamic_depth` is, as it is in the paper's methods.
     :return: The run object, which is also `toolbox.neat`. See its `explain`.
 
     >>> import deap_neat as dn
@@ -182,7 +185,12 @@ def register(
     vocabulary_of(pset)  # refuses what is no primitive set
     previous = getattr(toolbox, "neat", None)
     users_mate = _users_mate(toolbox, previous)
-    given = {"crossover": crossover, "selection": selection, "survival": survival}
+    given = {
+        "crossover": crossover,
+        "selection": selection,
+        "survival": survival,
+        "limit_size": limit_size,
+    }
     if crossover is None:
         is_hand_written = users_mate is not None and not is_deaps(peel(users_mate).function)
         crossover = "keep" if is_hand_written else DEFAULT_CROSSOVER
@@ -204,6 +212,7 @@ def register(
         speciation=speciation,
         survival=survival,
         reproduction=True,
+        limit_size=not dynamic_depth if limit_size is None else limit_size,
     )
     if crossover == "keep" and users_mate is None:
         raise ValueError("crossover='keep' needs a toolbox that has a `mate` of its own")

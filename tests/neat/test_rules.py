@@ -74,7 +74,7 @@ def test_clones_do_not_inherit_a_species():
 
 @given(seeds)
 def test_sharing(seed):
-    individuals = population(seed, neat_toolbox(PSET))
+    individuals = population(seed, neat_toolbox(PSET, limit_size=False))
     assert {id(each): each.shared_fitness for each in individuals} == plain.share(individuals)
 
 
@@ -125,7 +125,7 @@ def test_genetic_operators(seed):
 
 @given(seeds, st.sampled_from([0.1, 0.5, 0.9]))
 def test_survival(seed, p_worst):
-    toolbox = neat_toolbox(PSET, p_worst=p_worst)
+    toolbox = neat_toolbox(PSET, p_worst=p_worst, limit_size=False)
     everyone = population(seed, toolbox, 60)
     expected = plain.survive(everyone[:30], everyone[30:], p_worst)
     survivors = toolbox.survive(everyone[:30], everyone[30:])
@@ -135,7 +135,7 @@ def test_survival(seed, p_worst):
 
 @given(seeds, st.sampled_from([0, 0.5, 1]), st.integers(1, 6))
 def test_the_best_always_survives(seed, p_worst, n):
-    toolbox = neat_toolbox(PSET, p_worst=p_worst)
+    toolbox = neat_toolbox(PSET, p_worst=p_worst, limit_size=False)
     everyone = population(seed, toolbox, 2 * n)
     survivors = toolbox.survive(everyone[:n], everyone[n:])
     assert len(survivors) == n

@@ -41,7 +41,11 @@ def test_a_packed_run_is_the_toolboxs(options, is_boolean):
     else:
         _, pset, _, X, y, *_ = problems.load("Keijzer-6")
         evaluator = dn.NumericEvaluator(pset, X, y)
-    options = {"crossover": "neat", "dynamic_depth": not is_boolean} | options
+    options = {
+        "crossover": "neat",
+        "dynamic_depth": not is_boolean,
+        "limit_size": is_boolean,
+    } | options
     population, engine = trees(pset, 80, 2, 2), ScorerRun(scorer_of(evaluator), Settings(**options))
     random.seed(5)
     [last] = itertools.islice(

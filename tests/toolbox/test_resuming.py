@@ -3,6 +3,7 @@
 import copy
 import errno
 import fcntl
+import json
 import os
 import random
 
@@ -110,7 +111,7 @@ def test_a_forked_worker_does_not_keep_the_lock(tmp_path):
     assert python("-c", KILLED_WITH_A_CHILD, tmp_path / "run").stdout == "free\n"
 
 
-def test_a_version_2_run_goes_on_varying_every_child(tmp_path):
+def test_a_version_2_run_varies_every_child_and_has_no_size_limit(tmp_path):
     path = tmp_path / "run"
     text = (ROOT / "tests/data/checkpoint-v2.json").read_text()
     assert '"cxpb":0.7' in text
@@ -122,3 +123,4 @@ def test_a_version_2_run_goes_on_varying_every_child(tmp_path):
         population = [Min(dn.genNeat(pset)) for _ in range(12)]
         dn.eaNeat(population, toolbox, 0.0, 0.3, ngen, verbose=False, checkpoint=path)
         assert len(mutants) == 12 * (ngen - 3)
+        assert json.loads(path.read_text())["settings"]["limit_size"] is False
