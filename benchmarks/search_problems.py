@@ -1,6 +1,8 @@
 """Problems on which to compare ways of searching. Each is a function from a seed to a Problem."""
 
+import functools
 import operator
+import random
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -8,6 +10,7 @@ import numba
 import numpy as np
 from common import gate_pset
 from deap import gp
+from simulators import mean_tardiness, pendulum_score, random_shops, random_starts
 from sklearn import datasets
 
 import deap_neat as dn
@@ -15,13 +18,21 @@ import deap_neat as dn
 
 class Problem(NamedTuple):
     pset: Any
-    evaluate: Callable  # gives an error to minimise
+    evaluate: Callable  # gives an error to minimise, or a score
+    #: The error of a tree on cases that `evaluate` does not have. None if there are no others.
+    test: Callable | None = None
+    is_score: bool = False
+
+    def test_error(self, tree):
+        return (self.test or self.evaluate)(tree)[0]
 
 
 def boolean(table, *gates):
     def make(seed, **options):
         pset = gate_pset(table.n_inputs, *gates)
-        return Problem(pset, dn.BitSlicedEvaluator(pset, table, threads=1, **options))
+        return Problem(
+            pset, dn.BitSlicedEvaluator(pset, table, threads=1, check_direction=False, **options)
+        )
 
     return make
 
@@ -29,21 +40,57 @@ def boolean(table, *gates):
 def regression(name):
     def make(seed, **options):
         data = dn.problems.load(name, seed)
-        return Problem(
-            data.pset, dn.NumericEvaluator(data.pset, data.X, data.y, threads=1, **options)
-        )
+        evaluate = dn.NumericEvaluator(data.pset, data.X, data.y, threads=1, **options)
+        return Problem(data.pset, evaluate, evaluate.with_cases(data.X_test, data.y_test))
 
     return make
 
 
-def classification(X, y):
+def on_a_split(X, y, n_rows, functions, default_metric):
+    """Each seed trains on another n rows, and tests on the rest."""
     X = (X - X.mean(axis=0)) / X.std(axis=0)
 
-    def make(seed, **options):
-        pset = dn.primitives.function_set(
-            X.shape[1], (*dn.primitives.ARITHMETIC, "sin", "min", "max")
+    def make(seed, metric=default_metric, **options):
+        pset = dn.primitives.function_set(X.shape[1], (*dn.primitives.ARITHMETIC, *functions))
+        pset.addEphemeralConstant("constant", functools.partial(random.uniform, -1, 1))
+        train, test = np.split(np.random.default_rng(seed).permutation(len(y)), [n_rows])
+        evaluate = dn.NumericEvaluator(
+            pset, X[train], y[train], metric=metric, threads=1, check_direction=False, **options
         )
-        return Problem(pset, dn.NumericEvaluator(pset, X, y, metric="error", threads=1, **options))
+        return Problem(pset, evaluate, evaluate.with_cases(X[test], y[test]))
+
+    return make
+
+
+def noisy_regression(X, y):
+    return on_a_split(X, (y - y.mean()) / y.std(), 200, ("sin", "cos"), "rmse")
+
+
+def noisy_sum():
+    generator = np.random.default_rng(0)
+    X = generator.normal(size=(1200, 5))
+    return X, X[:, 0] * X[:, 1] + np.sin(2 * X[:, 2]) + generator.normal(0, 0.5, len(X))
+
+
+def classification(X, y):
+    return on_a_split(X, y, 300, ("sin", "min", "max"), "error")
+
+
+def simulator(simulate, draw_cases, n_arguments, is_score):
+    """A tree is a rule, which a simulator calls. A test has many more cases than a training."""
+
+    def make(seed):
+        pset = dn.primitives.function_set(n_arguments, (*dn.primitives.ARITHMETIC, "min", "max"))
+        pset.addEphemeralConstant("constant", functools.partial(random.uniform, -1, 1))
+        generator = np.random.default_rng(seed)
+        training, test = draw_cases(generator, 6), draw_cases(generator, 200)
+        sign = -1 if is_score else 1
+        return Problem(
+            pset,
+            lambda tree: (simulate(dn.compile(tree, pset), training),),
+            lambda tree: (is_score + sign * simulate(dn.compile(tree, pset), test),),
+            is_score,
+        )
 
     return make
 
@@ -143,26 +190,45 @@ def number(bits):
 
 def low_digits():
     X, y = datasets.load_digits(return_X_y=True)
-    return X[:600, X[:600].std(axis=0) > 2], y[:600] < 5
+    return X[:, X.std(axis=0) > 2], y < 5
 
 
 WITH_XOR = operator.and_, operator.or_, operator.xor, operator.not_
-#: The default crossover was chosen on these.
+MOONS = datasets.make_moons(1300, noise=0.3, random_state=0)
+#: The defaults were chosen on these.
 DEVELOPMENT = {
-    "11-multiplexer": boolean(dn.problems.multiplexer(3)),
-    "even-7 parity": boolean(dn.problems.even_parity(7), *WITH_XOR),
-    "majority of 9": boolean(table_of(lambda *bits: sum(bits) > 4, 9)),
     "Koza-1": regression("Koza-1"),
     "Nguyen-7": regression("Nguyen-7"),
     "Pagie-1": regression("Pagie-1"),
+    "noisy sum": noisy_regression(*noisy_sum()),
+    "noisy Friedman 1": noisy_regression(
+        *datasets.make_friedman1(1200, 5, noise=2, random_state=0)
+    ),
     "breast tumours": classification(*datasets.load_breast_cancer(return_X_y=True)),
-    "two moons": classification(*datasets.make_moons(300, noise=0.2, random_state=0)),
+    "two moons": classification(*MOONS),
+    "11-multiplexer": boolean(dn.problems.multiplexer(3)),
+    "even-7 parity": boolean(dn.problems.even_parity(7), *WITH_XOR),
+    "majority of 9": boolean(table_of(lambda *bits: sum(bits) > 4, 9)),
     "Santa Fe ant": ant,
+    "scheduling": simulator(mean_tardiness, random_shops, 4, is_score=False),
 }
 HELD_OUT = {
-    "4-bit comparator": boolean(table_of(lambda *bits: number(bits[:4]) < number(bits[4:]), 8)),
     "Nguyen-5": regression("Nguyen-5"),
     "Keijzer-6": regression("Keijzer-6"),
+    "diabetes": noisy_regression(*datasets.load_diabetes(return_X_y=True)),
     "low digits": classification(*low_digits()),
+    "4-bit comparator": boolean(table_of(lambda *bits: number(bits[:4]) < number(bits[4:]), 8)),
+    "pendulum": simulator(pendulum_score, random_starts, 3, is_score=True),
 }
 PROBLEMS = DEVELOPMENT | HELD_OUT
+#: Those that `problem_of` poses as a score to maximise, with its metric.
+SCORES = {"two moons": "accuracy", "11-multiplexer": "hits", "diabetes": "r2"}
+
+
+def problem_of(name, seed):
+    """A problem whose `test_error` is an error, even where its `evaluate` gives a score."""
+    problem = PROBLEMS[name](seed)
+    if name not in SCORES:
+        return problem
+    evaluate = PROBLEMS[name](seed, metric=SCORES[name]).evaluate
+    return Problem(problem.pset, evaluate, problem.test or problem.evaluate, is_score=True)
