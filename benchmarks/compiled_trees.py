@@ -121,7 +121,7 @@ def compare(name, pset, rows, n_trees):
 def runs(tree, pset, rows):
     try:
         call_in_a_loop([dn.compile(tree, pset)], rows)
-    except (ArithmeticError, ValueError):
+    except ArithmeticError, ValueError:
         return False
     return True
 

@@ -1,6 +1,6 @@
 """NumericEvaluator beside pyoperon, gplearn, DEAP on numpy columns and deap-er; and whole runs.
 
-Usage: floats.py [evaluation] [deap-er] [offspring] [runs]. deap-er needs Python 3.12.
+Usage: floats.py [evaluation] [deap-er] [offspring] [runs].
 """
 
 import functools

@@ -104,7 +104,7 @@ def power(a: float, b: float) -> float:
     """
     try:
         result = math.pow(a, b)
-    except (OverflowError, ValueError):
+    except OverflowError, ValueError:
         return 0.0
     return result if math.isfinite(result) else 0.0
 

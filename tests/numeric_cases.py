@@ -30,7 +30,7 @@ def reference(tree, pset, rows):
             with np.errstate(all="ignore"):
                 value = function(*row)
             values.append(math.nan if isinstance(value, complex) else float(value))
-        except (ArithmeticError, ValueError):
+        except ArithmeticError, ValueError:
             values.append(math.nan)
         except TypeError as error:
             assert "complex" in str(error)

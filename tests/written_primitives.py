@@ -88,7 +88,7 @@ def safe_mod(a, b):
 def safe_int(x):
     try:
         return int(x)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return 0
 
 

@@ -149,22 +149,22 @@ class _Net:
         self.specification = specification
         self.number = number
 
-    def _gate(self, operation: str, *others: object) -> "_Net":
+    def _gate(self, operation: str, *others: object) -> _Net:
         specification = self.specification
         sources = tuple(_number_of(net, specification) for net in (self, *others))
         specification._gates.append((operation, sources))
         return _Net(specification, specification.n_inputs + len(specification._gates) - 1)
 
-    def __and__(self, other: object) -> "_Net":
+    def __and__(self, other: object) -> _Net:
         return self._gate("and", other)
 
-    def __or__(self, other: object) -> "_Net":
+    def __or__(self, other: object) -> _Net:
         return self._gate("or", other)
 
-    def __xor__(self, other: object) -> "_Net":
+    def __xor__(self, other: object) -> _Net:
         return self._gate("xor", other)
 
-    def __invert__(self) -> "_Net":
+    def __invert__(self) -> _Net:
         return self._gate("not")
 
     __rand__ = __and__

@@ -15,7 +15,6 @@ from deap_neat.compiling.linking import Tree, link
 from deap_neat.compiling.nodes import Action, Node
 from deap_neat.compiling.numba_fallback import note_caller
 from deap_neat.compiling.numba_type import NativeTree
-from deap_neat.native import layout
 from deap_neat.native.scalar_calls import forward_calls, take_calls
 from deap_neat.scalar_machine.kinds import CLASSES
 from deap_neat.tracing.bindings import Binding, all_hold
@@ -74,7 +73,7 @@ class CompiledTree(functools.partial[Any]):
     _tree: Tree
 
     @classmethod
-    def of(cls, tree: Tree, psets: Sequence[Pset], cache: int) -> "CompiledTree":
+    def of(cls, tree: Tree, psets: Sequence[Pset], cache: int) -> CompiledTree:
         function = cls(print)
         function._tree = tree
         function._psets = psets
@@ -141,14 +140,8 @@ class CompiledTree(functools.partial[Any]):
         code = self._tree.plain.__code__
         return code if code.co_argcount else self._tree.scope.bind.__code__
 
-    def __get__(self, instance: object, owner: type | None = None) -> Function:
-        return self if instance is None else types.MethodType(self, instance)
-
     def __repr__(self) -> str:
         return f"<compiled tree of {len(self._tree.nodes)} nodes>"
-
-
-layout.inherit_fast_calls(CompiledTree)
 
 
 @typeof_impl.register(CompiledTree)  # type: ignore[untyped-decorator]

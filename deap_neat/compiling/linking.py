@@ -20,7 +20,7 @@ _step = operator.attrgetter("step")
 class Tree:
     """Nodes in prefix order, whose names mean what they do in a scope."""
 
-    def __init__(self, scope: Scope, tree: list[Node], adfs: Mapping[str, "Tree"]) -> None:
+    def __init__(self, scope: Scope, tree: list[Node], adfs: Mapping[str, Tree]) -> None:
         self.scope = scope
         self.adfs = adfs
         self.nodes = [self._linked(node) for node in tree] if adfs else tree
@@ -59,7 +59,7 @@ class Tree:
         adfs = {name: adf.as_adf for name, adf in self.adfs.items()}
         try:
             return scope.function_of(nodes.text_of(self.nodes), adfs)
-        except (SyntaxError, RecursionError, MemoryError):  # Python's parser has limits of nesting
+        except SyntaxError, RecursionError, MemoryError:  # Python's parser has limits of nesting
             return lambda *args, **keywords: self.walk(*scope.bind(*args, **keywords))
 
     @functools.cached_property

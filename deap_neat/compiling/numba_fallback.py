@@ -25,7 +25,7 @@ _CLASSES = {BOOL: bool, INT: int, UNSIGNED: int, FLOAT: float}
 # The threads that have passed a tree to numba have the attribute `is_caller`.
 _this_thread = threading.local()
 # By the identity of one of numba's threads: its latest error, and the fallback that raised it.
-_latest_errors: dict[int, tuple["Fallback", Exception]] = {}
+_latest_errors: dict[int, tuple[Fallback, Exception]] = {}
 
 
 class _ErrorInPrange(Exception):

@@ -40,10 +40,10 @@ class NativeTree(bytes):
     """A tree for numba. It keeps alive what its header has the address of."""
 
     fallback: Fallback
-    type: "TreeType"
+    type: TreeType
 
     @classmethod
-    def of(cls, tree: Tree, result_type: Any) -> "NativeTree":
+    def of(cls, tree: Tree, result_type: Any) -> NativeTree:
         """Raises TypeError if the scalar machine cannot run the tree."""
         n_arguments = len(tree.scope.arguments)
         on_floats = tree.lower(n_arguments)

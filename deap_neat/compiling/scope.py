@@ -72,7 +72,7 @@ def machine_obstacle() -> str | None:
 class Scope:
     """A pset's names at one moment. Get instances from `scope_of`."""
 
-    def __init__(self, pset: Pset, previous: "Scope | None", max_changes: float) -> None:
+    def __init__(self, pset: Pset, previous: Scope | None, max_changes: float) -> None:
         self.context: dict[str, Any] = pset.context
         self.arguments: list[str] = list(pset.arguments)
         self.cache: SubtreeCache = previous.cache if previous else SubtreeCache()
@@ -210,7 +210,7 @@ class Scope:
             return self._names.get(text) or self._named(text)
         try:
             value = ast.literal_eval(text)
-        except (ValueError, SyntaxError, TypeError):
+        except ValueError, SyntaxError, TypeError:
             return self._expression(text)
         return self._constant(value) if _is_literal(value) else self._expression(text)
 

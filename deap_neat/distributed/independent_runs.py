@@ -3,17 +3,14 @@
 import functools
 import sys
 from collections.abc import Callable, Iterable
-from typing import TypeVar
 
 from tqdm import tqdm
 
 from deap_neat.distributed.maps import is_outermost, map_on_workers
 from deap_neat.kernels.generators import seed_all
 
-Result = TypeVar("Result")
 
-
-def scoop_runs(
+def scoop_runs[Result](
     run: Callable[[int], Result],
     seeds: Iterable[int],
     on_result: Callable[[int, Result], object] | None = None,
@@ -53,6 +50,6 @@ def scoop_runs(
         )
 
 
-def _run_seeded(run: Callable[[int], Result], seed: int) -> Result:
+def _run_seeded[Result](run: Callable[[int], Result], seed: int) -> Result:
     seed_all(seed)
     return run(seed)

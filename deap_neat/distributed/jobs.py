@@ -1,7 +1,5 @@
 """The work of one map, and how far it has got."""
 
-from __future__ import annotations
-
 import abc
 import math
 import time

@@ -1,7 +1,5 @@
 """Mapping a scorer, or any function, over the workers."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import math

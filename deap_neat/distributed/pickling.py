@@ -82,7 +82,8 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if isinstance(thing, seeding.Generator):
             return self._reduce_generator(thing)
         if isinstance(thing, types.CodeType):  # with its file's name, for tracebacks
-            return marshal.loads, (marshal.dumps(thing, _STABLE_MARSHAL_VERSION),)
+            bare = marshal.dumps(thing.replace(co_consts=()), _STABLE_MARSHAL_VERSION)
+            return _code, (bare, thing.co_consts)
         if isinstance(thing, types.ModuleType) and thing.__name__ == creator.__name__:
             return _creator, tuple(created_classes())
         if isinstance(thing, _CACHED_FUNCTION) and is_script(thing.__module__):
@@ -163,6 +164,12 @@ def _primitive(name: str, args: tuple[type, ...], ret: type, seq: str) -> Any:
     primitive = gp.Primitive(name, list(args), ret)
     primitive.seq = seq
     return primitive
+
+
+def _code(bare: bytes, constants: tuple[Any, ...]) -> types.CodeType:
+    """The constants travel apart, since the stable version of `marshal` cannot write a slice."""
+    code: types.CodeType = marshal.loads(bare)
+    return code.replace(co_consts=constants)
 
 
 def _cached(function: Callable[..., Any], parameters: dict[str, Any]) -> Any:

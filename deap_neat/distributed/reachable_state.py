@@ -135,8 +135,6 @@ class Survey(pickle.Pickler):
             self._counter.total += thing.nbytes
         elif isinstance(thing, ctypes.CDLL):  # pickle would take its address for a number
             self.unpicklable[id(thing)] = thing
-        elif type(thing).__module__ == "itertools":  # their pickling warns from Python 3.12 on
-            pass
         elif not _is_file_for_reading(thing):  # whose pickle would be all that it holds
             return self._reduce(thing)
         return _NOTHING

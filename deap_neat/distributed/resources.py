@@ -42,7 +42,7 @@ class Resource(NamedTuple):
             found = importlib.import_module("SCOOP_WORKER" if is_in_script else self.module)
             for step in self.path:
                 found = found[step.key] if isinstance(step, _Item) else getattr(found, step)
-        except (AttributeError, ImportError, LookupError, TypeError):
+        except AttributeError, ImportError, LookupError, TypeError:
             found = None
         if _kind_of(found) != self.kind:
             raise TypeError(

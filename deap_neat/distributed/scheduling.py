@@ -1,7 +1,5 @@
 """Deciding, by measured cost, whether a map stays on the origin or is shared out."""
 
-from __future__ import annotations
-
 import math
 from typing import TYPE_CHECKING, Any
 

@@ -10,11 +10,14 @@ Importing this file imports SCOOP and ZeroMQ, so a run without a launcher never 
 import collections
 import contextlib
 import functools
+import importlib.machinery
+import importlib.util
 import math
 import os
 import pickle
 import sys
 import time
+import types
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -156,7 +159,7 @@ class Mailbox:
                 if seconds and not self._letters:
                     self._link._poll(math.ceil(seconds * 1000))
                 _control.execQueue.updateQueue()
-        except (Shutdown, zmq.Again):  # SCOOP's launcher dismisses all workers when one fails
+        except Shutdown, zmq.Again:  # SCOOP's launcher dismisses all workers when one fails
             self._close()
         if self._watchdog:
             for letter in self._letters:
@@ -519,9 +522,18 @@ def work(role: Role, run_script: Callable[[], object]) -> object:
     """On the origin, return `run_script()`. Elsewhere, import the script and serve for ever."""
     if not role.is_origin:
         # As in SCOOP, a worker offers the script's names as those of __main__.
-        import_script = sys.modules[Bootstrap.__module__].importFunction
-        sys.modules["__main__"] = import_script("SCOOP_WORKER", role.script)
+        sys.modules["__main__"] = _import_script(role.script)
     return futures._startup(run_script)
+
+
+def _import_script(path: str) -> types.ModuleType:
+    """SCOOP's own way calls `load_module`, which Python 3.15 lacks."""
+    loader = importlib.machinery.SourceFileLoader("SCOOP_WORKER", path)
+    spec = importlib.util.spec_from_loader(loader.name, loader)
+    assert spec is not None
+    module = sys.modules[loader.name] = importlib.util.module_from_spec(spec)
+    loader.exec_module(module)
+    return module
 
 
 # Hosts

@@ -1,7 +1,5 @@
 """Scoring packed trees on the workers. The data is sent once; after that, trees and scores."""
 
-from __future__ import annotations
-
 import functools
 import time
 import weakref

@@ -224,7 +224,7 @@ class StartingStates:
         # Until `numpy.random.seed` is called, which drops the seed sequence, numpy's global
         # generator follows `random`: so one seed is enough for a script that uses both.
         self._sources = list(range(len(streams)))
-        if np.random.get_bit_generator().seed_seq is not None:  # type: ignore[attr-defined]
+        if np.random.get_bit_generator().seed_seq is not None:
             self._sources[_NUMPY] = _PYTHON
         self.map_seeds = [streams[k].seed_for(self._states[k]) for k in self._sources]
 

@@ -59,7 +59,7 @@ class ProcessSettings(NamedTuple):
     folder: str | None  # if the script has changed its working directory
 
     @classmethod
-    def current(cls) -> "ProcessSettings":
+    def current(cls) -> ProcessSettings:
         """The settings of this process."""
         folder = _working_folder()
         return cls(

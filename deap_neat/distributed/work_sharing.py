@@ -4,8 +4,6 @@ The origin queues all but its own share at the broker, in rounds of chunks that 
 everyone finishes together. It then works through its share, and takes back what is still queued.
 """
 
-from __future__ import annotations
-
 import collections
 import logging
 import math

@@ -164,7 +164,7 @@ class Collector:
         try:
             formula = self.read(tokens)
             self.write(formula)
-        except (UndefinedError, UnwritableError):
+        except UndefinedError, UnwritableError:
             return None
         return formula if can_encode(formula) else None
 

@@ -7,7 +7,7 @@ import functools
 import numbers
 import random
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self
 
 from deap_neat.evaluation.objectives import Objectives
 from deap_neat.evaluation.scorers.base import Scorer, Work
@@ -16,7 +16,6 @@ from deap_neat.kernels.jit import Array
 from deap_neat.trees.forest import Forest
 from deap_neat.trees.vocabulary import Individual
 
-ScorerT = TypeVar("ScorerT", bound=Scorer)
 #: Scores a forest with a scorer, here or on other workers.
 ScoreMap = Callable[[Scorer, Forest], Array]
 #: How `evaluate_many` scores. A map sets it around a call, so a subclass's override is distributed.
@@ -25,7 +24,7 @@ score_map: contextvars.ContextVar[ScoreMap] = contextvars.ContextVar(
 )
 
 
-class Evaluator(Generic[ScorerT]):
+class Evaluator[ScorerT: Scorer]:
     """A fitness function that owns a copy of its cases. It may be called from several threads.
 
     With several outputs, an individual is a list with a tree for each. With a list of psets, the
@@ -201,10 +200,7 @@ class Evaluator(Generic[ScorerT]):
         return self._scorer.explain()
 
 
-EvaluatorT = TypeVar("EvaluatorT", bound=Evaluator[Any])
-
-
-def scorer_of(evaluator: Evaluator[ScorerT]) -> ScorerT:
+def scorer_of[ScorerT: Scorer](evaluator: Evaluator[ScorerT]) -> ScorerT:
     """The packed side of an evaluator."""
     return evaluator._scorer
 
@@ -227,7 +223,7 @@ def has_batches(evaluator: Evaluator[Any]) -> bool:
     return evaluator.batch_size is not None and evaluator.batch_size < evaluator.n_cases
 
 
-def batch_of(evaluator: EvaluatorT, rng: Rng) -> EvaluatorT:
+def batch_of[EvaluatorT: Evaluator[Any]](evaluator: EvaluatorT, rng: Rng) -> EvaluatorT:
     """See `Evaluator.draw_batch`."""
     if not has_batches(evaluator):
         return evaluator

@@ -36,7 +36,7 @@ class Types(NamedTuple):
     has_unsure_zero: bool = False
 
     @classmethod
-    def of(cls, form: Form) -> "Types":
+    def of(cls, form: Form) -> Types:
         return cls(frozenset([form]))
 
 

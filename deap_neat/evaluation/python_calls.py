@@ -51,7 +51,7 @@ def call_by_rows(
             break
         except LookupError:  # numpy's AxisError, a ValueError too, is a bug in the code
             raise
-        except (ArithmeticError, ValueError):
+        except ArithmeticError, ValueError:
             results.append(_NO_RESULT)
         except TypeError as error:
             if not (is_traced or "complex" in str(error)):

@@ -14,7 +14,7 @@ from deap_neat.machine.integer_bounds import ALWAYS, BOUND, NEVER
 class Origin(NamedTuple):
     """The rows from which some were drawn, and their numbers there."""
 
-    rows: "Rows"
+    rows: Rows
     chosen: Array
 
 
@@ -48,7 +48,7 @@ class Rows(Columns):
         fits = self.types[k] is not int or self.bounds[k]["size"] < 2**63
         return column.astype(self.types[k] if fits else float, copy=False)
 
-    def drawn(self, chosen: Array, keeps_origin: bool) -> "Rows":
+    def drawn(self, chosen: Array, keeps_origin: bool) -> Rows:
         """A copy of some rows. A lag or a window needs the origin, to find a row's neighbours."""
         origin = Origin(self.origin.rows, self.origin.chosen[chosen]) if self.origin else None
         if keeps_origin and origin is None:

@@ -31,7 +31,7 @@ class Lines(NamedTuple):
     mse: Array  # programs x outputs; NaN where the moments do not give it accurately
 
     @classmethod
-    def empty(cls, n_programs: int, targets: Targets) -> "Lines":
+    def empty(cls, n_programs: int, targets: Targets) -> Lines:
         n_outputs = len(targets.means)
         return cls(np.empty((n_programs, 2 * n_outputs)), np.empty((n_programs, n_outputs)))
 

@@ -56,7 +56,7 @@ class ColumnNames(NamedTuple):
     arguments: list[str]  # the pset's
 
     @classmethod
-    def of(cls, first: Any, arguments: Sequence[str] = ()) -> "ColumnNames":
+    def of(cls, first: Any, arguments: Sequence[str] = ()) -> ColumnNames:
         """The first table is taken in order, or by name if it is named as the arguments are."""
         labels = list(first.columns) if _is_frame(first) else []
         return cls(list(arguments) if _are_same(labels, arguments) else labels, list(arguments))

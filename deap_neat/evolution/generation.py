@@ -1,7 +1,7 @@
 """One generation (Figure 3), for a packed population and a run, or for a list and a toolbox."""
 
 from collections.abc import Callable
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, Protocol, Self
 
 
 class Joinable(Protocol):
@@ -12,10 +12,7 @@ class Joinable(Protocol):
     def __add__(self, other: Self, /) -> Self: ...
 
 
-P = TypeVar("P", bound=Joinable)
-
-
-class Operators(Protocol[P]):
+class Operators[P: Joinable](Protocol):
     """The steps of neat-GP, under the names that they have in a toolbox."""
 
     def speciate(self, population: P, /) -> None: ...
@@ -33,13 +30,13 @@ class Operators(Protocol[P]):
     def survive(self, population: P, offspring: P, /) -> P: ...
 
 
-def prepare(population: P, operators: Operators[P]) -> None:
+def prepare[P: Joinable](population: P, operators: Operators[P]) -> None:
     """Give an evaluated population its species and shared fitness."""
     operators.speciate(population)
     operators.share(population)
 
 
-def next_generation(
+def next_generation[P: Joinable](
     population: P,
     operators: Operators[P],
     cxpb: float,
@@ -57,7 +54,7 @@ def next_generation(
     return operators.survive(population, offspring), offspring
 
 
-def survive(population: P, offspring: P, operators: Operators[P]) -> P:
+def survive[P: Joinable](population: P, offspring: P, operators: Operators[P]) -> P:
     """The next population: share over parents and offspring, keep some, and share again."""
     operators.limitDepth(population, offspring)
     everyone = population + offspring

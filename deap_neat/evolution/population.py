@@ -1,11 +1,11 @@
 """A population as arrays, with no need for a Python object per individual."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
 
 from deap_neat.kernels.jit import Array
-from deap_neat.kernels.lazy import lazy
 from deap_neat.neat.pareto import pareto_errors
 from deap_neat.neat.ranking import Ranking
 from deap_neat.neat.speciation import NO_SPECIES
@@ -55,18 +55,18 @@ class Population:
     def sizes(self) -> Array:
         return self.forest.sizes
 
-    @lazy
+    @functools.cached_property
     def ranking(self) -> Ranking:
         """The individuals as DEAP compares them."""
         return Ranking(self.costs, self.sizes)
 
-    @lazy
+    @functools.cached_property
     def pareto_ranking(self) -> Ranking:
         """The individuals by their Pareto fronts, and within those by crowding."""
         sizes = self.sizes
         return Ranking(pareto_errors(self.costs, sizes)[:, None], sizes)
 
-    def __add__(self, other: "Population") -> "Population":
+    def __add__(self, other: Population) -> Population:
         """Two evaluated populations, one after the other."""
         both = Population(
             self.forest + other.forest,
@@ -81,14 +81,14 @@ class Population:
         both.next_species = max(self.next_species, other.next_species)
         return both
 
-    def with_siblings(self, others: "Population") -> "Population":
+    def with_siblings(self, others: Population) -> Population:
         """Two sets of offspring of one population, one after the other."""
         both = self + others
         for name in "origins", "is_evaluated", "is_copy":
             setattr(both, name, np.concatenate((getattr(self, name), getattr(others, name))))
         return both
 
-    def take(self, indices: Array) -> "Population":
+    def take(self, indices: Array) -> Population:
         """Some of an evaluated population. One that is taken twice will get a second object."""
         some = Population(self.forest.take(indices), self.costs[indices], self.species[indices])
         some.origins = indices
@@ -101,7 +101,7 @@ class Population:
             some.is_copy = self.is_copy[indices] | (was_made & ~some.is_made)
         return some
 
-    def children(self, forest: Forest, first_parents: Array) -> "Population":
+    def children(self, forest: Forest, first_parents: Array) -> Population:
         """Offspring with these trees. Those that equal their first parent are evaluated."""
         children = Population(forest, self.costs[first_parents])
         children.origins = first_parents
@@ -124,7 +124,7 @@ class Population:
             self.species[indices] = NO_SPECIES
             self.set_costs(indices, costs)
 
-    def revert(self, rejected: Array, parents: "Population") -> None:
+    def revert(self, rejected: Array, parents: Population) -> None:
         """Replace some children by copies of their first parents."""
         if not len(rejected):
             return

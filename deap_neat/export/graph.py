@@ -1,7 +1,7 @@
 """An individual as a list of the machine's operations, which is what exports are written from."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,8 +15,6 @@ from deap_neat.machine.programs import START, STOP
 from deap_neat.trees.forest import Forest
 from deap_neat.trees.packing import trees_of
 from deap_neat.trees.vocabulary import Individual, Pset, vocabulary_of
-
-Value = TypeVar("Value")
 
 
 class Shape(NamedTuple):
@@ -53,7 +51,7 @@ def exporting_scorer(individual: Individual, pset: Pset) -> FloatScorer:
     return blank_scorer(individual, pset, int) if findings[0] & lowering.NO_RECIPE else scorer
 
 
-def interpret(
+def interpret[Value](
     scorer: Scorer,
     individual: Individual,
     inputs: Sequence[Value],
@@ -91,7 +89,7 @@ def _not_exportable(scorer: Scorer, forest: Forest) -> ValueError:
     )
 
 
-def exported(form: Value | Lacking, op: str) -> Value:
+def exported[Value](form: Value | Lacking, op: str) -> Value:
     """An export from the operation's row of the table; ValueError if the row says it has none."""
     if isinstance(form, Lacking):
         raise ValueError(f"the tree needs the operation {op!r}, but {form.reason}")

@@ -62,7 +62,7 @@ class Real:
         """Where the value counts as true."""
         return self.nan | self.pole | sp.Ne(self.everywhere, 0)
 
-    def apply(self, op: str, *others: "Real | float", is_bool: bool = False) -> "Real":
+    def apply(self, op: str, *others: Real | float, is_bool: bool = False) -> Real:
         row = FLOAT_OPERATIONS[op]
         operands = [self, *map(real, others)]
         form = exported(row.sympy, op)
@@ -77,48 +77,48 @@ class Real:
             return result
         return Real(form(sp, *(each.plain for each in operands)))
 
-    def mapped(self, function: Callable[[Expression], Expression]) -> "Real":
+    def mapped(self, function: Callable[[Expression], Expression]) -> Real:
         """A function that changes only the sign, and so keeps NaN and infinity what they are."""
         return Real(function(self.plain)) if type(self) is Real else _Signed(function, self)
 
-    def where(self, yes: "Real | float", no: "Real | float") -> "Real":
+    def where(self, yes: Real | float, no: Real | float) -> Real:
         if self.holds in (sp.true, sp.false):
             return real(yes if self.holds else no)
         return _Choice(self.holds, real(yes), real(no))
 
-    def is_infinite(self) -> "Real":
+    def is_infinite(self) -> Real:
         return _Flag(
             self.pole | (sp.false if self.overflow == sp.false else self.overflow & ~self.nan)
         )
 
-    def __neg__(self) -> "Real":
+    def __neg__(self) -> Real:
         return self.apply("neg")
 
-    def __abs__(self) -> "Real":
+    def __abs__(self) -> Real:
         return self.apply("abs")
 
-    def __and__(self, other: "Real") -> "Real":
+    def __and__(self, other: Real) -> Real:
         return _Flag(self.holds & other.holds)
 
-    def __or__(self, other: "Real") -> "Real":
+    def __or__(self, other: Real) -> Real:
         return _Flag(self.holds | other.holds)
 
-    def __lt__(self, other: "Real | float") -> "Real":
+    def __lt__(self, other: Real | float) -> Real:
         return _Flag(_compared(sp.Lt, self, real(other)))
 
-    def __le__(self, other: "Real | float") -> "Real":
+    def __le__(self, other: Real | float) -> Real:
         return _Flag(_compared(sp.Le, self, real(other)))
 
-    def __gt__(self, other: "Real | float") -> "Real":
+    def __gt__(self, other: Real | float) -> Real:
         return _Flag(_compared(sp.Lt, real(other), self))
 
-    def __ge__(self, other: "Real | float") -> "Real":
+    def __ge__(self, other: Real | float) -> Real:
         return _Flag(_compared(sp.Le, real(other), self))
 
-    def __eq__(self, other: "Real | float") -> "Real":  # type: ignore[override]
+    def __eq__(self, other: Real | float) -> Real:  # type: ignore[override]
         return _Flag(_compared(sp.Eq, self, real(other)))
 
-    def __ne__(self, other: "Real | float") -> "Real":  # type: ignore[override]
+    def __ne__(self, other: Real | float) -> Real:  # type: ignore[override]
         return _Flag(~(self == other).holds)
 
 

@@ -129,7 +129,7 @@ def _result_of(entry: Entry, arguments: list[Any]) -> float | None:
         if isinstance(value, np.generic | np.ndarray):
             value = value.item()
         return value if math.isfinite(value) else None
-    except (ArithmeticError, ValueError, TypeError):
+    except ArithmeticError, ValueError, TypeError:
         return None
 
 

@@ -16,7 +16,7 @@ class Generators(NamedTuple):
     numpy: Any
 
     @classmethod
-    def now(cls) -> "Generators":
+    def now(cls) -> Generators:
         return cls(random.getstate(), np.random.get_state(legacy=False))
 
     def restore(self) -> None:
@@ -33,7 +33,7 @@ class Generators(NamedTuple):
 def restored() -> Iterator[Generators]:
     """Whatever the block draws, the generators are as before it."""
     before = Generators.now()
-    bits: Any = np.random.get_bit_generator()  # type: ignore[attr-defined]
+    bits: Any = np.random.get_bit_generator()
     seed_sequence = bits.seed_seq
     try:
         yield before

@@ -5,7 +5,7 @@ import re
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy.typing as npt
@@ -14,7 +14,6 @@ from numba.core.types import unliteral
 Array = npt.NDArray[Any]
 #: A structured array. Inside a kernel, the fields of its items are attributes.
 Records = Any
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PACKAGE_PARENT = Path(__file__).parents[2]
 _OWN_IMPORT = re.compile(rb"^from (deap_neat[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
@@ -47,7 +46,7 @@ def source_stamp(module: str) -> str:
     return f"{zlib.crc32(b''.join(sources)):x}"
 
 
-def _compile(function: Function, **options: Any) -> Function:
+def _compile[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     # numba checks only a kernel's own file before it uses its cache. With the stamp in the entry's
     # name, a change to any file that the kernel draws on gives a new entry.
     function.__qualname__ += "_" + source_stamp(function.__module__)
@@ -58,12 +57,12 @@ def _compile(function: Function, **options: Any) -> Function:
         return cast(Function, numba.njit(**options)(function))
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function over arrays. The caller allocates them, and checks their sizes."""
     return _compile(function, nogil=True, _nrt=False)
 
 
-def helper(function: Function) -> Function:
+def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that only kernels call."""
     compiled: Any = _compile(function, _nrt=False, no_cpython_wrapper=True, forceinline=True)
     if numba.config.DISABLE_JIT:
@@ -74,11 +73,11 @@ def helper(function: Function) -> Function:
     return cast(Function, compiled)
 
 
-def summing_helper(function: Function) -> Function:
+def summing_helper[Function: Callable[..., Any]](function: Function) -> Function:
     """A helper whose additions may be reordered, so that they run in vector registers."""
     return _compile(function, _nrt=False, no_cpython_wrapper=True, fastmath={"reassoc", "contract"})
 
 
-def gil_kernel(function: Function) -> Function:
+def gil_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a kernel that keeps the GIL: it touches Python objects, or is over at once."""
     return _compile(function, _nrt=False)

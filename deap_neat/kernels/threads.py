@@ -55,5 +55,5 @@ def _quota_of(group: Path) -> float:
             quota = (group / "cpu.cfs_quota_us").read_text()
             period = (group / "cpu.cfs_period_us").read_text()
         return int(quota) / int(period) if int(quota) > 0 else math.inf
-    except (OSError, ValueError):  # no such group, or a quota of "max"
+    except OSError, ValueError:  # no such group, or a quota of "max"
         return math.inf

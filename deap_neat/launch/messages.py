@@ -36,7 +36,7 @@ class Plan(NamedTuple):
     profile: bool
 
     @classmethod
-    def from_json(cls, fields: list[Any]) -> "Plan":
+    def from_json(cls, fields: list[Any]) -> Plan:
         """The plan, from the lists that JSON has made of it."""
         plan = cls(*fields)
         return plan._replace(ports=Ports(*plan.ports), keys=ClientKeys(*plan.keys))

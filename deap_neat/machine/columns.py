@@ -47,7 +47,7 @@ class Column(NamedTuple):
     mask: int = -1
 
     @classmethod
-    def of(cls, values: Array, dtype: npt.DTypeLike, shift: int = 0, mask: int = -1) -> "Column":
+    def of(cls, values: Array, dtype: npt.DTypeLike, shift: int = 0, mask: int = -1) -> Column:
         """A private copy."""
         memory = aligned(len(values), dtype)
         memory[: len(values)] = values
@@ -88,13 +88,13 @@ class Columns:
         longest = min(MAX_TILE_BYTES, max(self.padded_bytes, BLOCK_BYTES))
         self.tile_bytes = min(max(share, _MIN_TILE_BYTES), longest)
 
-    def take(self, lanes: Array) -> "Columns":
+    def take(self, lanes: Array) -> Columns:
         """A copy of some lanes. No column may repeat."""
         inputs = [Column.of(column.memory[lanes], self.dtype) for column in self.inputs]
         extras = [Column.of(column.memory[lanes], self.dtype) for column in self.extras]
         return Columns(inputs, extras, len(lanes), self.dtype)
 
-    def __reduce__(self) -> tuple[Callable[..., "Columns"], tuple[Any, ...]]:
+    def __reduce__(self) -> tuple[Callable[..., Columns], tuple[Any, ...]]:
         """Only the lanes are pickled, since another CPU may have blocks of another size."""
         if any(column.repeats for column in self.inputs + self.extras):
             raise TypeError("a column that repeats fits only this CPU; pickle the cases instead")

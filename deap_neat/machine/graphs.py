@@ -45,7 +45,7 @@ class Graphs(NamedTuple):
     @classmethod
     def empty(
         cls, n_graphs: int, n_rows: int, n_inputs: int, n_results: int, longest: int
-    ) -> "Graphs":
+    ) -> Graphs:
         """Arrays for a kernel to fill in."""
         bounds = np.empty((n_graphs, 2), np.int64)
         results = np.empty((n_graphs, n_results), np.int64)
@@ -61,7 +61,7 @@ class RecipeTable(NamedTuple):
     poison: int  # the opcode that turns a result into NaN if the flag is set
 
     @classmethod
-    def of(cls, recipes: Sequence[Recipe | None], is_float: bool, encode: Encode) -> "RecipeTable":
+    def of(cls, recipes: Sequence[Recipe | None], is_float: bool, encode: Encode) -> RecipeTable:
         entries = np.zeros(len(recipes), ENTRY)
         rows: list[tuple[int, ...]] = []
         width = 1

@@ -268,7 +268,7 @@ class _Allocation(NamedTuple):
     free: Array
 
     @classmethod
-    def of(cls, graphs: Graphs) -> "_Allocation":
+    def of(cls, graphs: Graphs) -> _Allocation:
         return cls(
             code=np.empty(len(graphs.rows), INSTRUCTION),
             spans=np.empty((len(graphs.bounds), 3), np.int64),

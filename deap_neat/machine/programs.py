@@ -21,13 +21,13 @@ class Programs(NamedTuple):
     n_operations: int  # in all programs, without their constants
 
     @classmethod
-    def reading(cls, n_programs: int, n_outputs: int) -> "Programs":
+    def reading(cls, n_programs: int, n_outputs: int) -> Programs:
         """Programs without instructions, whose results are the inputs, one after another."""
         results = np.arange(n_programs * n_outputs).reshape(n_programs, n_outputs)
         spans = np.zeros((n_programs, 3), np.int64)
         return cls(np.empty(0, INSTRUCTION), spans, results, results.size, 0, 0)
 
-    def take(self, chosen: Array | slice) -> "Programs":
+    def take(self, chosen: Array | slice) -> Programs:
         return self._replace(spans=self.spans[chosen], results=self.results[chosen])
 
 

@@ -64,7 +64,7 @@ class Recipe:
         return ", ".join(step.op for step in steps if step.op != "constant") or "no instruction"
 
     @classmethod
-    def of_constant(cls, value: Any) -> "Recipe":
+    def of_constant(cls, value: Any) -> Recipe:
         recipe = cls(0)
         recipe.result = recipe.constant(value)
         return recipe

@@ -72,7 +72,7 @@ class Task(NamedTuple):
         reduction: Reduction,
         columns: Columns,
         parameters: Array = NO_PARAMETERS,
-    ) -> "Task":
+    ) -> Task:
         n_unread = len(columns.extras) - len(reduction.extras)
         if n_unread < 0:
             raise ValueError("the reduction reads columns that the data lacks")
@@ -109,7 +109,7 @@ class Workspace(NamedTuple):
     @classmethod
     def of(
         cls, task: Task, n_slots: int, longest: int, n_places: int, tile_bytes: int
-    ) -> "Workspace":
+    ) -> Workspace:
         n_rows = task.origin + n_slots
         n_tiles = n_places + task.n_results * task.some_repeat
         n_bytes = CACHE_LINE_BYTES + n_rows * BLOCK_BYTES + n_tiles * (tile_bytes + BLOCK_BYTES)

@@ -25,9 +25,6 @@ TUPLE_ITEMS = tuple.__basicsize__
 #: Where a list holds the address of its items.
 LIST_ITEMS = LENGTH + _WORD
 BYTES_DATA = bytes.__basicsize__ - 1  # the size counts the closing zero
-#: Up to Python 3.13, a dict has a number that every change to it advances.
-DICT_VERSION = LENGTH + _WORD
-DICTS_HAVE_VERSIONS = sys.version_info < (3, 14)
 #: Where a ufunc holds its numbers of inputs, and the addresses of its loops and of their data.
 UFUNC_INPUTS = _HEADER
 UFUNC_LOOPS = UFUNC_INPUTS + 4 * ctypes.sizeof(ctypes.c_int)
@@ -36,8 +33,6 @@ UFUNC_DATA = UFUNC_LOOPS + _WORD
 PARTIAL_FUNCTION = _HEADER
 # In a class: where its instances hold the address of the C function that takes their calls.
 _CLASS_FAST_CALL_OFFSET = 7 * _WORD
-_CLASS_FLAGS = 21 * _WORD
-_HAS_FAST_CALLS = 1 << 11  # Py_TPFLAGS_HAVE_VECTORCALL
 
 
 def word_at(address: int) -> int:
@@ -49,19 +44,8 @@ def _holds(thing: object, offset: int, content: bytes) -> bool:
     return ctypes.string_at(id(thing) + offset, len(content)) == content
 
 
-def _flags_of(class_: type) -> ctypes.c_ulong:
-    return ctypes.c_ulong.from_address(id(class_) + _CLASS_FLAGS)
-
-
 def _fast_call_offset(class_: type) -> int:
     return word_at(id(class_) + _CLASS_FAST_CALL_OFFSET)
-
-
-def _dict_version_advances() -> bool:
-    sample = {"key": 0}
-    before = word_at(id(sample) + DICT_VERSION)
-    sample["key"] = 1
-    return word_at(id(sample) + DICT_VERSION) != before
 
 
 def _samples_fit() -> bool:
@@ -84,8 +68,6 @@ def _samples_fit() -> bool:
         and _holds(np.add, UFUNC_INPUTS, np.array([2, 1, 3], np.intc).tobytes())
         and word_at(id(partial) + PARTIAL_FUNCTION) == id(print)
         and _HEADER < _fast_call_offset(functools.partial) < functools.partial.__basicsize__
-        and _flags_of(list).value == list.__flags__
-        and (not DICTS_HAVE_VERSIONS or _dict_version_advances())
     )
 
 
@@ -113,16 +95,6 @@ def require_known() -> None:
             f"deap_neat cannot read trees on this Python, because {OBSTACLE}. It needs a 64-bit "
             f"CPython with the GIL, up to {major}.{minor}. Only deap_neat.compile works on others"
         )
-
-
-def inherit_fast_calls(class_: type) -> None:
-    """Let the instances of a class that defines no `__call__` be called as those of its base are.
-
-    From 3.12, Python does this itself. Without it, each call counts twice against the limit of
-    recursion.
-    """
-    if not OBSTACLE:
-        _flags_of(class_).value |= class_.__bases__[0].__flags__ & _HAS_FAST_CALLS
 
 
 def set_fast_call(partial: functools.partial[object], function_address: int) -> None:

@@ -17,7 +17,7 @@ class Shapes(NamedTuple):
     n_trees: int
 
     @classmethod
-    def of(cls, forest: Forest) -> "Shapes":
+    def of(cls, forest: Forest) -> Shapes:
         return cls(forest.nodes, forest.offsets, forest.depths, forest.n_trees)
 
 

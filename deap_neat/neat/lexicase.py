@@ -20,7 +20,7 @@ class _Equals(NamedTuple):
     firsts: Array  # for each group
 
     @classmethod
-    def of(cls, rows: Array) -> "_Equals":
+    def of(cls, rows: Array) -> _Equals:
         numbers: dict[bytes, int] = {}
         groups = np.array([numbers.setdefault(row.tobytes(), len(numbers)) for row in rows])
         return cls(groups, np.unique(groups, return_index=True)[1])

@@ -19,10 +19,10 @@ class Matings(NamedTuple):
     first: Array
     second: Array
 
-    def take(self, chosen: Array) -> "Matings":
+    def take(self, chosen: Array) -> Matings:
         return Matings(self.first[chosen], self.second[chosen])
 
-    def among(self, members: Array) -> "Matings":
+    def among(self, members: Array) -> Matings:
         """With each parent's number replaced by that item of `members`."""
         second = members[self.second]
         second[self.second == NO_MATE] = NO_MATE

@@ -1,11 +1,11 @@
 """From DEAP fitnesses to the paper's error, and the orders in which individuals are preferred."""
 
+import functools
 import math
 
 import numpy as np
 
 from deap_neat.kernels.jit import Array
-from deap_neat.kernels.lazy import lazy
 
 _HEADROOM = 4  # costs are divided by this, so that a sum of two of their differences is finite
 
@@ -52,11 +52,11 @@ class Ranking:
             self._first = np.where(broken, np.nan, self._first)
             self._tiebreakers.append(broken)
 
-    @lazy
+    @functools.cached_property
     def errors(self) -> Array:
         return errors_of(self._first)
 
-    @lazy
+    @functools.cached_property
     def _ties(self) -> Array:
         """Indices from best to worst, were the first objective equal."""
         keys = self._tiebreakers
@@ -68,7 +68,7 @@ class Ranking:
         """Indices from best to worst, with a stand-in for the first objective."""
         return self._ties[stand_in[self._ties].argsort(kind="stable")]
 
-    @lazy
+    @functools.cached_property
     def order(self) -> Array:
         """Indices from best to worst."""
         return self.order_by(self._first)

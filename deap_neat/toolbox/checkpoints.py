@@ -272,7 +272,7 @@ def _generators_of(document: dict[str, Any]) -> Generators:
     """A state that either generator would refuse, or crash on, raises an error here."""
     python_state = values.decode(document["random"])
     numpy_state = values.decode(document["numpy_random"])
-    bits = type(np.random.get_bit_generator())  # type: ignore[attr-defined]
+    bits = type(np.random.get_bit_generator())
     name = numpy_state["bit_generator"]
     if name != bits.__name__:
         raise Mismatch(

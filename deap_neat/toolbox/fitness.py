@@ -47,7 +47,7 @@ def costs_of(individuals: Sequence[Individual]) -> Array:
         rows = [_completed(individuals, i, width) for i in range(len(rows))]
     try:
         values = np.fromiter(itertools.chain.from_iterable(rows), float, len(rows) * width)
-    except (TypeError, ValueError):  # a value may be an array of one number
+    except TypeError, ValueError:  # a value may be an array of one number
         values = np.array([_number(value) for row in rows for value in row], float)
     return -values.reshape(len(rows), width)
 

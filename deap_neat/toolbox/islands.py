@@ -141,7 +141,7 @@ class _Epoch:
     @classmethod
     def of(
         cls, evolution: Evolution, cxpb: float, mutpb: float, length: int, stats: Stats
-    ) -> "_Epoch":
+    ) -> _Epoch:
         toolbox = evolution.toolbox
         empty_archive = copy.copy(evolution.archive)
         if empty_archive is not None:

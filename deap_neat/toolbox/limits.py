@@ -5,7 +5,7 @@ import inspect
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from deap import gp
@@ -57,10 +57,25 @@ class Limit(NamedTuple):
         return np.array([self.key(each) > self.max_value for each in individuals()], bool)
 
 
+class Bound(Protocol):
+    """A `functools.partial`. As the type of a field, mypy would take that for a method."""
+
+    @property
+    def func(self) -> Operator: ...
+
+    @property
+    def args(self) -> tuple[Any, ...]: ...
+
+    @property
+    def keywords(self) -> dict[str, Any]: ...
+
+    def __call__(self, *args: Any, **keywords: Any) -> Any: ...
+
+
 class Limited(NamedTuple):
     """A toolbox operator, taken apart."""
 
-    bound: "functools.partial[Any]"  # the function inside the static limits, with its arguments
+    bound: Bound  # the function inside the static limits, with its arguments
     limits: list[Limit]  # from the outermost in
 
     @property

@@ -1,5 +1,9 @@
 """From lists of individuals to packed populations, and back."""
 
+# Cached properties stand in for attributes of the base class, which mypy does not allow.
+# mypy: disable-error-code="override"
+
+import functools
 import itertools
 from collections.abc import Sequence
 
@@ -8,7 +12,6 @@ import numpy as np
 from deap_neat.evolution.population import Population
 from deap_neat.evolution.run import Run
 from deap_neat.kernels.jit import Array
-from deap_neat.kernels.lazy import lazy
 from deap_neat.toolbox import fitness, individuals
 from deap_neat.toolbox.individuals import Clone
 from deap_neat.trees import packing
@@ -33,45 +36,45 @@ class ListedPopulation(Population):
     def sizes(self) -> Array:
         return self.forest.sizes if "forest" in vars(self) else individuals.sizes_of(self.members)
 
-    @lazy
+    @functools.cached_property
     def forest(self) -> Forest:
         if self._run is None:
             return packing.read_shapes(self.members)
         return packing.read(self._run.vocabulary, self.members)
 
-    @lazy
+    @functools.cached_property
     def costs(self) -> Array:
         return fitness.costs_of(self.members)
 
-    @lazy
+    @functools.cached_property
     def species(self) -> Array:
         return individuals.species_of(self.members)
 
-    @lazy
+    @functools.cached_property
     def shared(self) -> Array:
         return individuals.shared_fitness_of(self.members)
 
-    @lazy
+    @functools.cached_property
     def is_evaluated(self) -> Array:
         return np.ones(len(self), bool)
 
-    @lazy
+    @functools.cached_property
     def is_copy(self) -> Array:
         return np.zeros(len(self), bool)
 
-    @lazy
+    @functools.cached_property
     def is_made(self) -> Array:
         return np.ones(len(self), bool)
 
-    @lazy
+    @functools.cached_property
     def objects(self) -> Array:
         return as_objects(self.members)
 
-    @lazy
+    @functools.cached_property
     def depth_limit(self) -> int:
         return individuals.greatest(self.members, "depth_limit")
 
-    @lazy
+    @functools.cached_property
     def next_species(self) -> int:
         return individuals.greatest(self.members, "next_species")
 

@@ -29,7 +29,7 @@ class RegisteredRun(ToolboxRun):
         """The displaced `mate` stays behind: under a static limit it would not pickle."""
         return *super().__reduce__(), {"installed_mate": self.installed_mate}
 
-    def on(self, toolbox: Any, options: Options) -> "RegisteredRun":
+    def on(self, toolbox: Any, options: Options) -> RegisteredRun:
         other = RegisteredRun(toolbox, options)
         other.installed_mate = self.installed_mate
         other.displaced_mate = self.displaced_mate

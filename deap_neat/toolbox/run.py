@@ -1,5 +1,8 @@
 """The run object behind a toolbox."""
 
+# Cached properties stand in for attributes of the base class, which mypy does not allow.
+# mypy: disable-error-code="override"
+
 import dataclasses
 import functools
 import random
@@ -26,7 +29,6 @@ from deap_neat.evolution.run import LocalSearch, Run
 from deap_neat.evolution.selection import SELECTIONS
 from deap_neat.evolution.settings import Settings
 from deap_neat.kernels.jit import Array
-from deap_neat.kernels.lazy import lazy
 from deap_neat.neat import lexicase
 from deap_neat.neat.mating import Matings
 from deap_neat.toolbox import fitness, populations
@@ -57,7 +59,7 @@ class Options:
     #: The settings that the user left to us. `settings` has their values for one objective.
     defaulted: frozenset[str]
 
-    def with_settings(self, values: Mapping[str, Any]) -> "Options":
+    def with_settings(self, values: Mapping[str, Any]) -> Options:
         """The options, had the user given these values too."""
         settings = dataclasses.replace(self.settings, **values)
         return Options(self.pset, settings, self.defaulted - set(values))
@@ -83,17 +85,17 @@ class ToolboxRun(Run):
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.toolbox, self.options)
 
-    def refreshed(self, toolbox: Any, model: Individual) -> "ToolboxRun":
+    def refreshed(self, toolbox: Any, model: Individual) -> ToolboxRun:
         """This run, on a toolbox and its pset as they are now."""
         return ToolboxRun(toolbox, self.options, model)
 
     # The parts
 
-    @lazy
+    @functools.cached_property
     def vocabulary(self) -> Vocabulary:
         return vocabulary_of(self.options.pset)
 
-    @lazy
+    @functools.cached_property
     def weights(self) -> Array:
         return fitness.weights_of(self._model.fitness)
 
@@ -101,7 +103,7 @@ class ToolboxRun(Run):
     def n_trees(self) -> int:
         return len(packing.trees_of(self._model))
 
-    @lazy
+    @functools.cached_property
     def settings(self) -> Settings:
         """The registered settings, with the schemes that suit the fitness where none was named."""
         settings = self.options.settings
@@ -122,25 +124,25 @@ class ToolboxRun(Run):
         select = getattr(self.toolbox, "select", None)
         return "pareto" if select is None or peel(select).function is tools.selNSGA2 else "keep"
 
-    @lazy
+    @functools.cached_property
     def breeder(self) -> Breeder:
         return Breeder(self.toolbox, self.options.pset, self.vocabulary)
 
-    @lazy
+    @functools.cached_property
     def evaluator(self) -> Evaluator[Any] | None:
         """`toolbox.evaluate`, if that is one of our evaluators."""
         return evaluator_behind(getattr(self.toolbox, "evaluate", None))
 
-    @lazy
+    @functools.cached_property
     def scorer(self) -> Scorer | None:
         return None if self.evaluator is None else scorer_of(self.evaluator)
 
-    @lazy
+    @functools.cached_property
     def local_searches(self) -> Sequence[LocalSearch]:
         names = [name for name in SEARCH_NAMES if hasattr(self.toolbox, name)]
         return [functools.partial(apply_search, self, name) for name in names]
 
-    @lazy
+    @functools.cached_property
     def why_evaluated_as_objects(self) -> str | None:
         """Why each child has to become an object to be evaluated; None if it does not."""
         evaluator = self.evaluator
@@ -157,16 +159,16 @@ class ToolboxRun(Run):
             return "the fitness class keeps more than its values"
         return None
 
-    @lazy
+    @functools.cached_property
     def _score_map(self) -> ScoreMap | None:
         return score_map_of(self.toolbox.map)
 
-    @lazy
+    @functools.cached_property
     def is_pure(self) -> bool:
         """Whether no code of the user's runs in an evaluation."""
         return self.scorer is not None and not self.why_evaluated_as_objects and self.scorer.is_pure
 
-    @lazy
+    @functools.cached_property
     def reuses_costs(self) -> bool:
         is_costly = self.scorer is not None and self.scorer.columns.n_bytes >= _WORTH_A_SEARCH
         return is_costly and self.is_pure

@@ -10,7 +10,7 @@ from deap_neat.json_files import documents
 from deap_neat.json_files.documents import StrPath
 
 _logger = logging.getLogger("deap_neat")
-_held: weakref.WeakSet["RunLock"] = weakref.WeakSet()
+_held: weakref.WeakSet[RunLock] = weakref.WeakSet()
 
 
 class RunLock:

@@ -16,7 +16,7 @@ from deap_neat.neat.mutation import Grammar, grammar_of
 from deap_neat.neat.ranking import ranks_of
 from deap_neat.toolbox import individuals, populations
 from deap_neat.toolbox.deaps_generators import grammar_like
-from deap_neat.toolbox.limits import Limit, Limited, is_deaps, peel
+from deap_neat.toolbox.limits import Bound, Limit, Limited, is_deaps, peel
 from deap_neat.toolbox.single_operators import MATES, cxNeat, mutSubtree
 from deap_neat.trees import packing
 from deap_neat.trees.forest import Forest
@@ -117,7 +117,7 @@ class Breeder:
         return broken
 
 
-def _call_users(name: str, operator: "functools.partial[Any]", *clones: Individual) -> Individual:
+def _call_users(name: str, operator: Bound, *clones: Individual) -> Individual:
     individuals.give_own_constants(clones)
     n_trees = len(clones[0]) if packing.has_several_trees(clones[0]) else None
     try:
@@ -143,9 +143,7 @@ def _takes_one_tree(name: str) -> TypeError:
     )
 
 
-def _call_on_one_tree(
-    operator: "functools.partial[Any]", pset: Pset, *clones: Individual
-) -> Individual:
+def _call_on_one_tree(operator: Bound, pset: Pset, *clones: Individual) -> Individual:
     """Apply one of DEAP's operators to one tree of the clones, chosen in proportion to its size."""
     child = clones[0]
     [k] = random.choices(range(len(child)), list(map(len, child)))

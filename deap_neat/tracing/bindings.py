@@ -12,8 +12,6 @@ import numpy as np
 
 from deap_neat.native.watch import MISSING, N_ITEMS
 
-_ATTRIBUTE_LOADS = "LOAD_ATTR", "LOAD_METHOD"
-
 
 class Binding(NamedTuple):
     """A variable, and the value that it had. It is a key of `holder` if that is a dict, and else
@@ -24,7 +22,7 @@ class Binding(NamedTuple):
     value: Any
 
     @classmethod
-    def of(cls, holder: Any, name: Any) -> "Binding":
+    def of(cls, holder: Any, name: Any) -> Binding:
         """The variable with its present value."""
         return cls(holder, name, _read(holder, name))
 
@@ -129,7 +127,7 @@ def _read_by(function: types.FunctionType, owner: Any) -> Iterator[tuple[Binding
             variables.append(Binding.of(cell, "cell_contents"))
     yield from ((variable, None) for variable in variables)
 
-    attributes = [name for name in names_in(function, *_ATTRIBUTE_LOADS) if name not in written]
+    attributes = [name for name in names_in(function, "LOAD_ATTR") if name not in written]
     is_filling = bool(names_in(function, "STORE_SUBSCR"))
     keys = [] if is_filling else [each for each in function.__code__.co_consts if type(each) is str]
     objects = [owner, *(function.__defaults__ or ()), *(each.value for each in variables)]

@@ -113,7 +113,7 @@ class Explorer(abc.ABC):
         self.decisions = {}
         try:
             outcome = Outcome(self.returned(function(*self.arguments())))
-        except (ArithmeticError, ValueError):
+        except ArithmeticError, ValueError:
             outcome = Outcome(None)
         except Exception as error:
             self.refuse(f"it raises {error!r}")

@@ -47,7 +47,6 @@ ANGLE_FORMULAS: dict[Function, Function] = {
     math.degrees: lambda x: x * (180 / math.pi),
     math.radians: lambda x: x * (math.pi / 180),
 }
-_SUM_IS_COMPENSATED = sys.version_info >= (3, 12)
 
 
 def finite_number(x: Any, nan: Any, posinf: Any, neginf: Any) -> Any:
@@ -80,11 +79,11 @@ def _is_instance(sandbox: Sandbox, real: Function, value: Any, classes: Any, /) 
 
 
 def _sum(sandbox: Sandbox, real: Function, iterable: Iterable[Any], /, start: Any = 0) -> Any:
-    """From Python 3.12, `sum` makes up for the rounding of floats. That of two is the best."""
+    """Python's `sum` makes up for the rounding of floats. That of two is the best."""
     terms = list(iterable)
     starts_at_zero = type(start) in (int, float) and start == 0
     n_terms = len(terms) + (not starts_at_zero)
-    if _SUM_IS_COMPENSATED and n_terms > 2 and has_symbols([start, *terms]):
+    if n_terms > 2 and has_symbols([start, *terms]):
         numbers = list(map(sandbox.explorer.symbol, terms))
         if sandbox.explorer.symbol(start).is_sum_of_floats(numbers):
             return _compensated_sum(numbers, start)

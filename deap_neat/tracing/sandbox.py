@@ -97,7 +97,7 @@ class _Module(Symbol):
 
     __slots__ = ("_module", "_sandbox")
 
-    def __init__(self, explorer: Explorer, module: types.ModuleType, sandbox: "Sandbox") -> None:
+    def __init__(self, explorer: Explorer, module: types.ModuleType, sandbox: Sandbox) -> None:
         self.explorer = explorer
         self._module = module
         self._sandbox = sandbox

@@ -53,9 +53,9 @@ class Scalar(Number):
     """A bool, an int or a float, Python's or numpy's."""
 
     __slots__ = ()
-    explorer: "ScalarExplorer"
+    explorer: ScalarExplorer
 
-    def apply(self, op: str, *others: Any) -> "Scalar":
+    def apply(self, op: str, *others: Any) -> Scalar:
         """One of the machine's operations, on this and the other operands."""
         refs = [self.explorer.symbol(other).ref for other in others]
         ref = self.explorer.emit(op, self.ref, *refs)
@@ -63,7 +63,7 @@ class Scalar(Number):
             self.explorer.must_be_known.append(ref)
         return Scalar(self.explorer, ref)
 
-    def or_raise(self, *errors: type[Exception]) -> "Scalar":
+    def or_raise(self, *errors: type[Exception]) -> Scalar:
         """Follow also the paths on which the operation that gave this raises these errors."""
         explorer = self.explorer
         for error in errors:
@@ -74,29 +74,29 @@ class Scalar(Number):
                 raise error
         return self
 
-    def required(self, allowed_kinds: int) -> "Scalar":
+    def required(self, allowed_kinds: int) -> Scalar:
         """This, for the kinds in the set. For the others, Python is asked."""
         return self.apply("require", allowed_kinds)
 
-    def converted(self, kept_bits: int, new_bits: int) -> "Scalar":
+    def converted(self, kept_bits: int, new_bits: int) -> Scalar:
         """The same number as another kind."""
         return self.apply("convert", kept_bits, new_bits)
 
-    def operate(self, op: str, other: "Scalar") -> "Scalar":
+    def operate(self, op: str, other: Scalar) -> Scalar:
         settings = [self.explorer.silenced] if op in _SILENCEABLE else []
         return self.apply(op, other, *settings).or_raise(*_RAISED_BY.get(op, ()))
 
-    def updated(self, result: "Scalar") -> "Scalar":
+    def updated(self, result: Scalar) -> Scalar:
         self.required(NUMBERS)  # an array without dimensions would be changed
         return result
 
-    def where(self, yes: Any, no: Any) -> "Scalar":
+    def where(self, yes: Any, no: Any) -> Scalar:
         return self.explorer.select(self.ref, self.explorer.symbol(yes), self.explorer.symbol(no))
 
-    def as_float(self) -> "Scalar":
+    def as_float(self) -> Scalar:
         return self.converted(0, kinds.FLOAT)
 
-    def rounded(self, rounding: Callable[..., int]) -> "Scalar":
+    def rounded(self, rounding: Callable[..., int]) -> Scalar:
         number = self.required(_ROUNDABLE) if rounding in (math.trunc, round) else self
         return number.apply("to_int", _ROUNDINGS[rounding]).or_raise(ValueError, OverflowError)
 
@@ -107,7 +107,7 @@ class Scalar(Number):
             return bool(matches)
         return bool(number.apply("is_kind", kind_set(*matches)))
 
-    def is_sum_of_floats(self, others: Sequence["Scalar"]) -> bool:
+    def is_sum_of_floats(self, others: Sequence[Scalar]) -> bool:
         are_floats = [each.apply("is_kind", kind_set(kinds.FLOAT)) for each in others]
         if self.constant is not None and functools.reduce(operator.and_, are_floats):
             return True
@@ -115,16 +115,16 @@ class Scalar(Number):
             each.required(kind_set(kinds.BOOL, kinds.INT))
         return False
 
-    def __neg__(self) -> "Scalar":
+    def __neg__(self) -> Scalar:
         return self.apply("neg")
 
-    def __pos__(self) -> "Scalar":
+    def __pos__(self) -> Scalar:
         return self.apply("neg").apply("neg")
 
-    def __abs__(self) -> "Scalar":
+    def __abs__(self) -> Scalar:
         return self.apply("abs")
 
-    def __invert__(self) -> "Scalar":
+    def __invert__(self) -> Scalar:
         return self.apply("invert")
 
     def __bool__(self) -> bool:

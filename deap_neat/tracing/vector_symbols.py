@@ -38,7 +38,7 @@ class NotReal(Symbol):
 
     __slots__ = ()
 
-    def __init__(self, explorer: "VectorExplorer") -> None:
+    def __init__(self, explorer: VectorExplorer) -> None:
         self.explorer = explorer
 
     def is_instance(self, classes: Any) -> bool:
@@ -50,7 +50,7 @@ class Wrapped(Symbol):
 
     __slots__ = ("array",)
 
-    def __init__(self, array: "Vector") -> None:
+    def __init__(self, array: Vector) -> None:
         self.explorer = array.explorer
         self.array = array
 
@@ -67,7 +67,7 @@ class Indices(Wrapped):
     __slots__ = ()
 
 
-def _quotient(op: str, a: "Vector", b: "Vector", form: Form) -> "Vector":
+def _quotient(op: str, a: Vector, b: Vector, form: Form) -> Vector:
     """The result of /, // or %."""
     explorer = a.explorer
     if not form.is_numpy and not explorer.decide(b.ref):
@@ -81,7 +81,7 @@ def _quotient(op: str, a: "Vector", b: "Vector", form: Form) -> "Vector":
     return result
 
 
-def _ieee_power(a: "Vector", b: "Vector") -> "Vector":
+def _ieee_power(a: Vector, b: Vector) -> Vector:
     """Small whole powers are multiplied out, which is many times faster."""
     exponent = b.constant
     if exponent in (2, 3, 4):
@@ -92,7 +92,7 @@ def _ieee_power(a: "Vector", b: "Vector") -> "Vector":
     return a.apply("pow", b)
 
 
-def _numpy_power(a: "Vector", b: "Vector", form: Form) -> "Vector":
+def _numpy_power(a: Vector, b: Vector, form: Form) -> Vector:
     explorer = a.explorer
     if Form(bool, Holder.COLUMN) == a.form:
         explorer.refuse("it takes a power of Booleans, whose type depends on the exponent")
@@ -102,11 +102,11 @@ def _numpy_power(a: "Vector", b: "Vector", form: Form) -> "Vector":
     return _ieee_power(a, b).with_form(form, "pow")
 
 
-def _is_negative(x: "Vector") -> bool:
+def _is_negative(x: Vector) -> bool:
     return bool(x < 0 if x.constant is None else x.constant < 0)
 
 
-def python_power(a: "Vector", b: "Vector", is_math: bool = False) -> Any:
+def python_power(a: Vector, b: Vector, is_math: bool = False) -> Any:
     """`a ** b`, or `math.pow`, which raises ValueError where the other does not give a float."""
     result = _ieee_power(a, b)
     are_ints = float not in (a.form.type, b.form.type)
@@ -133,17 +133,17 @@ class Vector(Number):
     """A real number, or an array of them. An array's `ref` changes when it is assigned to."""
 
     __slots__ = ("form", "mask")
-    explorer: "VectorExplorer"
+    explorer: VectorExplorer
 
     def __init__(
-        self, explorer: "VectorExplorer", ref: Ref, form: Form, mask: Ref | None = None
+        self, explorer: VectorExplorer, ref: Ref, form: Form, mask: Ref | None = None
     ) -> None:
         super().__init__(explorer, ref)
         self.form = form
         #: For `array[mask]`, which has only the elements that it picks.
         self.mask = mask
 
-    def apply(self, op: str, *others: Any, is_bool: bool = False) -> "Vector":
+    def apply(self, op: str, *others: Any, is_bool: bool = False) -> Vector:
         """One of the machine's operations, as a float or a bool. It raises nothing."""
         explorer = self.explorer
         operands = [self, *map(explorer.symbol, others)]
@@ -153,7 +153,7 @@ class Vector(Number):
         ref = explorer.emit(op, *(operand.ref for operand in operands))
         return Vector(explorer, ref, form, explorer.mask_of(operands))
 
-    def with_form(self, form: Form, op: str = "") -> "Vector":
+    def with_form(self, form: Form, op: str = "") -> Vector:
         """A copy of another form. `op` is the operation that has just computed it."""
         explorer = self.explorer
         ref = self.ref
@@ -165,7 +165,7 @@ class Vector(Number):
                 explorer.makes_unsure_zero = True
         return Vector(explorer, ref, form, self.mask)
 
-    def operate(self, op: str, other: "Vector") -> Any:
+    def operate(self, op: str, other: Vector) -> Any:
         if op in ("lshift", "rshift"):
             self.explorer.refuse("it shifts")
         form = self.explorer.form_from(OPERATORS[op], self, other)
@@ -179,25 +179,25 @@ class Vector(Number):
     def updated(self, result: Any) -> Any:
         return self.assign(result) if self.form.is_array else result
 
-    def where(self, yes: Any, no: Any) -> "Vector":
+    def where(self, yes: Any, no: Any) -> Vector:
         explorer = self.explorer
         choices = [explorer.symbol(yes), explorer.symbol(no)]
         chosen = explorer.select(self.ref, *choices)
         form = chosen.form._replace(holder=max(chosen.form.holder, self.form.holder))
         return Vector(explorer, chosen.ref, form, explorer.mask_of([self, *choices]))
 
-    def is_inf(self) -> "Vector":
+    def is_inf(self) -> Vector:
         return self.apply("is_inf", is_bool=True)
 
     def is_finite(self) -> Any:
         return self.apply("abs") < math.inf
 
-    def as_float(self) -> "Vector":
+    def as_float(self) -> Vector:
         if self.form.is_column:
             self.explorer.refuse("it does not work on arrays")
         return self.with_form(Form(float))
 
-    def rounded(self, rounding: Callable[..., int]) -> "Vector":
+    def rounded(self, rounding: Callable[..., int]) -> Vector:
         """Python's roundings give an int, so they raise for what is not finite."""
         number = self.as_float()
         if self.form.type is not float and not self.explorer.is_mixed:
@@ -211,10 +211,10 @@ class Vector(Number):
         self.explorer.tests_types = True
         return isinstance(self.form.sample(), classes)
 
-    def is_sum_of_floats(self, others: Sequence["Vector"]) -> bool:
+    def is_sum_of_floats(self, others: Sequence[Vector]) -> bool:
         return forms.joined(each.form for each in (self, *others)) == Form(float)
 
-    def assign(self, value: Any, where: "Vector | None" = None) -> "Vector":
+    def assign(self, value: Any, where: Vector | None = None) -> Vector:
         """Overwrite this array, or those of its elements for which `where` is true."""
         new = self.explorer.symbol(value)
         if not self.form.is_array:
@@ -228,7 +228,7 @@ class Vector(Number):
         self.ref = new.ref
         return self
 
-    def _mask(self, index: Any) -> "Vector":
+    def _mask(self, index: Any) -> Vector:
         mask = index.array != 0 if type(index) is Indices else index
         if type(mask) is not Vector or mask.form.type is not bool or not self.form.is_array:
             self.explorer.refuse("it indexes by something other than a Boolean mask")
@@ -238,7 +238,7 @@ class Vector(Number):
             self.explorer.refuse("it indexes the result of indexing")
         return mask
 
-    def __getitem__(self, index: Any) -> "Vector":
+    def __getitem__(self, index: Any) -> Vector:
         return Vector(self.explorer, self.ref, self.form, self._mask(index).ref)
 
     def __setitem__(self, index: Any, value: Any) -> None:
@@ -252,10 +252,10 @@ class Vector(Number):
     def shape(self) -> Shape:
         return Shape(self._of_numpy("shape"))
 
-    def copy(self) -> "Vector":
+    def copy(self) -> Vector:
         return self._of_numpy("copy").with_form(self.form)
 
-    def astype(self, dtype: Any) -> "Vector":
+    def astype(self, dtype: Any) -> Vector:
         type_ = self.explorer.type_for(dtype)
         if type_ is int and self.form.type is float:
             self.explorer.refuse("it converts an array of floats to ints")
@@ -263,19 +263,19 @@ class Vector(Number):
         converted: Vector = number != 0 if type_ is bool else number
         return converted.with_form(self.form._replace(type=type_))
 
-    def _of_numpy(self, attribute: str) -> "Vector":
+    def _of_numpy(self, attribute: str) -> Vector:
         """This, if it has an attribute that Python's own numbers lack."""
         if not self.form.is_numpy:
             self.explorer.refuse(f"it uses the attribute .{attribute} of a number")
         return self
 
-    def __neg__(self) -> "Vector":
+    def __neg__(self) -> Vector:
         return self.apply("neg").with_form(self.explorer.form_from(operator.neg, self), "neg")
 
-    def __pos__(self) -> "Vector":
+    def __pos__(self) -> Vector:
         return self.with_form(self.explorer.form_from(operator.pos, self))
 
-    def __abs__(self) -> "Vector":
+    def __abs__(self) -> Vector:
         return self.apply("abs").with_form(self.explorer.form_from(abs, self))
 
     def __invert__(self) -> Any:

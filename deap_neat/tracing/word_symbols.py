@@ -20,7 +20,7 @@ _HUGE = 2**200  # stands for any bound too large to be of use
 
 
 def _ring(op: str, function: Callable[[int, int], int]) -> tuple[Any, Any]:
-    def compute(a: "Word", b: "Word") -> "Word":
+    def compute(a: Word, b: Word) -> Word:
         corners = [function(x, y) for x in (a.low, a.high) for y in (b.low, b.high)]
         return a.apply(op, b, min(corners), max(corners))
 
@@ -28,7 +28,7 @@ def _ring(op: str, function: Callable[[int, int], int]) -> tuple[Any, Any]:
 
 
 def _bitwise(op: str) -> tuple[Any, Any]:
-    def compute(a: "Word", b: "Word") -> "Word":
+    def compute(a: Word, b: Word) -> Word:
         natural = [word.high for word in (a, b) if word.low >= 0]
         if op == "and" and natural:
             return a.apply(op, b, 0, min(natural))
@@ -38,19 +38,19 @@ def _bitwise(op: str) -> tuple[Any, Any]:
     return binary(compute)
 
 
-def _shift_left(a: "Word", n: "Word") -> "Word":
+def _shift_left(a: Word, n: Word) -> Word:
     most = min(n.whole().high, _HUGE.bit_length())
     return a.apply("shift_left", n, min(a.low << most, 0), max(a.high << most, 0))
 
 
-def _shift_right(a: "Word", n: "Word") -> "Word":
+def _shift_right(a: Word, n: Word) -> Word:
     if a.high < 0:
         return ~_shift_right(~a, n)
     return a.whole().apply("shift_right", n.whole(), 0, a.high >> n.low)
 
 
-def _by_power_of_two(function: Callable[["Word", int], Any]) -> tuple[Any, Any]:
-    def compute(a: "Word", b: "Word") -> Any:
+def _by_power_of_two(function: Callable[[Word, int], Any]) -> tuple[Any, Any]:
+    def compute(a: Word, b: Word) -> Any:
         if b.low != b.high or b.low < 1 or b.low.bit_count() != 1:
             a.explorer.refuse("it divides by something other than a power of two")
         return function(a, b.low)
@@ -58,27 +58,27 @@ def _by_power_of_two(function: Callable[["Word", int], Any]) -> tuple[Any, Any]:
     return binary(compute)
 
 
-def _less(a: "Word", b: "Word") -> "Word":
+def _less(a: Word, b: Word) -> Word:
     return a.whole().apply("lt", b.whole(), 0, 1)
 
 
-def _equal(a: "Word", b: "Word") -> "Word":
+def _equal(a: Word, b: Word) -> Word:
     return a.whole().apply("eq", b.whole(), 0, 1)
 
 
 class Word(Symbol):
     __slots__ = ("high", "low", "ref")
-    explorer: "WordExplorer"
+    explorer: WordExplorer
 
-    def __init__(self, explorer: "WordExplorer", ref: Ref, low: int, high: int) -> None:
+    def __init__(self, explorer: WordExplorer, ref: Ref, low: int, high: int) -> None:
         self.explorer, self.ref, self.low, self.high = explorer, ref, low, high
         if max(-low, high) >= _HUGE:
             self.low, self.high = -_HUGE, _HUGE
 
-    def apply(self, op: str, other: "Word", low: int, high: int) -> "Word":
+    def apply(self, op: str, other: Word, low: int, high: int) -> Word:
         return Word(self.explorer, self.explorer.emit(op, self.ref, other.ref), low, high)
 
-    def whole(self) -> "Word":
+    def whole(self) -> Word:
         if self.low < 0 or self.high >> self.explorer.bits:
             self.explorer.refuse("it shifts or compares a value that may be negative or too wide")
         return self
@@ -98,7 +98,7 @@ class Word(Symbol):
     __eq__, __ne__ = binary(_equal)[0], binary(lambda a, b: _equal(a, b) ^ 1)[0]
     __hash__ = Symbol.__hash__
 
-    def __invert__(self) -> "Word":
+    def __invert__(self) -> Word:
         return Word(self.explorer, self.explorer.emit("not", self.ref), ~self.high, ~self.low)
 
     def __neg__(self) -> Any:

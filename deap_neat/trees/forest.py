@@ -40,7 +40,7 @@ class Forest:
     @classmethod
     def measured(
         cls, nodes: Array, offsets: Array, n_trees: int = 1, owners: Owners = None
-    ) -> "Forest":
+    ) -> Forest:
         """Fill in span and level from the arities, which must describe whole trees."""
         depths = np.empty(len(offsets) - 1, np.int64)
         malformed = _measure(nodes, offsets, n_trees, depths)
@@ -58,7 +58,7 @@ class Forest:
     def sizes(self) -> Array:
         return self.offsets[1:] - self.offsets[:-1]
 
-    def __add__(self, other: "Forest") -> "Forest":
+    def __add__(self, other: Forest) -> Forest:
         if not len(other) or not len(self):
             return self if len(self) else other
         owners = self._joint_owners(other)
@@ -67,7 +67,7 @@ class Forest:
         depths = np.concatenate((self.depths, other.depths))
         return Forest(words.view(NODE), offsets, depths, self.n_trees, owners)
 
-    def _paired(self, other: "Forest | None" = None) -> _Pair:
+    def _paired(self, other: Forest | None = None) -> _Pair:
         words = self.nodes.view(np.int64)
         if other is None or not len(other):
             return words, words, self.offsets
@@ -80,17 +80,17 @@ class Forest:
         offsets = np.concatenate((self.offsets, other.offsets[1:] + len(self.nodes)))
         return words, other.nodes.view(np.int64), offsets
 
-    def _joint_owners(self, other: "Forest") -> Owners:
+    def _joint_owners(self, other: Forest) -> Owners:
         if self.owners is None or other.owners is None:
             return self.owners
         return tuple({id(owner): owner for owner in self.owners + other.owners}.values())
 
-    def take(self, indices: Array) -> "Forest":
+    def take(self, indices: Array) -> Forest:
         """A copy of the chosen individuals."""
         nodes, offsets = _gathered(self._paired(), indices)
         return Forest(nodes, offsets, self.depths[indices], self.n_trees, self.owners)
 
-    def with_replaced(self, indices: Array, replacements: "Forest") -> "Forest":
+    def with_replaced(self, indices: Array, replacements: Forest) -> Forest:
         """A copy, with other individuals in the place of the chosen ones."""
         sources = np.arange(len(self))
         sources[indices] = len(self) + np.arange(len(indices))
@@ -98,7 +98,7 @@ class Forest:
         depths = np.concatenate((self.depths, replacements.depths))[sources]
         return Forest(nodes, offsets, depths, self.n_trees, self._joint_owners(replacements))
 
-    def equals(self, other: "Forest", indices: Array) -> Array:
+    def equals(self, other: Forest, indices: Array) -> Array:
         """Whether each individual equals its counterpart in `other.take(indices)`."""
         same: Array = self.sizes == other.sizes[indices]
         _compare(self.nodes, self.offsets, other.nodes, other.offsets[:-1][indices], same)
@@ -110,7 +110,7 @@ class Forest:
             return self.offsets
         return np.append(np.flatnonzero(self.nodes["level"] == 1), len(self.nodes))
 
-    def distinct(self) -> tuple["Forest", Array]:
+    def distinct(self) -> tuple[Forest, Array]:
         """The forest without its repeats, and each individual's place in that."""
         places = np.arange(len(self))
         firsts = self.first_copies()
@@ -119,7 +119,7 @@ class Forest:
             return self, places
         return self.take(np.flatnonzero(is_first)), (np.cumsum(is_first) - 1)[firsts]
 
-    def first_copies(self, more: "Forest | None" = None, *, shape_only: bool = False) -> Array:
+    def first_copies(self, more: Forest | None = None, *, shape_only: bool = False) -> Array:
         """For each individual, here and then in `more`, the index of the first one equal to it."""
         n = len(self) + len(more or ())
         table = np.empty(table_size(n), np.int64)

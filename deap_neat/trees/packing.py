@@ -47,7 +47,7 @@ class _Trees(NamedTuple):
     per_individual: int
 
     @classmethod
-    def of(cls, individuals: Sequence[Individual]) -> "_Trees":
+    def of(cls, individuals: Sequence[Individual]) -> _Trees:
         trees = list(individuals)
         n_trees = 1
         if trees and has_several_trees(trees[0]):

@@ -5,7 +5,7 @@ import functools
 import operator
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 from deap import gp
@@ -18,7 +18,6 @@ from deap_neat.trees.pset_memo import memo_of
 Pset = Any  # a gp.PrimitiveSetTyped, or a list with one for each tree of an individual
 Node = Any  # a gp.Primitive or a gp.Terminal
 Individual = Any  # a gp.PrimitiveTree or a list of them, usually with a `fitness`
-Derive = TypeVar("Derive", bound=Callable[..., Any])
 
 UNREACHABLE = 2**30  # the least depth of a tree that cannot be completed
 
@@ -257,7 +256,7 @@ def _are_psets(things: Sequence[Any]) -> bool:
     return len(things) > 0 and all(isinstance(each, gp.PrimitiveSetTyped) for each in things)
 
 
-def kept_on_vocabulary(compute: Derive) -> Derive:
+def kept_on_vocabulary[Derive: Callable[..., Any]](compute: Derive) -> Derive:
     """Like `functools.cache`, for a function of a vocabulary and of further hashable arguments.
     Its results are freed with the vocabulary."""
 

@@ -54,7 +54,7 @@ def by_machine(function, *args):
 
 
 def able_to_warn(pset):
-    """From Python 3.14, a warning under `gp.compile` fails for want of `__import__`."""
+    """A warning under `gp.compile` fails for want of `__import__`."""
     pset.context["__builtins__"] = {"__import__": __import__}
     return pset
 

@@ -185,6 +185,8 @@ def test_without_the_key_nothing_is_run_read_or_disturbed(cluster, tmp_path):
 
 
 def stock_scoop(cluster, tmp_path, counts, *arguments):
+    if sys.version_info >= (3, 15):
+        pytest.skip("SCOOP's own workers call `load_module`, which Python 3.15 lacks")
     (tmp_path / "hosts").write_text(f"127.0.0.1 {counts}\n{cluster.hosts[1]} {counts}\n")
     return cluster.launch("-q", "--hostfile", tmp_path / "hosts", *arguments, module="scoop")
 

@@ -61,7 +61,7 @@ def test_no_primitive_gives_a_silently_different_number(case):
         assert case in written.CALLED + written.ON_WHOLE_NUMBERS
         assert not np.allclose(by_rows, by_columns)
         return
-    except (AttributeError, TypeError):
+    except AttributeError, TypeError:
         assert case in written.CALLED
         assert not np.isfinite([by_rows, by_columns]).any()
         return

@@ -64,7 +64,7 @@ def value_of(function, *arguments):
     try:
         with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
             return np.asarray(function(*arguments), float)
-    except (ArithmeticError, ValueError, TypeError):
+    except ArithmeticError, ValueError, TypeError:
         return math.nan
 
 
@@ -113,7 +113,7 @@ def test_numpys_sets_give_what_the_columns_do(seed):
     for tree, ours in zip(population, values, strict=True):
         try:
             theirs = by_columns(tree, pset, X)
-        except (IndexError, AttributeError):  # code for columns, on a constant
+        except IndexError, AttributeError:  # code for columns, on a constant
             continue
         if not np.isnan(theirs).all():
             np.testing.assert_array_equal(ours, theirs, err_msg=str(tree))

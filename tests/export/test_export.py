@@ -160,7 +160,7 @@ def test_deep_trees():
 def try_pow(a, b):
     try:
         return math.pow(a, b)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return 1.0
 
 

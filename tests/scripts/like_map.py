@@ -98,6 +98,7 @@ def warns(i):
 
 
 READERS = {
+    "a constant slice": lambda i: int(np.full((2, 2), i * K)[:, 0].sum()),
     "module's attribute": lambda i: i * settings.K,
     "module's function": settings.scaled,
     "decorated function": settings.wrapped,

@@ -244,7 +244,12 @@ def test_plots(tmp_path):
     a, b = parse("and_(not_(ARG0), ARG1)", pset), parse(r"or_(ARG2, $\frac$)", pset, Min)
     left, right = plots.shared_structure(a, b)
     colours = [text.get_bbox_patch().get_facecolor() for text in left.texts]
-    assert list(map(operator.eq, colours, [colours[0]] * 4)) == [True, True, False, True]
+    assert list(map(operator.eq, colours, [colours[0]] * 4)) == [
+        True,
+        True,
+        False,
+        True,
+    ]
     right.figure.savefig(tmp_path / "trees.png")
     with pytest.raises(ValueError, match="Recorder"):
         plots.species(tools.Logbook())

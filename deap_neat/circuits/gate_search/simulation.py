@@ -1,6 +1,7 @@
 """Running a tree on the cases, to learn where one node matters and what is wanted of it."""
 
-from typing import NamedTuple, cast
+from collections.abc import Callable
+from typing import Any, NamedTuple, cast
 
 import numba
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from deap_neat.circuits.gate_search.cases import Cases
 from deap_neat.circuits.gate_search.grammar import COMPUTED, Grammar
 from deap_neat.kernels.hashing import count_bits
-from deap_neat.kernels.jit import Array, Function, Records, helper
+from deap_neat.kernels.jit import Array, Records, helper
 from deap_neat.tracing.gates import MAX_GATE_INPUTS
 
 #: A tree is an array of these in prefix order, with room to spare. Its size is its root's span.
@@ -38,7 +39,7 @@ class Demand(NamedTuple):
     changes: Array  # where the last replacement that was tried would change the output
 
 
-def _view(function: Function) -> Function:
+def _view[Function: Callable[..., Any]](function: Function) -> Function:
     """A helper that returns a view of an array, which numba allows only if it is inlined early."""
     return cast(Function, numba.njit(inline="always")(function))
 

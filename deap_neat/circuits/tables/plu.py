@@ -41,7 +41,7 @@ def read_plu(source: Source) -> Parsed:
     return header.parsed(ones, ones | zeros)
 
 
-def _read_rows(header: Header) -> tuple[Array, "array.array[int]"]:
+def _read_rows(header: Header) -> tuple[Array, array.array[int]]:
     """Rows x signals, and the line of each row."""
     source = header.source
     numbers = array.array("L")

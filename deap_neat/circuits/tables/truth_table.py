@@ -81,7 +81,7 @@ class TruthTable:
         return words
 
     @classmethod
-    def read(cls, path: str | os.PathLike[str], format: str | None = None) -> "TruthTable":
+    def read(cls, path: str | os.PathLike[str], format: str | None = None) -> TruthTable:
         r"""Read a file. A broken one is refused with the number of the line.
 
         :param path: A UTF-8 file of at most 256 MiB.
@@ -110,7 +110,7 @@ class TruthTable:
         return cls(*_READERS[format](Source(path)))
 
     @classmethod
-    def from_function(cls, function: Callable[..., Any], n_inputs: int) -> "TruthTable":
+    def from_function(cls, function: Callable[..., Any], n_inputs: int) -> TruthTable:
         """Call a function on every case.
 
         :param function: Takes a case's inputs as arguments. It returns 0, 1, or None for
@@ -135,7 +135,7 @@ class TruthTable:
         return cls(n_inputs, np.hstack(words), np.hstack(care_words))
 
     @classmethod
-    def from_bitwise(cls, function: Callable[..., Array], n_inputs: int) -> "TruthTable":
+    def from_bitwise(cls, function: Callable[..., Array], n_inputs: int) -> TruthTable:
         """Like `from_function` for one output, and far faster.
 
         :param function: Takes an array of words for each input, and combines them with `&`, `|`,
@@ -161,7 +161,7 @@ class TruthTable:
             words[0, start : start + step] = function(*low, *high)
         return cls(n_inputs, words)
 
-    def output(self, k: int) -> "TruthTable":
+    def output(self, k: int) -> TruthTable:
         """Take one output.
 
         :param k: Its number.

@@ -144,7 +144,7 @@ class Moves:
             move = self._rng.choice((*removals, self._expand, self._change_factor))
         try:
             return move(Place(parent, path, siblings, self._rng.randrange(len(siblings))))
-        except (ZeroDivisionError, OverflowError):  # a part of it is 0 or huge on every row
+        except ZeroDivisionError, OverflowError:  # a part of it is 0 or huge on every row
             return None
 
     # Parts

@@ -44,7 +44,7 @@ class Program(NamedTuple):
     centres: Array
     n_slots: int
 
-    def copy(self) -> "Program":
+    def copy(self) -> Program:
         return self._replace(numbers=self.numbers.copy(), is_free=self.is_free.copy())
 
     @property

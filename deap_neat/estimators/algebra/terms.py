@@ -16,7 +16,7 @@ class Base(NamedTuple):
     """What is raised to a power: a column, a sum in brackets, or a function of sums."""
 
     name: str
-    arguments: "tuple[Sum, ...]" = ()
+    arguments: tuple[Sum, ...] = ()
     column: int = -1
 
 
@@ -32,7 +32,7 @@ class Term(NamedTuple):
     coefficient: float
     factors: Factors = ()
 
-    def times(self, number: float, *factors: Factor) -> "Term":
+    def times(self, number: float, *factors: Factor) -> Term:
         return Term(self.coefficient * number, self.factors + factors)
 
 
