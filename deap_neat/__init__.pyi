@@ -16,6 +16,7 @@ from .toolbox.algorithms import eaNeat
 from .toolbox.equalisation import eaFlatOE
 from .toolbox.islands import eaIslands
 from .toolbox.maps import batch_map, scoop_map
+from .toolbox.memo import memoize
 from .toolbox.operators import limitDepth
 from .toolbox.register import register
 from .toolbox.selection import selLexicase
@@ -43,6 +44,7 @@ __all__ = [
     "lanes",
     "limitDepth",
     "load_tree",
+    "memoize",
     "mutSubtree",
     "primitives",
     "problems",

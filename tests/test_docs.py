@@ -49,7 +49,8 @@ toolbox.register("evaluate", lambda tree: (simulate(toolbox.compile(tree)),))
 population = toolbox.population(n=20)
 individual = population[0]
 {fragment}
-dn.register(toolbox, pset)
+if "screening" not in {fragment!r}:
+    dn.register(toolbox, pset)
 population, log = dn.eaNeat(population, toolbox, 0.7, 0.3, 2)
 assert all(each.fitness.valid for each in population)
 """

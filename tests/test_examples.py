@@ -74,6 +74,12 @@ def check_down_sampled_lexicase(text):
     assert count_errors(line_before(text, "Solved"), numbered("x", 11), multiplexer(3)) == 0
 
 
+@checks("stock_keeping.py", "--generations 12 --runs 3")
+def check_stock_keeping(text):
+    for pattern in "{}.*cost of #", "{}.*after #":
+        assert number(text, pattern.format("screening")) < number(text, pattern.format("eaSimple"))
+
+
 @checks("parity.py", "--inputs 7 --population 500 --staged")
 def check_parity(text):
     assert count_errors(line_before(text, "Solved"), numbered("x", 7), even_parity) == 0

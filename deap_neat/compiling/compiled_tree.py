@@ -15,6 +15,7 @@ from deap_neat.compiling.linking import Tree, link
 from deap_neat.compiling.nodes import Action, Node
 from deap_neat.compiling.numba_fallback import note_caller
 from deap_neat.compiling.numba_type import NativeTree
+from deap_neat.compiling.recording import Recorder, recorders
 from deap_neat.native.scalar_calls import forward_calls, take_calls
 from deap_neat.scalar_machine.kinds import CLASSES
 from deap_neat.tracing.bindings import Binding, all_hold
@@ -63,13 +64,23 @@ class CompiledTree(functools.partial[Any]):
     replaced: the first call on numbers puts the scalar machine there, if it can run the tree.
     """
 
-    __slots__ = ("_cache", "_has_tried", "_native", "_native_bindings", "_plain", "_psets", "_tree")
+    __slots__ = (
+        "_cache",
+        "_has_tried",
+        "_native",
+        "_native_bindings",
+        "_plain",
+        "_psets",
+        "_recorder",
+        "_tree",
+    )
     _cache: int
     _has_tried: bool  # to lower the tree
     _native: NativeTree  # what numba got last
     _native_bindings: list[Binding] | None
     _plain: _PlainCalls
     _psets: Sequence[Pset]
+    _recorder: Recorder | None
     _tree: Tree
 
     @classmethod
@@ -81,7 +92,15 @@ class CompiledTree(functools.partial[Any]):
         function._plain = _PlainCalls(tree, cache)
         function._has_tried = False
         function._native_bindings = None
+        function._recorder = None
         forward_calls(function, function._choose_route)
+        return function
+
+    def recorded_by(self, recorder: Recorder) -> CompiledTree:
+        """The same function, with a sample of its calls kept."""
+        function = self.of(self._tree, self._psets, self._cache)
+        function._recorder = recorder
+        forward_calls(function, recorder.recording(self, self._tree.scope.bind))
         return function
 
     def _choose_route(self, /, *args: Any, **keywords: Any) -> Any:
@@ -108,7 +127,8 @@ class CompiledTree(functools.partial[Any]):
             tree = self._tree
             if not (all(node.step for node in tree.nodes) and all_hold(tree.bindings)):
                 tree = link(self._written(), self._psets, for_numba=True)
-            self._native = NativeTree.of(tree, getattr(self._psets[0], "ret", float))
+            result_type = getattr(self._psets[0], "ret", float)
+            self._native = NativeTree.of(tree, result_type, self._recorder)
             self._native_bindings = tree.bindings
         return self._native
 
@@ -161,6 +181,10 @@ def _written(node: Node) -> Any:
 def function_or_value(exprs: Sequence[Any], psets: Sequence[Pset], cache: int) -> Any:
     """The first tree as a function. As in `gp.compile`, one without arguments is run at once."""
     tree = link(exprs, psets)
-    if tree.scope.arguments:
-        return CompiledTree.of(tree, psets, cache)
-    return walking.walk(tree, (), cache)
+    if not tree.scope.arguments:
+        return walking.walk(tree, (), cache)
+    function = CompiledTree.of(tree, psets, cache)
+    by_text = recorders.get()
+    if by_text and (recorder := by_text.get(str(exprs[0]))):
+        return function.recorded_by(recorder)
+    return function

@@ -13,6 +13,7 @@ import numpy as np
 from numba.core import cgutils
 
 from deap_neat.compiling.linking import Tree
+from deap_neat.compiling.recording import Recorder
 from deap_neat.kernels.memory import Address
 from deap_neat.native.callbacks import RAISED
 from deap_neat.scalar_machine.kinds import BOOL, FLOAT, INT, NUMPY, VALUE, VALUE_BYTES
@@ -57,8 +58,9 @@ def note_caller() -> None:
 class Fallback:
     """Calls a tree's primitives where the machine cannot tell the result."""
 
-    def __init__(self, tree: Tree, n_arguments: int) -> None:
+    def __init__(self, tree: Tree, n_arguments: int, recorder: Recorder | None) -> None:
         self._tree = tree
+        self._recorder = recorder
         self._n_bytes = (1 + n_arguments) * VALUE_BYTES
         self.dropped: Exception | None = None
 
@@ -71,6 +73,8 @@ class Fallback:
             _CLASSES[kind](struct.unpack_from(_FORMATS[kind], block, k * VALUE_BYTES)[0])
             for k, kind in enumerate(kinds)
         ]
+        if self._recorder:
+            self._recorder.note(arguments)
         try:
             result = _packed(self._tree.plain(*arguments), kinds[0])
         except Exception as error:

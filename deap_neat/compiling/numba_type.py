@@ -17,6 +17,7 @@ from numba.extending import NativeValue, lower_builtin, models, register_model, 
 
 from deap_neat.compiling.linking import Tree
 from deap_neat.compiling.numba_fallback import UNSIGNED, Fallback, write_final_check, write_raising
+from deap_neat.compiling.recording import Recorder
 from deap_neat.kernels.jit import source_stamp
 from deap_neat.kernels.memory import STACK_BYTES, WORD
 from deap_neat.native.callbacks import call_python
@@ -43,7 +44,7 @@ class NativeTree(bytes):
     type: TreeType
 
     @classmethod
-    def of(cls, tree: Tree, result_type: Any) -> NativeTree:
+    def of(cls, tree: Tree, result_type: Any, recorder: Recorder | None) -> NativeTree:
         """Raises TypeError if the scalar machine cannot run the tree."""
         n_arguments = len(tree.scope.arguments)
         on_floats = tree.lower(n_arguments)
@@ -53,9 +54,12 @@ class NativeTree(bytes):
         specialise_alike(on_floats.address, FLOAT)
         for kind in BOOL, FLOAT:  # and so for INT, whose bits lie between
             specialise_alike(general.address, kind)
-        fallback = Fallback(tree, n_arguments)
-        header = _header.pack(_header.size + on_floats.memory.nbytes, id(fallback))
-        native = cls(header + on_floats.memory.tobytes() + general.memory.tobytes())
+        programs = [on_floats.memory.tobytes(), general.memory.tobytes()]
+        if recorder:
+            programs = list(map(recorder.counting, programs))
+        fallback = Fallback(tree, n_arguments, recorder)
+        header = _header.pack(_header.size + len(programs[0]), id(fallback))
+        native = cls(b"".join([header, *programs]))
         native.fallback = fallback
         result_kind = {bool: BOOL, int: INT}.get(result_type, FLOAT)
         native.type = _tree_type(tuple(tree.scope.arguments), result_kind)

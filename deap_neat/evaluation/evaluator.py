@@ -219,6 +219,12 @@ def fitness_columns(
     return evaluator._objectives.columns(scorer, score(scorer, forest), forest, weights)
 
 
+def perfect_scores(evaluator: Evaluator[Any]) -> list[float]:
+    """For each objective, a perfect tree's value if it is to be maximised, and 0 if not."""
+    perfect = evaluator._scorer.perfect_score * evaluator._objectives.scale
+    return [perfect if name == "metric" else 0.0 for name in evaluator.objectives]
+
+
 def has_batches(evaluator: Evaluator[Any]) -> bool:
     return evaluator.batch_size is not None and evaluator.batch_size < evaluator.n_cases
 
@@ -229,9 +235,14 @@ def batch_of[EvaluatorT: Evaluator[Any]](evaluator: EvaluatorT, rng: Rng) -> Eva
         return evaluator
     scorer = evaluator._scorer
     cases = scorer.draw_cases(evaluator.batch_size, new_generator(rng))
-    batch = evaluator._with_scorer(scorer.subset(cases))
-    if scorer.is_count:
-        scale = scorer.n_cases / len(cases)
+    return on_cases_of(evaluator, scorer.subset(cases))
+
+
+def on_cases_of[EvaluatorT: Evaluator[Any]](evaluator: EvaluatorT, subset: Scorer) -> EvaluatorT:
+    """The evaluator on a subset of its scorer's cases. Counts are scaled up to all of those."""
+    batch = evaluator._with_scorer(subset)
+    if subset.is_count:
+        scale = evaluator._objectives.scale * evaluator.n_cases / subset.n_cases
         batch._objectives = dataclasses.replace(batch._objectives, scale=scale)
     return batch
 

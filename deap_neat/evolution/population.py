@@ -101,6 +101,14 @@ class Population:
             some.is_copy = self.is_copy[indices] | (was_made & ~some.is_made)
         return some
 
+    def of_siblings(self, indices: Array) -> Population:
+        """Some of a set of offspring."""
+        some = self.take(indices)
+        some.origins = self.origins[indices]
+        some.is_evaluated = self.is_evaluated[indices]
+        some.is_copy = self.is_copy[indices]
+        return some
+
     def children(self, forest: Forest, first_parents: Array) -> Population:
         """Offspring with these trees. Those that equal their first parent are evaluated."""
         children = Population(forest, self.costs[first_parents])

@@ -1,12 +1,13 @@
 """The run object: every step of neat-GP, written once, on packed populations."""
 
 import abc
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from deap_neat.evaluation.scorers.base import Scorer
-from deap_neat.evolution import generation
+from deap_neat.evolution import generation, screening
 from deap_neat.evolution.population import Pool, Population
 from deap_neat.evolution.selection import SELECTIONS
 from deap_neat.evolution.settings import Settings
@@ -19,12 +20,16 @@ from deap_neat.neat.mating import Matings
 from deap_neat.neat.ranking import Ranking
 from deap_neat.neat.size_limit import SizeLimit
 from deap_neat.neat.speciation import NO_SPECIES
+from deap_neat.neat.surrogate import Appraisal
 from deap_neat.trees.forest import Forest
 from deap_neat.trees.vocabulary import Vocabulary
 
 #: Given a population, its evaluated offspring, and the indices of those that are new: improves some
 #: of those in place, and leaves them evaluated.
 LocalSearch = Callable[[Population, Population, Array], None]
+
+_BEHAVIOUR_CASES = 128  # enough to tell a distance of 0.15 from one of 0.25
+_BEHAVIOUR_SEED = 0  # the same cases in every generation
 
 
 class Run(abc.ABC):
@@ -42,6 +47,8 @@ class Run(abc.ABC):
     scorer: Scorer | None
     #: The fitness's weights.
     weights: Array
+    #: For each objective that is a score with a known ideal, the cost of that; 0 for the others.
+    perfect_costs: Array | float = 0.0
     local_searches: Sequence[LocalSearch] = ()
     #: Whether a child that equals a parent or an earlier child takes its costs, without scoring.
     reuses_costs: bool
@@ -68,6 +75,21 @@ class Run(abc.ABC):
         """The indices of the k candidates that the user's own `select` chooses."""
         raise ValueError("'keep' needs a toolbox that has a `select`")
 
+    def appraise(self, candidates: Population, parents: Population) -> Appraisal:
+        """What is to be expected of candidates, under screening."""
+        raise ValueError("screening needs a toolbox")
+
+    def behaviours(self, population: Population) -> Array:
+        """A row for each individual, for speciation: its residuals on some of the cases."""
+        scorer = self.scorer
+        assert scorer is not None
+        if scorer.n_cases > _BEHAVIOUR_CASES:
+            generator = np.random.default_rng(_BEHAVIOUR_SEED)
+            scorer = scorer.subset(scorer.draw_cases(_BEHAVIOUR_CASES, generator))
+        distinct, places = self.with_constants(population).distinct()
+        residuals: Array = scorer.residuals(distinct)[places]
+        return residuals
+
     def rank(self, population: Population) -> Ranking:
         return SELECTIONS[self.settings.selection].rank(self, population)
 
@@ -75,8 +97,8 @@ class Run(abc.ABC):
         """None if the settings have none."""
         if not (self.settings.limit_size and len(population)):
             return None
-        objectives = SELECTIONS[self.settings.selection].objectives(self, population)
-        return SizeLimit(objectives, population.sizes)
+        objectives = SELECTIONS[self.settings.selection].objectives(self, population.costs)
+        return SizeLimit(objectives - self.perfect_costs, population.sizes)
 
     # The operators, under the names that they have in a toolbox
 
@@ -105,17 +127,9 @@ class Run(abc.ABC):
     def vary(self, pool: Pool, n: int, cxpb: float, mutpb: float) -> Population:
         """Algorithm 3: n offspring. Those that are not varied are copies of their first parents."""
         p_mutation = mating.mutation_rate(cxpb, mutpb)
-        n_parents = len(pool.members)
-        if not n_parents:
-            raise ValueError("there are no parents to breed from")
-        if pool.budgets is None:
-            matings = mating.random_matings(n_parents, n, p_mutation, self.rng)
-        else:
-            species = pool.population.species[pool.members]
-            if self.settings.mating == "any":
-                species = np.arange(n_parents)  # alone in its species, a parent gets a random mate
-            matings = mating.plan_matings(species, pool.budgets, n, p_mutation, self.rng)
-        matings = matings.among(pool.members)
+        if self.settings.screening:
+            return self._screened(pool, n, p_mutation)
+        matings = self._matings(pool, n, p_mutation)
         n_varied = n
         if self.settings.reproduction:
             n_varied = mating.draw_n_varied(n, cxpb, mutpb, self.rng)
@@ -128,6 +142,30 @@ class Run(abc.ABC):
         if not n_varied:
             return copies
         return self.offspring(parents, matings.take(order[:n_varied])).with_siblings(copies)
+
+    def _matings(self, pool: Pool, n: int, p_mutation: float) -> Matings:
+        n_parents = len(pool.members)
+        if not n_parents:
+            raise ValueError("there are no parents to breed from")
+        if pool.budgets is None:
+            matings = mating.random_matings(n_parents, n, p_mutation, self.rng)
+        else:
+            species = pool.population.species[pool.members]
+            if self.settings.mating == "any":
+                species = np.arange(n_parents)  # alone in its species, a parent gets a random mate
+            matings = mating.plan_matings(species, pool.budgets, n, p_mutation, self.rng)
+        return matings.among(pool.members)
+
+    def _screened(self, pool: Pool, n: int, p_mutation: float) -> Population:
+        """The n most promising of many candidates."""
+        parents = pool.population
+        matings = self._matings(pool, n * screening.N_CANDIDATES, p_mutation)
+        candidates = self.offspring(parents, matings)
+        appraisal = self.appraise(candidates, parents)
+        limit = self.size_limit(parents)
+        most_nodes = limit.most_nodes if limit else math.inf
+        chosen = screening.most_promising(candidates, appraisal, most_nodes, n)
+        return candidates.of_siblings(chosen)
 
     def offspring(self, parents: Population, matings: Matings) -> Population:
         """A child for each mating. One that breaks a limit becomes a copy of its first parent."""

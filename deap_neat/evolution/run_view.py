@@ -31,14 +31,20 @@ class Parameters:
     #: Whether the offspring that `cxpb` and `mutpb` leave over are copies. If not, all are varied.
     reproduction: bool = False
     limit_size: bool = False
+    screening: bool = False
 
 
 class RunView(Protocol):
     """`run.Run` describes each member."""
 
-    rng: Rng
-    scorer: Scorer | None
-    weights: Array
+    @property
+    def rng(self) -> Rng: ...
+
+    @property
+    def scorer(self) -> Scorer | None: ...
+
+    @property
+    def weights(self) -> Array: ...
 
     @property
     def settings(self) -> Parameters: ...
@@ -46,6 +52,8 @@ class RunView(Protocol):
     def rank(self, population: Population) -> Ranking: ...
 
     def size_limit(self, population: Population) -> SizeLimit | None: ...
+
+    def behaviours(self, population: Population) -> Array: ...
 
     def with_constants(self, population: Population) -> Forest: ...
 

@@ -13,17 +13,17 @@ from deap_neat.neat import selection
 from deap_neat.neat.ranking import Ranking, ranks_of
 
 
-def every_value(run: RunView, population: Population) -> Array:
+def every_value(run: RunView, costs: Array) -> Array:
     """Each value of the fitness is an objective."""
-    return population.costs
+    return costs
 
 
-def mean_over_cases(run: RunView, population: Population) -> Array:
+def mean_over_cases(run: RunView, costs: Array) -> Array:
     """Where the fitness has a value for each case, the one objective is their mean."""
     if run.scorer is not None:
-        return population.costs
+        return costs
     with np.errstate(all="ignore"):
-        means: Array = population.costs.mean(axis=1, keepdims=True)
+        means: Array = costs.mean(axis=1, keepdims=True)
     return means
 
 
@@ -41,7 +41,7 @@ def by_mean_over_cases(run: RunView, population: Population) -> Ranking:
     """Where the fitness has a value for each case, the error is their mean."""
     if run.scorer is not None:
         return population.ranking
-    return Ranking(mean_over_cases(run, population), population.sizes)
+    return Ranking(mean_over_cases(run, population.costs), population.sizes)
 
 
 def by_one_objective_or_none(run: RunView, population: Population) -> Ranking:
@@ -108,8 +108,8 @@ class Selection(NamedTuple):
     rank: Callable[[RunView, Population], Ranking] = as_deap_compares
     #: The scheme of survival that goes with it, unless the user names another.
     survival: str = "species"
-    #: Gives the columns of costs that the size limit goes by.
-    objectives: Callable[[RunView, Population], Array] = every_value
+    #: Gives the columns of costs that the size limit and screening go by.
+    objectives: Callable[[RunView, Array], Array] = every_value
 
 
 SELECTIONS = {

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable
 
-import numpy as np
-
 from deap_neat.evolution.population import Population
 from deap_neat.evolution.run_view import RunView
 from deap_neat.kernels.jit import Array
@@ -11,9 +9,6 @@ from deap_neat.neat import behaviour, speciation
 
 #: Gives a population's `species` with every NO_SPECIES replaced, given the first unused id.
 Speciation = Callable[[RunView, Population, int], Array]
-
-BEHAVIOUR_CASES = 128  # enough to tell a distance of 0.15 from one of 0.25
-_BEHAVIOUR_SEED = 0  # the same cases in every generation
 
 
 def by_shape(run: RunView, population: Population, next_species: int) -> Array:
@@ -25,19 +20,9 @@ def by_shape(run: RunView, population: Population, next_species: int) -> Array:
 
 
 def by_behaviour(run: RunView, population: Population, next_species: int) -> Array:
-    """By the trees' residuals on some of the evaluator's cases."""
-    scorer = run.scorer
-    if scorer is None:
-        raise ValueError(
-            "speciation='behaviour' compares outputs on an evaluator's cases, so toolbox.evaluate "
-            "must be one of deap_neat's evaluators, undecorated"
-        )
-    if scorer.n_cases > BEHAVIOUR_CASES:
-        generator = np.random.default_rng(_BEHAVIOUR_SEED)
-        scorer = scorer.subset(scorer.draw_cases(BEHAVIOUR_CASES, generator))
-    distinct, places = run.with_constants(population).distinct()
-    residuals = scorer.residuals(distinct)[places]
-    return behaviour.speciate(residuals, population.species, next_species, run.settings.threshold)
+    """By what the trees compute."""
+    behaviours = run.behaviours(population)
+    return behaviour.speciate(behaviours, population.species, next_species, run.settings.threshold)
 
 
 SPECIATIONS: dict[str, Speciation] = {"shape": by_shape, "behaviour": by_behaviour}

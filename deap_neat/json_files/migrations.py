@@ -7,7 +7,7 @@ from deap_neat.json_files import values
 # The defaults of `register` that have changed since version 1 was written.
 _VERSION_1_DEFAULTS = {"crossover": "neat", "selection": "species", "survival": "species"}
 # The settings that version 2 did not have, as its runs went.
-_VERSION_2_RULES = {"reproduction": False, "limit_size": False}
+_VERSION_2_RULES = {"reproduction": False, "limit_size": False, "screening": False}
 
 
 def latest_checkpoint(document: dict[str, Any]) -> dict[str, Any]:
@@ -31,6 +31,7 @@ def _from_version_2(document: dict[str, Any]) -> dict[str, Any]:
         "defaulted": [*document["defaulted"], *_VERSION_2_RULES],
         "numpy_random": values.encode(numpy_state),
         "probe": None,
+        "experience": None,
     }
 
 

@@ -22,16 +22,16 @@ Value = Any  # an ir.Value
 Operand = Any  # a Vec, or a Python number that stands for a vector of it
 
 
-def _arithmetic(on_floats: str, on_words: str) -> Callable[["Vec", Operand], "Vec"]:
-    def method(self: "Vec", other: Operand) -> "Vec":
+def _arithmetic(on_floats: str, on_words: str) -> Callable[[Vec, Operand], Vec]:
+    def method(self: Vec, other: Operand) -> Vec:
         emit = getattr(self.builder, on_floats if self.is_float else on_words)
         return self.wrap(emit(self.value, self.like(other).value))
 
     return method
 
 
-def _comparison(symbol: str) -> Callable[["Vec", Operand], "Vec"]:
-    def method(self: "Vec", other: Operand) -> "Vec":
+def _comparison(symbol: str) -> Callable[[Vec, Operand], Vec]:
+    def method(self: Vec, other: Operand) -> Vec:
         on_floats = self.builder.fcmp_unordered if symbol == "!=" else self.builder.fcmp_ordered
         emit = on_floats if self.is_float else self.builder.icmp_unsigned
         return self.wrap(emit(symbol, self.value, self.like(other).value))
@@ -62,13 +62,13 @@ class Vec:
     equals = _comparison("==")
     differs = _comparison("!=")
 
-    def __neg__(self) -> "Vec":
+    def __neg__(self) -> Vec:
         return self.wrap(self.builder.fneg(self.value))
 
-    def __invert__(self) -> "Vec":
+    def __invert__(self) -> Vec:
         return self.wrap(self.builder.xor(self.value, self.like(-1).value))
 
-    def __abs__(self) -> "Vec":
+    def __abs__(self) -> Vec:
         return self.call("fabs")
 
     @property
@@ -84,37 +84,37 @@ class Vec:
     def lanes(self) -> int:
         return int(self.value.type.count)
 
-    def wrap(self, value: Value) -> "Vec":
+    def wrap(self, value: Value) -> Vec:
         return Vec(self.builder, value)
 
-    def like(self, other: Operand) -> "Vec":
+    def like(self, other: Operand) -> Vec:
         """A number as a vector of this type. A vector is returned as it is."""
         if isinstance(other, Vec):
             return other
         element = ir.Constant(self.value.type.element, float(other) if self.is_float else other)
         return self.wrap(ir.Constant(self.value.type, [element] * self.lanes))
 
-    def convert(self, how: str, element: Any, lanes: int | None = None) -> "Vec":
+    def convert(self, how: str, element: Any, lanes: int | None = None) -> Vec:
         """Apply one of LLVM's casts, such as "bitcast" or "fpext"."""
         type_ = ir.VectorType(element, lanes or self.lanes)
         return self.wrap(getattr(self.builder, how)(self.value, type_))
 
-    def as_words(self) -> "Vec":
+    def as_words(self) -> Vec:
         return self.convert("bitcast", ir.IntType(self.bits))
 
-    def as_floats(self) -> "Vec":
+    def as_floats(self) -> Vec:
         return self.convert("bitcast", ir.FloatType() if self.bits == 32 else ir.DoubleType())
 
-    def widened(self) -> "Vec":
+    def widened(self) -> Vec:
         return self.convert("fpext", ir.DoubleType())
 
-    def call(self, intrinsic: str, *others: Operand) -> "Vec":
+    def call(self, intrinsic: str, *others: Operand) -> Vec:
         """An elementwise LLVM intrinsic."""
         name = f"llvm.{intrinsic}.v{self.lanes}{'f' if self.is_float else 'i'}{self.bits}"
         values = [self.value, *(self.like(other).value for other in others)]
         return self.wrap(call_function(self.builder, name, values))
 
-    def looked_up(self, name: str, table: list[float], offset: int) -> "Vec":
+    def looked_up(self, name: str, table: list[float], offset: int) -> Vec:
         """table[lane + offset] for each lane. The table goes into the code once, under `name`."""
         builder = self.builder
         double = ir.DoubleType()
@@ -128,7 +128,7 @@ class Vec:
             result = builder.insert_element(result, value, lane)
         return self.wrap(result)
 
-    def folded(self, lanes: int) -> "Vec":
+    def folded(self, lanes: int) -> Vec:
         """Fewer lanes with the same sum."""
         vector = self
         while vector.lanes > lanes:
@@ -153,11 +153,11 @@ class Vec:
             words = low | high
         return (words >= 1 << (words.bits - 1)).any()
 
-    def split(self, n_parts: int) -> list["Vec"]:
+    def split(self, n_parts: int) -> list[Vec]:
         size = self.lanes // n_parts
         return [self.pick(range(start, start + size)) for start in range(0, self.lanes, size)]
 
-    def pick(self, lanes: Sequence[int]) -> "Vec":
+    def pick(self, lanes: Sequence[int]) -> Vec:
         """A vector of the lanes with these numbers."""
         mask = ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), list(lanes))
         return self.wrap(self.builder.shuffle_vector(self.value, self.value, mask))

@@ -27,8 +27,9 @@ class SizeLimit:
     def __init__(self, costs: Array, sizes: Array) -> None:
         #: Indices of trees, one for each objective.
         self.bargains = [_bargain(column, sizes) for column in costs.T]
+        self.most_nodes = int(sizes[self.bargains].max()) + SLACK
         #: Each tree's size over the limit; 1 for those within it.
-        self.excess: Array = np.maximum(sizes / (sizes[self.bargains].max() + SLACK), 1)
+        self.excess: Array = np.maximum(sizes / self.most_nodes, 1)
 
     @property
     def penalties(self) -> Array:

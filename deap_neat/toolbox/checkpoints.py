@@ -21,6 +21,7 @@ from deap_neat.kernels.jit import Array
 from deap_neat.toolbox import archives, fitness, snapshots, staleness
 from deap_neat.toolbox.archives import Archive
 from deap_neat.toolbox.evolving import Evolution
+from deap_neat.toolbox.experience import Experience
 from deap_neat.toolbox.interrupts import uninterrupted
 from deap_neat.toolbox.run import ToolboxRun
 from deap_neat.toolbox.run_lock import RunLock
@@ -42,6 +43,7 @@ class _Stored(NamedTuple):
     generators: Generators
     fingerprint: Any
     probe: Array | None
+    experience: Experience
 
 
 class Checkpoint:
@@ -132,6 +134,7 @@ class Checkpoint:
             "defaulted": sorted(self._defaulted),
             "evaluator": self._fingerprint,
             "probe": values.encode(probe),
+            "experience": self._evolutions[0].experience.encode(),
             "random": values.encode(python_state),
             "numpy_random": values.encode(numpy_state),
             "populations": [
@@ -163,6 +166,8 @@ class Checkpoint:
             for evolution, members in zip(self._evolutions, stored.populations, strict=True):
                 evolution.members[:] = members
                 evolution.resumed_settings = resumed_settings
+            if not is_stale:  # islands have none between epochs
+                self._evolutions[0].experience = stored.experience
             if self._archive is not None:
                 archives.refill(self._archive, [] if is_stale else stored.archive)
                 for members in (stored.archive, *stored.populations) if is_stale else ():
@@ -224,9 +229,10 @@ class Checkpoint:
             fitness.costs_of(members)  # refuses a fitness that is missing, or is not numbers
         probe = values.decode(document["probe"])
         probe = None if probe is None else np.array(probe, float, ndmin=2)
-        return _Stored(
-            populations, archive, logbooks, _generators_of(document), document["evaluator"], probe
-        )
+        generators = _generators_of(document)
+        experience = Experience.decode(document["experience"])
+        fingerprint = document["evaluator"]
+        return _Stored(populations, archive, logbooks, generators, fingerprint, probe, experience)
 
     def _with_current_fitness(self, stored: _Stored) -> tuple[_Stored, bool]:
         """The file's content with fitnesses that `evaluate` stands by, and whether they are new."""

@@ -2,20 +2,23 @@
 
 import contextlib
 import itertools
+import math
 import operator
 import random
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from deap_neat.evaluation.evaluator import batch_of, evaluator_behind, has_batches
-from deap_neat.evolution import generation
+from deap_neat.evolution import generation, screening
 from deap_neat.evolution.population import Population, is_first_occurrence
 from deap_neat.kernels.allocator import collection_paused, expect_large_buffers
 from deap_neat.neat import pareto
 from deap_neat.toolbox import archives, fitness, individuals, populations
 from deap_neat.toolbox.archives import Archive
+from deap_neat.toolbox.experience import N_RECORDED, Experience
 from deap_neat.toolbox.individuals import Species
 from deap_neat.toolbox.interrupts import uninterrupted
+from deap_neat.toolbox.memo import map_past_memo
 from deap_neat.toolbox.populations import ListedPopulation
 from deap_neat.toolbox.register import copy_of, install_crossover, replaced_operators
 from deap_neat.toolbox.run import AroundEvaluation, ToolboxRun
@@ -33,17 +36,24 @@ def check_toolbox(toolbox: Any) -> None:
         raise ValueError("the toolbox has no neat-GP operators; call deap_neat.register first")
 
 
-def working_toolbox(toolbox: Any, settings: Mapping[str, Any]) -> Any:
-    """The toolbox; or a copy, if it is to have other settings or its operators are another's."""
-    if not settings and toolbox.neat.toolbox is toolbox:
+def working_toolbox(toolbox: Any, settings: Mapping[str, Any], experience: Experience) -> Any:
+    """The toolbox; or a copy, if it is to have other settings or an experience of its own, or if
+    its operators are another's."""
+    if not (settings or _uses_behaviour(toolbox)) and toolbox.neat.toolbox is toolbox:
         return toolbox
     copy = copy_of(toolbox)
     registered = copy.neat.options
     copy.neat = copy.neat.on(copy, registered.with_settings(settings))
+    copy.neat.experience = experience
     crossover = settings.get("crossover", "keep")
     if crossover != "keep" and toolbox.neat.mate_is_as_registered(toolbox):
         install_crossover(copy, crossover)
     return copy
+
+
+def _uses_behaviour(toolbox: Any) -> bool:
+    settings = toolbox.neat.options.settings
+    return bool(settings.screening or settings.speciation == "behaviour")
 
 
 class _Breeding(NamedTuple):
@@ -73,6 +83,7 @@ class Evolution:
         self.resumed_settings: Mapping[str, Any] = {}
         #: Whether a `target` needs to know the best fitness on all the cases.
         self.has_target = False
+        self.experience = Experience()
         self.around_evaluation: AroundEvaluation = contextlib.nullcontext
         self._toolbox = toolbox
         self._evaluate = toolbox.evaluate
@@ -81,7 +92,7 @@ class Evolution:
 
     @property
     def toolbox(self) -> Any:
-        return working_toolbox(self._toolbox, self.resumed_settings)
+        return working_toolbox(self._toolbox, self.resumed_settings, self.experience)
 
     @property
     def _evaluator(self) -> Any:
@@ -114,7 +125,7 @@ class Evolution:
         generation.prepare(self.members, toolbox)
         run = self.run_of(toolbox)
         n_finalists = self._judge_finalists(run, ListedPopulation(self.members, run))
-        return len(self.members) + n_finalists
+        return len(self.members) + n_finalists + self.experience.take_count()
 
     def settle(self) -> int:
         """Give every member a fitness, a species and a shared fitness, and count evaluations."""
@@ -125,12 +136,12 @@ class Evolution:
             with self.around_evaluation(self.members):
                 n_evaluations = fitness.evaluate_invalid(self.members, toolbox)
         generation.prepare(self.members, toolbox)
-        return n_evaluations
+        return n_evaluations + self.experience.take_count()
 
     def _evaluate_all(self, toolbox: Any) -> None:
         """No member has its new fitness until all have been found."""
         with self.around_evaluation(self.members):
-            results = list(toolbox.map(toolbox.evaluate, self.members))
+            results = list(map_past_memo(toolbox.map, toolbox.evaluate, self.members))
         self._packed = None
         with uninterrupted:
             fitness.assign(self.members, results)
@@ -140,6 +151,10 @@ class Evolution:
         n = len(self.members)
         if self.has_batches:  # the parents are evaluated again, and the finalists
             n_evaluations -= n + max(_FINALISTS_SHARE * n, _MIN_FINALISTS)
+        if self._toolbox.neat.options.settings.screening:
+            n = math.ceil(screening.OFFSPRING_SHARE * n)
+        if self.experience.is_recording:  # it may be renewed in this generation
+            n_evaluations -= N_RECORDED
         return int(max(min(n_evaluations, n), 0))
 
     def step(self, cxpb: float, mutpb: float, n_offspring: int) -> int:
@@ -151,7 +166,7 @@ class Evolution:
         is_tidy = run.is_pure and not run.local_searches
         with collection_paused() if is_tidy else contextlib.nullcontext():
             self._breed_and_replace(run, _Breeding(cxpb, mutpb, n_offspring), is_batched)
-        return run.n_evaluations
+        return run.n_evaluations + self.experience.take_count()
 
     def _breed_and_replace(self, run: ToolboxRun, breeding: _Breeding, is_batched: bool) -> None:
         toolbox = run.toolbox
@@ -250,6 +265,8 @@ class Evolution:
             for member in self.members:
                 del member.fitness.values
         invalid = [member for member in self.members if not member.fitness.valid]
+        if len(invalid) == len(self.members):
+            self.experience.forget()
         n_evaluations = self.settle()
         with uninterrupted:
             if len(invalid) == len(self.members):

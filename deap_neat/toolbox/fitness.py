@@ -10,6 +10,7 @@ import numpy as np
 from deap import base
 
 from deap_neat.kernels.jit import Array
+from deap_neat.toolbox.memo import map_past_memo
 from deap_neat.trees.vocabulary import Individual
 
 Map = Callable[..., Iterable[Any]]
@@ -104,7 +105,7 @@ def check_length(n_values: int, fitness: Any) -> None:
 
 def evaluate(individuals: Sequence[Individual], function: Callable[..., Any], map_: Map) -> None:
     """Set the individuals' fitness, as DEAP's algorithms do."""
-    assign(individuals, map_(function, individuals))
+    assign(individuals, map_past_memo(map_, function, individuals))
 
 
 def assign(individuals: Sequence[Individual], results: Iterable[Any]) -> None:

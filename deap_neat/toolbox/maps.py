@@ -13,6 +13,7 @@ from deap_neat.evaluation.evaluator import (
     score_map,
 )
 from deap_neat.evaluation.scorers.base import Scorer
+from deap_neat.toolbox.memo import is_memoized, map_past_memo
 
 
 def _batch_evaluator(function: Callable[..., Any], n_iterables: int) -> Evaluator[Any] | None:
@@ -35,6 +36,8 @@ def batch_map(function: Callable[..., Any], *iterables: Iterable[Any]) -> list[A
     >>> dn.batch_map(dn.NumericEvaluator(pset, [1, 2], [2, 4], metric="mae"), trees)
     [(1.5,), (0.0,)]
     """
+    if len(iterables) == 1 and is_memoized(function):
+        return list(map_past_memo(batch_map, function, *iterables))
     if evaluator := _batch_evaluator(function, len(iterables)):
         return evaluator.evaluate_many(iterables[0])
     return list(map(function, *iterables))
@@ -53,6 +56,8 @@ def scoop_map(function: Callable[..., Any], *iterables: Iterable[Any]) -> list[A
     >>> dn.scoop_map(pow, [2, 3], [3, 2])
     [8, 9]
     """
+    if len(iterables) == 1 and is_memoized(function):
+        return list(map_past_memo(scoop_map, function, *iterables))
     evaluator = _batch_evaluator(function, len(iterables))
     if evaluator is None:
         return map_on_workers(function, list(zip(*iterables, strict=False)))

@@ -47,6 +47,8 @@ def speciate(individuals: Sequence[Individual], *, toolbox: Any) -> None:
     """
     run, population = _listed(individuals, toolbox)
     is_new = population.species == NO_SPECIES
+    if is_new.all():  # another run begins
+        run.experience.forget()
     if is_new.any():
         run.speciate(population)
         populations.store_species(population.members, population, is_new)

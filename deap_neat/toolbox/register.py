@@ -8,6 +8,7 @@ from deap import base
 
 from deap_neat.evolution.selection import SELECTIONS
 from deap_neat.evolution.settings import Settings
+from deap_neat.toolbox.experience import checked_behaviour
 from deap_neat.toolbox.limits import Limit, Operator, is_deaps, peel, with_limits, wrapped_operators
 from deap_neat.toolbox.local_searches import SEARCH_NAMES
 from deap_neat.toolbox.operators import OPERATORS
@@ -33,6 +34,7 @@ class RegisteredRun(ToolboxRun):
         other = RegisteredRun(toolbox, options)
         other.installed_mate = self.installed_mate
         other.displaced_mate = self.displaced_mate
+        other.experience = self.experience
         return other
 
     def mate_is_as_registered(self, toolbox: Any) -> bool:
@@ -144,6 +146,8 @@ def register(
     tournsize: int = 3,
     sharing: bool = True,
     limit_size: bool | None = None,
+    screening: bool = False,
+    behaviour: Any = None,
 ) -> RegisteredRun:
     """Add `speciate`, `share`, `selectParents`, `vary` and `survive` to a toolbox.
 
@@ -171,6 +175,11 @@ def register(
     :param sharing: Whether crowded species are penalised.
     :param limit_size: Penalise trees that are larger than their fitness pays for. By default, on
         unless `dynamic_depth` is, as it is in the paper's methods.
+    :param screening: Breed many candidates, and evaluate only those that are new and promising.
+        A generation of `eaNeat` then has a fifth as many offspring as the population has members.
+    :param behaviour: What screening and speciation by behaviour compare trees on: rows of
+        arguments, or a function from an individual to numbers. By default, an evaluator's cases,
+        or else the calls that `evaluate` makes to trees from `deap_neat.compile`.
     :return: The run object, which is also `toolbox.neat`. See its `explain`.
 
     >>> import deap_neat as dn
@@ -182,7 +191,11 @@ def register(
     >>> [tree.species for tree in trees]
     [0, 0, 1]
     """
-    vocabulary_of(pset)  # refuses what is no primitive set
+    vocabulary = vocabulary_of(pset)
+    if behaviour is not None and not screening and speciation != "behaviour":
+        raise ValueError("behaviour= is of use only with screening=True or speciation='behaviour'")
+    called_psets = vocabulary.psets[: 1 if vocabulary.has_adfs else None]
+    behaviour = checked_behaviour(behaviour, {len(each.arguments) for each in called_psets})
     previous = getattr(toolbox, "neat", None)
     users_mate = _users_mate(toolbox, previous)
     given = {
@@ -213,12 +226,13 @@ def register(
         survival=survival,
         reproduction=True,
         limit_size=not dynamic_depth if limit_size is None else limit_size,
+        screening=bool(screening),
     )
     if crossover == "keep" and users_mate is None:
         raise ValueError("crossover='keep' needs a toolbox that has a `mate` of its own")
     defaulted = frozenset(name for name, value in given.items() if value is None) | {"reproduction"}
 
-    run = toolbox.neat = RegisteredRun(toolbox, Options(pset, settings, defaulted))
+    run = toolbox.neat = RegisteredRun(toolbox, Options(pset, settings, defaulted, behaviour))
     if type(toolbox) is base.Toolbox:
         toolbox.__class__ = Toolbox
     if crossover == "keep":

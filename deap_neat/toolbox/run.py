@@ -19,19 +19,24 @@ from deap_neat.evaluation.evaluator import (
     evaluator_behind,
     fitness_columns,
     known_weights,
+    on_cases_of,
     overrides,
+    perfect_scores,
     scorer_of,
 )
 from deap_neat.evaluation.own_texts import check_tree_texts
 from deap_neat.evaluation.scorers.base import Scorer
-from deap_neat.evolution.population import Population
+from deap_neat.evolution import screening
+from deap_neat.evolution.population import Pool, Population
 from deap_neat.evolution.run import LocalSearch, Run
 from deap_neat.evolution.selection import SELECTIONS
 from deap_neat.evolution.settings import Settings
 from deap_neat.kernels.jit import Array
 from deap_neat.neat import lexicase
 from deap_neat.neat.mating import Matings
+from deap_neat.neat.surrogate import Appraisal, fingerprints_of
 from deap_neat.toolbox import fitness, populations
+from deap_neat.toolbox.experience import Behaviour, Experience
 from deap_neat.toolbox.limits import peel
 from deap_neat.toolbox.local_searches import SEARCH_NAMES, apply_search
 from deap_neat.toolbox.maps import score_map_of
@@ -58,11 +63,12 @@ class Options:
     settings: Settings
     #: The settings that the user left to us. `settings` has their values for one objective.
     defaulted: frozenset[str]
+    behaviour: Behaviour = None
 
     def with_settings(self, values: Mapping[str, Any]) -> Options:
         """The options, had the user given these values too."""
         settings = dataclasses.replace(self.settings, **values)
-        return Options(self.pset, settings, self.defaulted - set(values))
+        return Options(self.pset, settings, self.defaulted - set(values), self.behaviour)
 
 
 class ToolboxRun(Run):
@@ -81,15 +87,26 @@ class ToolboxRun(Run):
         self.options = options
         self._model = model
         self.around_evaluation: AroundEvaluation = nullcontext
+        self.experience = Experience()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.toolbox, self.options)
 
     def refreshed(self, toolbox: Any, model: Individual) -> ToolboxRun:
         """This run, on a toolbox and its pset as they are now."""
-        return ToolboxRun(toolbox, self.options, model)
+        run = ToolboxRun(toolbox, self.options, model)
+        run.experience = self.experience
+        return run
 
     # The parts
+
+    @property
+    def pset(self) -> Pset:
+        return self.options.pset
+
+    @property
+    def behaviour(self) -> Behaviour:
+        return self.options.behaviour
 
     @functools.cached_property
     def vocabulary(self) -> Vocabulary:
@@ -136,6 +153,12 @@ class ToolboxRun(Run):
     @functools.cached_property
     def scorer(self) -> Scorer | None:
         return None if self.evaluator is None else scorer_of(self.evaluator)
+
+    @functools.cached_property
+    def perfect_costs(self) -> Array | float:
+        if self.evaluator is None or len(self.evaluator.objectives) != len(self.weights):
+            return 0.0
+        return -np.maximum(self.weights, 0) * perfect_scores(self.evaluator)
 
     @functools.cached_property
     def local_searches(self) -> Sequence[LocalSearch]:
@@ -252,3 +275,52 @@ class ToolboxRun(Run):
                 f"toolbox.select must return {k} of the individuals that it is given, not copies"
             )
         return np.array(chosen)
+
+    # Behaviour
+
+    @property
+    def goes_by_cases(self) -> bool:
+        """Whether trees are compared on an evaluator's cases, and not by `experience`."""
+        return self.evaluator is not None and self.behaviour is None
+
+    def behaviours(self, population: Population) -> Array:
+        if self.goes_by_cases:
+            return super().behaviours(population)
+        surrogate = self.experience.surrogate(self, population)
+        return surrogate.centred(self.experience.outputs(self, population))
+
+    def selectParents(self, population: Population) -> Pool:
+        if self.settings.screening and not self.goes_by_cases:
+            self.experience.surrogate(self, population)  # a list's `vary` sees only the parents
+        return super().selectParents(population)
+
+    def vary(self, pool: Pool, n: int, cxpb: float, mutpb: float) -> Population:
+        offspring = super().vary(pool, n, cxpb, mutpb)
+        self.experience.count_births(n)
+        return offspring
+
+    def appraise(self, candidates: Population, parents: Population) -> Appraisal:
+        if self.goes_by_cases:
+            return self._appraise_on_a_sample(candidates, parents)
+        surrogate = self.experience.surrogate(self, parents)
+        standings = self._standings(surrogate.costs)
+        return surrogate.appraise(self.experience.outputs(self, candidates), standings)
+
+    def _appraise_on_a_sample(self, candidates: Population, parents: Population) -> Appraisal:
+        assert self.evaluator is not None and self.scorer is not None
+        sample = screening.sample_of(self.scorer, self.rng)
+        forest = self.with_constants(candidates)
+        evaluator = on_cases_of(self.evaluator, sample)
+        columns = fitness_columns(evaluator, forest, known_weights(self._model), Scorer.score)
+        promise = self._standings(-np.array(columns).T * self.weights)
+        known = fingerprints_of(sample.outputs(self.with_constants(parents)))
+        fingerprints = fingerprints_of(sample.outputs(forest))
+        return Appraisal(promise, np.isin(fingerprints, known), fingerprints)
+
+    def _standings(self, costs: Array) -> Array:
+        return screening.standings(SELECTIONS[self.settings.selection].objectives(self, costs))
+
+    def survivors(self, everyone: Population, n: int) -> Array:
+        if self.settings.screening and not self.goes_by_cases:
+            self.experience.learn(self, everyone.take(np.arange(n, len(everyone))))
+        return super().survivors(everyone, n)

@@ -8,7 +8,10 @@ import plain
 import pytest
 from deap import tools
 from hypothesis import given
-from support import Max, Min, Two, evolve, gate_pset, neat_toolbox, seeds, trees
+from support import Max, Min, Two, evolve, gate_pset, neat_toolbox, parse, seeds, trees
+
+import deap_neat as dn
+from deap_neat.toolbox.populations import ListedPopulation
 
 PSET = gate_pset(3)
 
@@ -49,6 +52,19 @@ def test_the_bargain_and_the_fittest_survive(cls, survival, seed):
     survivors = set(map(id, toolbox.survive(everyone[:30], everyone[30:])))
     assert len(survivors) == 30
     assert {id(plain_bargain(everyone)), id(tools.selBest(everyone, 1)[0])} <= survivors
+
+
+def test_an_evaluators_hits_have_the_limit_of_its_errors():
+    table = dn.problems.even_parity(3)
+    excesses = []
+    for metric, cls in ("errors", Min), ("hits", Max):
+        toolbox = neat_toolbox(PSET, dn.BitSlicedEvaluator(PSET, table, metric=metric))
+        individuals = [parse("not_(" * n + "ARG0" + ")" * n, PSET, cls) for n in (0, 49)]
+        for individual, errors in zip(individuals, [7, 6], strict=True):
+            individual.fitness.values = (errors if cls is Min else 8 - errors,)
+        run = toolbox.neat.refreshed(toolbox, individuals[0])
+        excesses.append(run.size_limit(ListedPopulation(individuals, run)).excess.tolist())
+    assert excesses == [[1, 50 / 31]] * 2
 
 
 def test_the_papers_methods_have_no_limit():

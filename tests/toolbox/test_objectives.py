@@ -286,6 +286,6 @@ def test_behaviours_of_old_and_new_trees_are_matched(seed, n_cases, threshold):
     assert behaviour.speciate(residuals, species, 50, threshold).tolist() == expected.tolist()
 
 
-def test_species_by_behaviour_need_an_evaluator():
-    with pytest.raises(ValueError, match="one of deap_neat's evaluators"):
+def test_species_by_behaviour_need_a_behaviour():
+    with pytest.raises(ValueError, match="behaviour="):
         evolve(neat_toolbox(PSET, lambda _: (0,), speciation="behaviour"), trees(PSET, 3))

@@ -48,7 +48,7 @@ class Batch(NamedTuple):
     programs: Programs
     columns: Columns
 
-    def take(self, chosen: Array) -> "Batch":
+    def take(self, chosen: Array) -> Batch:
         return Batch(self.programs.take(chosen), self.columns)
 
 
@@ -169,6 +169,11 @@ class Scorer(abc.ABC):
     def is_pure(self) -> bool:
         """Whether no code of the user's runs, so that a tree always gets the same score."""
         return not (self.compiled().calls or callable(self.metric))
+
+    @property
+    def perfect_score(self) -> float:
+        """The greatest value of a metric that is maximised; 0 for any other."""
+        return self._summary.best if self.maximised else 0.0
 
     def explain(self) -> str:
         """A line on how each primitive runs."""

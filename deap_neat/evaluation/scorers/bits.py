@@ -53,7 +53,7 @@ class BitCases(NamedTuple):
     targets: Array
     care: Array | None  # None if every bit of every word matters
 
-    def take(self, cases: Array, n_inputs: int) -> "BitCases":
+    def take(self, cases: Array, n_inputs: int) -> BitCases:
         """The cases with these numbers."""
         shifts = (cases & 63).astype(np.uint64)
 
