@@ -13,6 +13,7 @@ import numpy as np
 
 from deap_neat.kernels import memory
 from deap_neat.kernels.c_function import address_of
+from deap_neat.kernels.jit import Array
 from deap_neat.kernels.memory import Address, record_at
 from deap_neat.neat.surrogate import RUN_LENGTH
 from deap_neat.scalar_machine.kinds import UNKNOWN
@@ -21,9 +22,15 @@ from deap_neat.scalar_machine.kinds import UNKNOWN
 Call = tuple[Any, ...]
 
 _MOST_RUNS = 16
-#: Of a longer array, only the first rows are kept.
-MOST_ELEMENTS = 4096
-_NUMBERS = bool, int, float, np.bool_, np.integer, np.floating
+#: Of an array that is larger than either of these, only a corner is kept.
+MOST_ROWS = 1024
+_MOST_ELEMENTS = 4096
+_NUMBERS = {
+    bool,
+    int,
+    float,
+    *(np.dtype(code).type for code in "?efd" + np.typecodes["AllInteger"]),
+}
 # What stands before a program whose calls are counted. Like a program, it starts with the address
 # of the function that runs it.
 _COUNTING = np.dtype([("machine", np.int64), ("countdown", np.int64)])
@@ -63,7 +70,7 @@ class Recorder:
         """Keep a call, if its turn has come and it has only numbers and arrays of them."""
         if self._countdown.value >= 0 or not all(map(_can_be_kept, arguments)):
             return
-        self._runs[-1].append(tuple(map(_kept, arguments)))
+        self._runs[-1].append(_kept(arguments))
         if len(self._runs[-1]) < RUN_LENGTH:
             return
         self._countdown.value = self._gap
@@ -75,16 +82,22 @@ class Recorder:
 
 def _can_be_kept(argument: Any) -> bool:
     if type(argument) is np.ndarray:
-        return argument.dtype.kind in "biuf" and argument.size > 0
-    return isinstance(argument, _NUMBERS)
+        return argument.dtype.type in _NUMBERS and argument.size > 0
+    return type(argument) in _NUMBERS
 
 
-def _kept(argument: Any) -> Any:
-    if type(argument) is not np.ndarray:
-        return argument
-    if argument.size > MOST_ELEMENTS:
-        argument = argument[: max(MOST_ELEMENTS * len(argument) // argument.size, 1)]
-    return argument.copy()
+def _kept(arguments: Sequence[Any]) -> Call:
+    """With copies of the arrays' corners. All axes are cut at one length, so that they still fit
+    each other."""
+    arrays = [each for each in arguments if type(each) is np.ndarray]
+    length = MOST_ROWS
+
+    def corner(array: Array) -> Array:
+        return array[(*[slice(length)] * array.ndim, ...)]
+
+    while any(corner(array).size > _MOST_ELEMENTS for array in arrays):
+        length //= 2
+    return tuple(corner(each).copy() if type(each) is np.ndarray else each for each in arguments)
 
 
 def _count_and_run(code: Address, inputs: Address) -> int:

@@ -5,6 +5,7 @@ Both are renewed each time the run has doubled in length, since better trees mee
 
 import copy
 import functools
+import itertools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Protocol
 
@@ -120,7 +121,7 @@ class Experience:
         recorded = list(toolbox.map(record, clones))
         self._n_evaluations += len(clones)
         by_tree = list(zip(*recorded, strict=True))[: 1 if run.vocabulary.has_adfs else None]
-        samples = [_thinned([run for runs in each for run in runs]) for each in by_tree]
+        samples = [_thinned(_distinct(itertools.chain(*each))) for each in by_tree]
         if all(samples):
             self._samples = samples
             self._sampled_trees = None
@@ -168,6 +169,11 @@ def checked_behaviour(behaviour: Any, n_arguments: set[int]) -> Behaviour:
 
 def _calls_of(evaluate: Callable[[Individual], Any], individual: Individual) -> list[Any]:
     return calls_during(functools.partial(evaluate, individual), trees_of(individual))
+
+
+def _distinct(runs: Iterable[list[Call]]) -> list[list[Call]]:
+    """On a table, every tree gets the same calls."""
+    return list({repr(values.encode(run)): run for run in runs}.values())
 
 
 def _thinned(runs: list[list[Call]]) -> list[Call]:
