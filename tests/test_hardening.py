@@ -175,7 +175,7 @@ def test_an_install_with_nowhere_to_cache(tmp_path):
         "NUMBA_CACHE_DIR": "",
     }
     assert "Solved" in python(ROOT / "examples/parity.py", "--inputs", 3, env=env).stdout
-    assert not list(tmp_path.rglob("*.nbi"))
+    assert not list(tmp_path.rglob("*.nbc"))
 
 
 @pytest.mark.processes

@@ -93,7 +93,7 @@ def _kept(arguments: Sequence[Any]) -> Call:
     length = MOST_ROWS
 
     def corner(array: Array) -> Array:
-        return array[(*[slice(length)] * array.ndim, ...)]
+        return np.asarray(array[(slice(length),) * array.ndim])
 
     while any(corner(array).size > _MOST_ELEMENTS for array in arrays):
         length //= 2

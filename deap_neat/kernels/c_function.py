@@ -1,13 +1,13 @@
 """Compiling a Python function into one that is called by its address."""
 
 import ctypes
-import functools
 from collections.abc import Callable
 from typing import Any
 
-import numba
 from numba import types
+from numba.core.ccallback import CFunc
 
+from deap_neat.kernels import disk_cache
 from deap_neat.kernels.jit import source_stamp
 
 
@@ -26,10 +26,9 @@ def address_of(function: Callable[..., Any], signature: Any = None) -> int:
     signature = signature or types.intp(*[types.intp] * function.__code__.co_argcount)
     stamp = "_" + source_stamp(function.__module__)
     function.__qualname__ = function.__qualname__.removesuffix(stamp) + stamp
-    compile_ = functools.partial(numba.cfunc, signature, error_model="numpy", _nrt=False)
-    try:
-        compiled = compile_(cache=True)(function)
-    except RuntimeError:  # there is no folder to cache it in
-        compiled = compile_()(function)
+    options = {"error_model": "numpy", "_nrt": False}
+    compiled = CFunc(function, (signature.args, signature.return_type), {}, options)
+    disk_cache.enable(compiled, function)
+    compiled.compile()
     keep_for_ever(compiled)
     return int(compiled.address)

@@ -11,6 +11,8 @@ import numba
 import numpy.typing as npt
 from numba.core.types import unliteral
 
+from deap_neat.kernels import disk_cache
+
 Array = npt.NDArray[Any]
 #: A structured array. Inside a kernel, the fields of its items are attributes.
 Records = Any
@@ -51,10 +53,9 @@ def _compile[Function: Callable[..., Any]](function: Function, **options: Any) -
     # name, a change to any file that the kernel draws on gives a new entry.
     function.__qualname__ += "_" + source_stamp(function.__module__)
     options |= {"error_model": "numpy", "no_cfunc_wrapper": True}
-    try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # neither the package nor the user's cache folder is writable
-        return cast(Function, numba.njit(**options)(function))
+    compiled = numba.njit(**options)(function)
+    disk_cache.enable(compiled, function)
+    return cast(Function, compiled)
 
 
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
