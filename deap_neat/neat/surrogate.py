@@ -1,6 +1,6 @@
 """Guessing a tree's standing from those of the evaluated trees that behave most like it.
 
-This follows Hildebrandt and Branke (2015). A tree's outputs on a sample of calls are described in
+The idea is Hildebrandt and Branke's (2015). A tree's outputs on a sample of calls are described in
 two ways. An output's *rank* among those of its run of calls is all that counts where a simulator
 takes the best of some options. Its *level* among other trees' outputs counts where it uses the
 value. Distances are sums of whole numbers, and so the same on every CPU.

@@ -151,10 +151,11 @@ class Evolution:
         n = len(self.members)
         if self.has_batches:  # the parents are evaluated again, and the finalists
             n_evaluations -= n + max(_FINALISTS_SHARE * n, _MIN_FINALISTS)
-        if self._toolbox.neat.options.settings.screening:
+        options = self._toolbox.neat.options
+        if options.settings.screening:
             n = math.ceil(screening.OFFSPRING_SHARE * n)
-        if self.experience.is_recording:  # it may be renewed in this generation
-            n_evaluations -= N_RECORDED
+        if _uses_behaviour(self._toolbox) and options.behaviour is None and not self._evaluator:
+            n_evaluations -= N_RECORDED  # calls may be recorded in this generation
         return int(max(min(n_evaluations, n), 0))
 
     def step(self, cxpb: float, mutpb: float, n_offspring: int) -> int:

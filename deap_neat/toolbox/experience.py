@@ -6,6 +6,8 @@ Both are renewed each time the run has doubled in length, since better trees mee
 import copy
 import functools
 import itertools
+import math
+import pickle
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Protocol
 
@@ -28,6 +30,7 @@ Behaviour = Sequence[Call] | Callable[[Individual], Any] | None
 #: So many of the best individuals are evaluated again, to record their calls.
 N_RECORDED = 3
 _MOST_ELEMENTS = 2**14  # in the arrays of a sample, unless one call has more
+_MOST_ARRAY_CALLS = 32  # since each gives a whole run of outputs
 
 
 class Host(Protocol):
@@ -62,11 +65,6 @@ class Experience:
         self._sampled_trees: SampledTrees | None = None
         self._n_born = 0
         self._renewal = 0  # when so many individuals have been born
-
-    @property
-    def is_recording(self) -> bool:
-        """Whether a renewal takes evaluations."""
-        return bool(self._samples)
 
     def take_count(self) -> int:
         """The evaluations that were made to record calls, since this was last called."""
@@ -173,7 +171,7 @@ def _calls_of(evaluate: Callable[[Individual], Any], individual: Individual) -> 
 
 def _distinct(runs: Iterable[list[Call]]) -> list[list[Call]]:
     """On a table, every tree gets the same calls."""
-    return list({repr(values.encode(run)): run for run in runs}.values())
+    return list({pickle.dumps(run): run for run in runs}.values())
 
 
 def _thinned(runs: list[list[Call]]) -> list[Call]:
@@ -183,7 +181,9 @@ def _thinned(runs: list[list[Call]]) -> list[Call]:
     calls = [call for run in sorted(chosen, key=len, reverse=True) for call in run]
     arrays = (each for call in calls for each in call if isinstance(each, np.ndarray))
     n_elements = sum(array.size for array in arrays)
-    return calls[:: max(-(-n_elements // _MOST_ELEMENTS), 1)]
+    if not n_elements:
+        return calls
+    return calls[:: math.ceil(max(n_elements / _MOST_ELEMENTS, len(calls) / _MOST_ARRAY_CALLS))]
 
 
 def _as_rows(behaviours: list[Any]) -> Array:

@@ -56,8 +56,9 @@ class _Function:
         self._pset = pset
         self._calls = calls
         has_arrays = any(isinstance(each, np.ndarray) for call in calls for each in call)
+        n_runs = max(N_OUTPUTS // RUN_LENGTH // len(calls), 1)
         #: How many of its outputs each call contributes.
-        self._width = max(N_OUTPUTS // len(calls), 1) if has_arrays else 1
+        self._width = n_runs * RUN_LENGTH if has_arrays else 1
         self._scorer = None
         with contextlib.suppress(TypeError, ValueError), generators.restored():
             scorer = FloatScorer(pset, np.vstack(list(map(self._rows_of, calls))))

@@ -13,6 +13,7 @@ import pytest
 from deap import gp, tools
 from hypothesis import given
 from support import (
+    ROOT,
     Bundle,
     Max,
     Min,
@@ -23,6 +24,7 @@ from support import (
     make_pset,
     neat_toolbox,
     parse,
+    python,
     seeds,
     trees,
 )
@@ -240,6 +242,28 @@ def test_every_fitness_is_real_every_evaluation_is_counted_and_few_behave_alike(
     assert all(tree.fitness.values == by_rows(tree) for tree in population)
     errors = [round(by_rows(text)[0], 6) for text in seen[40:]]
     assert len(set(errors)) >= len(errors) - 3 * log.select("nevals").count(8 + 3) - 5
+
+
+@pytest.mark.parametrize("budget", [41, 44, 47, 60])
+def test_recording_keeps_within_the_budget(budget):
+    assert budget - 3 <= sum(run(by_rows, 1000, max_evals=budget)[1].select("nevals")) <= budget
+
+
+def test_each_of_many_calls_on_short_arrays_shows_all_its_elements():
+    calls = [(X[k : k + 3, 0], 1.0) for k in range(32)]
+    forest = packing.read(vocabulary_of(PSET), [parse("ARG0", PSET)])
+    [outputs] = SampledTrees(PSET, [calls])(forest)
+    assert list(map(set, outputs.reshape(32, -1))) == [set(array) for array, _ in calls]
+
+
+@pytest.mark.processes
+def test_a_pool_of_processes_and_scoops_workers_give_the_serial_run():
+    script = ROOT / "tests/scripts/screened.py"
+    serial = python(script, "map").stdout
+    assert "ARG0" in serial
+    assert python(script, "pool").stdout == serial
+    alone = python(script, "scoop").stdout
+    assert python("-m", "deap_neat.launch", "-n", 2, script, "scoop").stdout == alone
 
 
 def test_a_seed_gives_one_run_under_any_map_and_in_your_own_loop():
