@@ -1,6 +1,7 @@
 """Noticing, within nanoseconds, that a variable which compiled primitives read has changed.
 
-This is the check of `tracing.bindings.Watch`, for each call of a compiled tree.
+This is the check of `tracing.bindings.Watch`, for each call of a compiled tree. Python tells us of
+every change to the dicts concerned, and their items are looked up only after one.
 """
 
 import types
@@ -10,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from deap_neat.kernels.jit import helper
-from deap_neat.kernels.memory import Address, record_at
-from deap_neat.native import cpython
+from deap_neat.kernels.memory import Address, record_at, word_at
+from deap_neat.native import cpython, dict_changes
 from deap_neat.native.cpython import NULL
 
 #: What holds a variable, the variable's name, and the value that it is to keep.
@@ -21,10 +22,12 @@ MISSING = object()
 #: As the name of a variable that a dict holds: the number of its items.
 N_ITEMS = object()
 
-# How a variable is read.
-_ITEM, _LENGTH, _CODE, _ATTRIBUTE, _END = range(5)
+# How a variable is read, in the order of the rows. The row of _DICTS has the address of the count
+# of changes, and that count as it was when the later rows last held.
+_CODE, _ATTRIBUTE, _DICTS, _ITEM, _LENGTH, _END = range(6)
 _ROW = np.dtype([(name, np.int64) for name in ("how", "holder", "name", "expected")])
 _ROW_BYTES = _ROW.itemsize
+_NEVER = -1
 
 
 class NativeWatch:
@@ -33,7 +36,10 @@ class NativeWatch:
     def __init__(self, variables: Iterable[Variable]) -> None:
         self._variables = list(variables)  # this keeps alive all that the rows point at
         rows = [self._row(*variable) for variable in self._variables]
-        self._rows = np.array([*rows, (_END, NULL, NULL, NULL)], _ROW)
+        dicts = [holder for holder, _, _ in self._variables if isinstance(holder, dict)]
+        if count_address := dict_changes.watch(dicts):
+            rows.append((_DICTS, count_address, NULL, _NEVER))
+        self._rows = np.array([*sorted(rows), (_END, NULL, NULL, NULL)], _ROW)
         self.address: Address = self._rows.ctypes.data
 
     @staticmethod
@@ -49,10 +55,20 @@ class NativeWatch:
 @helper
 def is_current(address: Address) -> bool:
     """Whether the variables of a `NativeWatch` have the values that they had."""
+    dicts_row = NULL
     while True:
         row = record_at(address, _ROW)
         if row.how == _END:
+            if dicts_row != NULL:
+                row = record_at(dicts_row, _ROW)
+                row.expected = word_at(row.holder)
             return True
+        if row.how == _DICTS:
+            if word_at(row.holder) == row.expected:
+                return True
+            dicts_row = address
+            address += _ROW_BYTES
+            continue
         if row.how == _CODE:
             value = cpython.code_of(row.holder)
         elif row.how == _ITEM:
