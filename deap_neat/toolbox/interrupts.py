@@ -36,12 +36,11 @@ uninterrupted = _Guard()
 def guarding_interrupts() -> Iterator[None]:
     """Put `uninterrupted` in force, unless the program has a handler of its own for Ctrl-C."""
     is_main_thread = threading.current_thread() is threading.main_thread()
-    if not is_main_thread or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
-        yield
-        return
+    is_ours = is_main_thread and signal.getsignal(signal.SIGINT) is signal.default_int_handler
     handler = uninterrupted.handle
     was_collecting = gc.isenabled()
-    signal.signal(signal.SIGINT, handler)
+    if is_ours:
+        signal.signal(signal.SIGINT, handler)
     try:
         yield
     except KeyboardInterrupt:
@@ -49,5 +48,5 @@ def guarding_interrupts() -> Iterator[None]:
             gc.enable()
         raise
     finally:
-        if signal.getsignal(signal.SIGINT) is handler:  # a callback may have set another
+        if is_ours and signal.getsignal(signal.SIGINT) is handler:  # a callback may set another
             signal.signal(signal.SIGINT, signal.default_int_handler)
