@@ -183,7 +183,8 @@ def test_signals_leave_no_process(number, whom):
         pids = descendants(run.pid)
         os.kill(run.pid if whom == "launcher" else pids[0], number)
         assert run.wait(20) == (128 + number if whom == "launcher" else 1)
-    assert len(pids) == 5  # the agent, two workers, and a child of each
+    # The agent, two workers and a child of each; tqdm's lock may add multiprocessing's tracker.
+    assert len(pids) in (5, 6)
     assert all_gone(pids)
 
 
