@@ -1,4 +1,5 @@
 from . import lanes, primitives, problems
+from .accelerating.replacing import accelerate
 from .circuits.netlists import to_blif, to_verilog
 from .circuits.specification import Specification
 from .circuits.tables.truth_table import TruthTable
@@ -29,6 +30,7 @@ __all__ = [
     "Specification",
     "TruthTable",
     "WordEvaluator",
+    "accelerate",
     "batch_map",
     "compile",
     "compileADF",

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from deap import gp
 
-from deap_neat.trees.vocabulary import Pset
+from deap_neat.trees.deap_types import Pset
 
 
 def not_(x: int, width: int) -> int:

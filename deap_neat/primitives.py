@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from deap import gp
 
-from deap_neat.trees.vocabulary import Pset
+from deap_neat.trees.deap_types import Pset
 
 Function = Callable[..., Any]
 

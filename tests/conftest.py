@@ -1,9 +1,14 @@
+import os
 import random
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from deap_neat.compiling.changeover import changeover
+from deap_neat.kernels.helpers import DISABLING_VARIABLE
+
+os.environ[DISABLING_VARIABLE] = "1"
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -18,6 +23,19 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def seeded():
     random.seed(0)
+
+
+@pytest.fixture(autouse=True)
+def on_the_scalar_machine(monkeypatch):
+    """So that no test's route depends on the tests before it."""
+    monkeypatch.setattr(changeover, "is_made", True)
+
+
+@pytest.fixture(params=["plain", "machine"])
+def either_route(request, monkeypatch, on_the_scalar_machine):
+    if request.param == "plain":
+        monkeypatch.setattr(changeover, "is_made", False)
+        monkeypatch.setattr(changeover, "note_call", lambda _: None)
 
 
 @pytest.fixture

@@ -32,13 +32,14 @@ LAYERS = [
     {"primitives", "lanes", "machine", "neat", "json_files"},
     {"tracing"},
     {"compiling"},
-    {"evaluation"},
+    {"evaluation", "accelerating"},
     {"distributed", "export", "local_search"},
     {"circuits"},
     {"problems"},
     {"evolution", "launch"},
     {"toolbox"},
     {"estimators", "study", "plots"},
+    {"precompile"},
 ]
 
 

@@ -16,8 +16,8 @@ from deap_neat.evaluation.scorers.words import WordScorer
 from deap_neat.export.graph import exported, interpret, names_of, shape_of
 from deap_neat.machine.operation import Gate
 from deap_neat.machine.word_operations import WORD_OPERATIONS
+from deap_neat.trees.deap_types import Individual, Pset
 from deap_neat.trees.packing import trees_of
-from deap_neat.trees.vocabulary import Individual, Pset
 
 _ZERO = Gate("1'b0", ())
 _ONE = Gate("1'b1", ("",))

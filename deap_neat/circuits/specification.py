@@ -18,7 +18,7 @@ from deap_neat.kernels.hashing import new_generator
 from deap_neat.kernels.jit import Array
 from deap_neat.machine.bitvectors import n_words, unpack_bits
 from deap_neat.machine.word_operations import WORD_OPERATIONS
-from deap_neat.trees.vocabulary import Individual, Pset
+from deap_neat.trees.deap_types import Individual, Pset
 
 _ABC_PROGRAMS = ("berkeley-abc", "yosys-abc", "abc")
 # What `cec` does, and then the whole counterexample: `cec` prints only a part of it.

@@ -8,7 +8,7 @@ from deap_neat.circuits.gate_search.search import GateSearch
 from deap_neat.evaluation.bits import BitSlicedEvaluator
 from deap_neat.evaluation.evaluator import evaluator_behind, scorer_of
 from deap_neat.local_search.rewriting import rewrite
-from deap_neat.trees.vocabulary import Individual
+from deap_neat.trees.deap_types import Individual
 
 
 def tuneGates(

@@ -8,49 +8,28 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from deap import gp
-from numba.extending import typeof_impl
 
 from deap_neat.compiling import walking
+from deap_neat.compiling.changeover import changeover
 from deap_neat.compiling.linking import Tree, link
 from deap_neat.compiling.nodes import Action, Node
-from deap_neat.compiling.numba_fallback import note_caller
-from deap_neat.compiling.numba_type import NativeTree
 from deap_neat.compiling.recording import Recorder, recorders
-from deap_neat.native.scalar_calls import forward_calls, take_calls
+from deap_neat.compiling.scope import Scope
 from deap_neat.scalar_machine.kinds import CLASSES
 from deap_neat.tracing.bindings import Binding, all_hold
-from deap_neat.trees.vocabulary import Pset
+from deap_neat.trees.deap_types import Pset
 
 Function = Callable[..., Any]
 
-# Having Python compile a tree's text takes as long as this many walks.
-CALLS_BY_WALKING = 8
 _NUMBER_CLASSES = frozenset(CLASSES.values())
 _changing_route = threading.RLock()
 
 
-class _PlainCalls:
+def _call_plainly(tree: Tree, cache: int, *arguments: Any) -> Any:
     """The plain route: it calls the primitives, just as `gp.compile`'s function does."""
-
-    def __init__(self, tree: Tree, cache: int) -> None:
-        self._tree = tree
-        self._cache = cache
-        self._n_calls = 0
-
-    def function_for(self, arguments: Sequence[Any]) -> Function:
-        """What to call on these arguments."""
-        self._n_calls += 1
-        if self._cache and not _are_numbers(arguments):
-            return lambda *_: walking.walk(self._tree, arguments, self._cache)
-        return self._tree.walk if self._n_calls <= CALLS_BY_WALKING else self._tree.plain
-
-    def __call__(self, *arguments: Any) -> Any:
-        return self.function_for(arguments)(*arguments)
-
-    @property
-    def is_settled(self) -> bool:
-        """Whether every later call goes to `Tree.plain`."""
-        return self._n_calls > CALLS_BY_WALKING and not self._cache
+    if cache and not _are_numbers(arguments):
+        return walking.walk(tree, arguments, cache)
+    return tree.plain(*arguments)
 
 
 def _are_numbers(arguments: Sequence[Any]) -> bool:
@@ -64,21 +43,10 @@ class CompiledTree(functools.partial[Any]):
     replaced: the first call on numbers puts the scalar machine there, if it can run the tree.
     """
 
-    __slots__ = (
-        "_cache",
-        "_has_tried",
-        "_native",
-        "_native_bindings",
-        "_plain",
-        "_psets",
-        "_recorder",
-        "_tree",
-    )
+    __slots__ = ("_cache", "_native", "_native_bindings", "_psets", "_recorder", "_tree")
     _cache: int
-    _has_tried: bool  # to lower the tree
-    _native: NativeTree  # what numba got last
+    _native: Any  # the `NativeTree` that numba got last
     _native_bindings: list[Binding] | None
-    _plain: _PlainCalls
     _psets: Sequence[Pset]
     _recorder: Recorder | None
     _tree: Tree
@@ -89,48 +57,101 @@ class CompiledTree(functools.partial[Any]):
         function._tree = tree
         function._psets = psets
         function._cache = cache
-        function._plain = _PlainCalls(tree, cache)
-        function._has_tried = False
         function._native_bindings = None
         function._recorder = None
-        forward_calls(function, function._choose_route)
+        if type(tree.scope) is not Scope:
+            function._forward(function._choose_route)
+        else:
+            function._forward(function._count_call if changeover.note_tree() else tree.plain)
         return function
 
     def recorded_by(self, recorder: Recorder) -> CompiledTree:
         """The same function, with a sample of its calls kept."""
         function = self.of(self._tree, self._psets, self._cache)
         function._recorder = recorder
-        forward_calls(function, recorder.recording(self, self._tree.scope.bind))
+        function._forward(recorder.recording(self, self._tree.scope.bind))
         return function
+
+    def _forward(self, target: Function) -> None:
+        """From now on, calling this calls the target."""
+        functools.partial.__setstate__(self, (target, (), None, vars(self)))  # type: ignore[attr-defined]
+
+    def _count_call(self, /, *args: Any, **keywords: Any) -> Any:
+        """Take a call before the changeover, and count it towards that."""
+        tree = self._tree
+        if changeover is None:  # Python is exiting, and has emptied this module
+            pass
+        elif not _are_numbers((*args, *keywords.values())):
+            self._forward(tree.plain)
+        elif not changeover.is_made:
+            changeover.note_call(len(tree.nodes))
+        else:
+            with _changing_route:
+                if self._tree is tree:  # no other thread has been here
+                    self._change_over()
+        return tree.plain(*args, **keywords)
+
+    def _change_over(self) -> None:
+        tree = self._tree
+        if tree.adfs or not tree.scope.describes(self._psets[0]):  # a new reading might differ
+            self._forward(tree.plain)
+            return
+        self._tree = link(self._written(), self._psets, changeover.scope_class())
+        self._forward(self._choose_route)
 
     def _choose_route(self, /, *args: Any, **keywords: Any) -> Any:
         """Take a call, while it is not clear yet which route the later ones will take."""
         tree = self._tree
-        bind = tree.scope.bind
-        arguments = bind(*args, **keywords)
-        if _are_numbers(arguments) and not self._has_tried:
-            self._has_tried = True
-            if program := tree.lower():
-                with _changing_route:
-                    take_calls(self, len(arguments), program, tree.watch, bind, self._plain)
-                return self(*arguments)
-        function = self._plain.function_for(arguments)
-        if self._plain.is_settled:
+        arguments = tree.scope.bind(*args, **keywords)
+        are_numbers = _are_numbers(arguments)
+        if are_numbers or not self._cache:
+            program = tree.lower() if are_numbers else None
             with _changing_route:
                 if isinstance(self.func, types.MethodType):  # no other thread has chosen
-                    forward_calls(self, function)
-        return function(*arguments)
+                    self._settle(program)
+            if program:
+                return self(*arguments)
+        return _call_plainly(tree, self._cache, *arguments)
 
-    def for_numba(self) -> NativeTree:
-        """The tree for the scalar machine, with the values that its variables have now."""
+    def _settle(self, program: Any) -> None:
+        tree = self._tree
+        scope: Any = tree.scope
+        plain = functools.partial(_call_plainly, tree, self._cache)
+        if program:
+            scope.take_calls(self, program, tree.bindings, plain)
+        elif self._cache:
+            self._forward(lambda *args, **keywords: plain(*scope.bind(*args, **keywords)))
+        else:
+            self._forward(tree.plain)
+
+    @property
+    def _numba_type_(self) -> Any:
+        """numba looks for this, so that nothing here needs to import numba beforehand. It would
+        drop an error that is raised here, but not one from a function that is registered."""
+        try:
+            return self._type_in_numba(None)
+        except TypeError:
+            from numba.extending import typeof_impl
+
+            typeof_impl.register(CompiledTree, CompiledTree._type_in_numba)
+            raise AttributeError("_numba_type_") from None
+
+    def _type_in_numba(self, context: Any) -> Any:
+        """numba then takes `_native`: the tree for the scalar machine, with the values that its
+        variables have now."""
+        from deap_neat.compiling import numba_fallback, numba_type
+        from deap_neat.compiling.machine_scope import NumbaScope
+
+        numba_fallback.note_caller()
         if self._native_bindings is None or not all_hold(self._native_bindings):
             tree = self._tree
             if not (all(node.step for node in tree.nodes) and all_hold(tree.bindings)):
-                tree = link(self._written(), self._psets, for_numba=True)
+                tree = link(self._written(), self._psets, NumbaScope)
             result_type = getattr(self._psets[0], "ret", float)
-            self._native = NativeTree.of(tree, result_type, self._recorder)
+            self._native = numba_type.NativeTree.of(tree, result_type, self._recorder)
             self._native_bindings = tree.bindings
-        return self._native
+            changeover.is_made = True
+        return self._native.type
 
     def _written(self) -> list[gp.PrimitiveTree]:
         """The trees as DEAP's nodes, which pickle without any ephemeral."""
@@ -156,18 +177,12 @@ class CompiledTree(functools.partial[Any]):
 
     @property
     def __code__(self) -> types.CodeType:
-        """That of `gp.compile`'s function. For a tree that is too deep, only the arguments fit."""
+        """That of `gp.compile`'s function. Where the tree is walked, only the arguments fit."""
         code = self._tree.plain.__code__
         return code if code.co_argcount else self._tree.scope.bind.__code__
 
     def __repr__(self) -> str:
         return f"<compiled tree of {len(self._tree.nodes)} nodes>"
-
-
-@typeof_impl.register(CompiledTree)  # type: ignore[untyped-decorator]
-def _type_in_numba(function: CompiledTree, context: Any) -> Any:
-    note_caller()
-    return function.for_numba().type
 
 
 def _written(node: Node) -> Any:
@@ -180,7 +195,7 @@ def _written(node: Node) -> Any:
 
 def function_or_value(exprs: Sequence[Any], psets: Sequence[Pset], cache: int) -> Any:
     """The first tree as a function. As in `gp.compile`, one without arguments is run at once."""
-    tree = link(exprs, psets)
+    tree = link(exprs, psets, changeover.scope_class(needs_machine=cache > 0))
     if not tree.scope.arguments:
         return walking.walk(tree, (), cache)
     function = CompiledTree.of(tree, psets, cache)

@@ -4,9 +4,10 @@ import numbers
 from collections.abc import Sequence
 from typing import Any
 
+from deap_neat.compiling.changeover import changeover
 from deap_neat.compiling.compiled_tree import function_or_value
 from deap_neat.compiling.scope import scope_of
-from deap_neat.trees.vocabulary import Individual, Pset
+from deap_neat.trees.deap_types import Individual, Pset
 
 
 def compile(
@@ -88,7 +89,7 @@ def explain(pset: Pset) -> str:
     psets = list(pset) if isinstance(pset, list | tuple) else [pset]
     lines = []
     for position, each in enumerate(psets):
-        scope = scope_of(each)
+        scope = scope_of(each, changeover.scope_class(needs_machine=True))
         adfs = [later.name for later in psets[position + 1 :]]
         for primitive in (node for group in each.primitives.values() for node in group):
             node = scope.call(primitive.name, primitive.arity)

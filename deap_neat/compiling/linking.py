@@ -3,16 +3,17 @@
 import functools
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from deap_neat.compiling import nodes, walking
+from deap_neat.compiling import bytecode, nodes, walking
 from deap_neat.compiling.nodes import Action, Node
-from deap_neat.compiling.scope import Scope, machine_obstacle, scope_of
-from deap_neat.native.watch import NativeWatch
-from deap_neat.scalar_machine.lowering import lower
-from deap_neat.scalar_machine.programs import Program
+from deap_neat.compiling.scope import Scope, scope_of
+from deap_neat.native import layout
 from deap_neat.tracing.bindings import Binding
-from deap_neat.trees.vocabulary import Pset
+from deap_neat.trees.deap_types import Pset
+
+if TYPE_CHECKING:
+    from deap_neat.scalar_machine.programs import Program
 
 _step = operator.attrgetter("step")
 
@@ -33,11 +34,11 @@ class Tree:
         if node.action is Action.NAME:
             return Node(Action.NAME, node.target, node.text)
         if node.arity != len(adf.scope.arguments) or not node.arity:
-            return nodes.call(node.target, node.arity, "the ADF takes other arguments")
+            return self.scope.new_call(node.target, node.arity, "the ADF takes other arguments")
         template = adf.template
         if isinstance(template, str):
             template = f"in {node.target}, {template}"
-        return nodes.call(node.target, node.arity, template)
+        return self.scope.new_call(node.target, node.arity, template)
 
     # The plain route
 
@@ -57,6 +58,8 @@ class Tree:
         """The function that `gp.compile` would make, except that it takes trees of any depth."""
         scope = self.scope
         adfs = {name: adf.as_adf for name, adf in self.adfs.items()}
+        if not layout.OBSTACLE:
+            return bytecode.assemble(self.nodes, scope.bind, adfs)
         try:
             return scope.function_of(nodes.text_of(self.nodes), adfs)
         except SyntaxError, RecursionError, MemoryError:  # Python's parser has limits of nesting
@@ -71,10 +74,7 @@ class Tree:
 
     def lower(self, n_fixed: int = 0) -> Program | None:
         """The program for the scalar machine, if there is one. See `lowering.lower`."""
-        steps = list(map(_step, self.nodes))
-        if not all(steps) or machine_obstacle():
-            return None
-        return lower(b"".join(steps), n_fixed)
+        return self.scope.lower(list(map(_step, self.nodes)), n_fixed)
 
     @functools.cached_property
     def template(self) -> Program | str:
@@ -85,26 +85,24 @@ class Tree:
     def obstacle(self) -> str:
         """Why there is no program for the scalar machine."""
         reasons = (node.obstacle for node in self.nodes if not node.step)
-        return machine_obstacle() or next(reasons, "it is too long with its ADFs inlined")
+        return next(reasons, "it is too long with its ADFs inlined")
 
     @property
     def bindings(self) -> list[Binding]:
         """The variables on which the program depends."""
+        if not self.adfs:
+            return self.scope.bindings
         scopes = self.scope, *(adf.scope for adf in self.adfs.values())
         return [binding for scope in scopes for binding in scope.bindings]
 
-    @property
-    def watch(self) -> NativeWatch:
-        return NativeWatch(self.bindings) if self.adfs else self.scope.watch
 
-
-def link(exprs: Sequence[Any], psets: Sequence[Pset], for_numba: bool = False) -> Tree:
+def link(exprs: Sequence[Any], psets: Sequence[Pset], kind: type[Scope]) -> Tree:
     """The first of some trees. Each may call those that come after it, by their psets' names."""
     adfs: dict[str, Tree] = {}
     for k in range(len(psets) - 1, 0, -1):
-        scope = scope_of(psets[k], for_numba)
+        scope = scope_of(psets[k], kind)
         adf = adfs[psets[k].name] = Tree(scope, scope.read(exprs[k]), dict(adfs))
         if not scope.arguments:
             _ = adf.as_adf  # `gp.compileADF` runs it now
-    scope = scope_of(psets[0], for_numba)
+    scope = scope_of(psets[0], kind)
     return Tree(scope, scope.read(exprs[0]), adfs)

@@ -5,11 +5,10 @@ import itertools
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from deap_neat.scalar_machine import kinds
-from deap_neat.scalar_machine.lowering import call_step, leaf_step
-from deap_neat.scalar_machine.programs import Program
+if TYPE_CHECKING:
+    from deap_neat.scalar_machine.programs import Program
 
 _arity = operator.attrgetter("arity")
 
@@ -44,21 +43,6 @@ class Node:
         if self.action is Action.CALL:
             return f"its primitive {self.text!r} needs Python, because {self.template}"
         return f"its terminal {self.text} is not a number that the machine holds exactly"
-
-
-def argument(index: int, name: str) -> Node:
-    return Node(Action.ARGUMENT, index, name, step=leaf_step(kinds.ARGUMENT, index))
-
-
-def terminal(action: Action, target: Any, text: str, value: Any) -> Node:
-    """A constant, or a name whose value is watched."""
-    kind = kinds.kind_of(value)
-    return Node(action, target, text, step=b"" if kind is None else leaf_step(kind, value))
-
-
-def call(name: str, arity: int, template: Program | str) -> Node:
-    step = b"" if isinstance(template, str) else call_step(template, arity)
-    return Node(Action.CALL, name, name, arity, step, template)
 
 
 def check_whole(tree: Sequence[Node]) -> None:

@@ -10,16 +10,20 @@ import inspect
 import struct
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils, errors, typing
 from numba.extending import NativeValue, lower_builtin, models, register_model, unbox
 
 from deap_neat.compiling.linking import Tree
+from deap_neat.compiling.machine_scope import machine_obstacle
 from deap_neat.compiling.numba_fallback import UNSIGNED, Fallback, write_final_check, write_raising
 from deap_neat.compiling.recording import Recorder
+from deap_neat.kernels import memory
+from deap_neat.kernels.c_function import address_of
 from deap_neat.kernels.jit import source_stamp
-from deap_neat.kernels.memory import STACK_BYTES, WORD
+from deap_neat.kernels.memory import STACK_BYTES, WORD, Address
 from deap_neat.native.callbacks import call_python
 from deap_neat.scalar_machine.kinds import BOOL, EXACT_INTS, FLOAT, INT, NUMPY, UNKNOWN, VALUE_BYTES
 from deap_neat.scalar_machine.specialising import specialise_alike
@@ -28,6 +32,10 @@ from deap_neat.scalar_machine.specialising import specialise_alike
 # offset of the second program, and the address of the tree's `Fallback`.
 _GENERAL, _FALLBACK = range(2)
 _header = struct.Struct("2q")
+# What stands before a program whose calls are counted. Like a program, it starts with the address
+# of the function that runs it.
+_COUNTING = np.dtype([("machine", np.int64), ("countdown", np.int64)])
+_COUNTING_BYTES = _COUNTING.itemsize
 _WORD = cgutils.intp_t
 _NUMBA_TYPES = {
     BOOL: types.boolean,
@@ -50,13 +58,15 @@ class NativeTree(bytes):
         on_floats = tree.lower(n_arguments)
         general = tree.lower(n_arguments)
         if on_floats is None or general is None:
-            raise TypeError(f"this tree cannot run inside numba: {tree.obstacle}")
+            raise TypeError(
+                f"this tree cannot run inside numba: {machine_obstacle() or tree.obstacle}"
+            )
         specialise_alike(on_floats.address, FLOAT)
         for kind in BOOL, FLOAT:  # and so for INT, whose bits lie between
             specialise_alike(general.address, kind)
         programs = [on_floats.memory.tobytes(), general.memory.tobytes()]
         if recorder:
-            programs = list(map(recorder.counting, programs))
+            programs = [_counting(each, recorder) for each in programs]
         fallback = Fallback(tree, n_arguments, recorder)
         header = _header.pack(_header.size + len(programs[0]), id(fallback))
         native = cls(b"".join([header, *programs]))
@@ -64,6 +74,26 @@ class NativeTree(bytes):
         result_kind = {bool: BOOL, int: INT}.get(result_type, FLOAT)
         native.type = _tree_type(tuple(tree.scope.arguments), result_kind)
         return native
+
+
+def _counting(program: bytes, recorder: Recorder) -> bytes:
+    """A program whose result is unknown whenever the recorder wants a call. The caller then turns
+    to the `Fallback`, which notes that."""
+    return struct.pack("2q", _address_of_counting(), recorder.countdown_address) + program
+
+
+def _count_and_run(code: Address, inputs: Address) -> int:
+    countdown = memory.record_at(code, _COUNTING).countdown
+    memory.set_word(countdown, memory.word_at(countdown) - 1)
+    if memory.word_at(countdown) < 0:
+        return UNKNOWN
+    program = code + _COUNTING_BYTES
+    return int(memory.call_at(memory.word_at(program), (program, inputs), np.int64))
+
+
+@functools.cache
+def _address_of_counting() -> Address:
+    return address_of(_count_and_run)
 
 
 class TreeType(types.Callable):  # type: ignore[misc]

@@ -3,20 +3,11 @@
 import contextlib
 import contextvars
 import ctypes
-import functools
-import struct
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-import numba
 import numpy as np
-
-from deap_neat.kernels import memory
-from deap_neat.kernels.c_function import address_of
-from deap_neat.kernels.jit import Array
-from deap_neat.kernels.memory import Address, record_at
-from deap_neat.neat.surrogate import RUN_LENGTH
-from deap_neat.scalar_machine.kinds import UNKNOWN
+import numpy.typing as npt
 
 #: The arguments of a call.
 Call = tuple[Any, ...]
@@ -31,16 +22,13 @@ _NUMBERS = {
     float,
     *(np.dtype(code).type for code in "?efd" + np.typecodes["AllInteger"]),
 }
-# What stands before a program whose calls are counted. Like a program, it starts with the address
-# of the function that runs it.
-_COUNTING = np.dtype([("machine", np.int64), ("countdown", np.int64)])
-_COUNTING_BYTES = _COUNTING.itemsize
 
 
 class Recorder:
     """Runs of calls, spread evenly over all the calls to a tree, however many there are."""
 
-    def __init__(self) -> None:
+    def __init__(self, run_length: int) -> None:
+        self._run_length = run_length
         self._runs: list[list[Call]] = [[]]
         self._gap = 0  # the calls between two runs
         self._countdown = ctypes.c_int64(0)  # each call lowers it, and is kept if it is negative
@@ -60,23 +48,24 @@ class Recorder:
 
         return recorded
 
-    def counting(self, program: bytes) -> bytes:
-        """A program of the scalar machine, for calls from numba. When a call is to be kept, its
-        result is unknown, and so the caller turns to Python, which is to `note` it."""
-        countdown = ctypes.addressof(self._countdown)
-        return struct.pack("2q", _address_of_counting(), countdown) + program
+    @property
+    def countdown_address(self) -> int:
+        """For calls from numba, which lower the count themselves."""
+        return ctypes.addressof(self._countdown)
 
     def note(self, arguments: Sequence[Any]) -> None:
         """Keep a call, if its turn has come and it has only numbers and arrays of them."""
         if self._countdown.value >= 0 or not all(map(_can_be_kept, arguments)):
             return
         self._runs[-1].append(_kept(arguments))
-        if len(self._runs[-1]) < RUN_LENGTH:
+        if len(self._runs[-1]) < self._run_length:
             return
         self._countdown.value = self._gap
         if len(self._runs) == _MOST_RUNS:
             del self._runs[1::2]
-            self._gap = 2 * self._gap + RUN_LENGTH + 1  # odd, so as not to keep step with episodes
+            self._gap = (
+                2 * self._gap + self._run_length + 1
+            )  # odd, so as not to keep step with episodes
         self._runs.append([])
 
 
@@ -92,26 +81,12 @@ def _kept(arguments: Sequence[Any]) -> Call:
     arrays = [each for each in arguments if type(each) is np.ndarray]
     length = MOST_ROWS
 
-    def corner(array: Array) -> Array:
+    def corner(array: npt.NDArray[Any]) -> npt.NDArray[Any]:
         return np.asarray(array[(slice(length),) * array.ndim])
 
     while any(corner(array).size > _MOST_ELEMENTS for array in arrays):
         length //= 2
     return tuple(corner(each).copy() if type(each) is np.ndarray else each for each in arguments)
-
-
-def _count_and_run(code: Address, inputs: Address) -> int:
-    countdown = record_at(code, _COUNTING).countdown
-    memory.set_word(countdown, memory.word_at(countdown) - 1)
-    if memory.word_at(countdown) < 0:
-        return UNKNOWN
-    program = code + _COUNTING_BYTES
-    return int(memory.call_at(memory.word_at(program), (program, inputs), np.int64))
-
-
-@functools.cache
-def _address_of_counting() -> Address:
-    return address_of(_count_and_run)
 
 
 #: While calls are recorded: the recorder for each tree, by its text.
@@ -120,9 +95,9 @@ recorders: contextvars.ContextVar[dict[str, Recorder] | None] = contextvars.Cont
 )
 
 
-def calls_during(action: Callable[[], object], trees: Sequence[Any]) -> list[Any]:
+def calls_during(action: Callable[[], object], trees: Sequence[Any], run_length: int) -> list[Any]:
     """For each tree, some runs of the calls that the action makes to it, if it compiles it."""
-    by_text = {str(tree): Recorder() for tree in trees}
+    by_text = {str(tree): Recorder(run_length) for tree in trees}
     with recorders.set(by_text), _one_numba_thread():
         action()
     return [by_text[str(tree)].runs for tree in trees]
@@ -131,6 +106,8 @@ def calls_during(action: Callable[[], object], trees: Sequence[Any]) -> list[Any
 @contextlib.contextmanager
 def _one_numba_thread() -> Iterator[None]:
     """So that a `prange` makes its calls in one order."""
+    import numba
+
     try:
         numba.threading_layer()
     except ValueError:  # nothing has run in parallel, and asking for the threads would start them

@@ -1,39 +1,29 @@
-"""What the names of a primitive set mean, and which of its primitives can be compiled.
+"""What the names of a primitive set mean.
 
-As in `gp.compile`, a node means whatever its text means in `pset.context`. Only the scalar machine
-assumes anything about that, and `Scope.bindings` has what it assumes.
+As in `gp.compile`, a node means whatever its text means in `pset.context`.
 """
 
 import ast
-import collections
 import functools
 import inspect
 import keyword
 import math
-import threading
-from collections.abc import Callable, Mapping
-from typing import Any
+import types
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
-import numba
 from deap import gp
 
 from deap_neat.compiling import nodes
 from deap_neat.compiling.nodes import Action, Node
 from deap_neat.compiling.subtree_cache import SubtreeCache
-from deap_neat.compiling.templates import template_of
-from deap_neat.native import layout
-from deap_neat.native.watch import NativeWatch
-from deap_neat.scalar_machine import kinds
-from deap_neat.tracing.bindings import Binding, all_hold, distinct
-from deap_neat.tracing.explorer import Untraceable
-from deap_neat.tracing.forms import Holder
-from deap_neat.tracing.vector_traces import Trace, Traces
+from deap_neat.tracing.bindings import Binding, all_hold
+from deap_neat.trees.deap_types import Pset
 from deap_neat.trees.pset_memo import memo_of
-from deap_neat.trees.vocabulary import Pset
 
-# Tracing a primitive costs more than `gp.compile` does for a tree. So a name whose meaning has
-# changed more often than this is left to Python, except for numba, which cannot do that.
-MAX_CHANGES = 8
+if TYPE_CHECKING:
+    from deap_neat.scalar_machine.programs import Program
+
 _LITERAL_TYPES = int, bool, str, bytes, type(None)
 _MAX_REMEMBERED_CONSTANTS = 4096
 _PLAIN_TEXTS = gp.PrimitiveTree.__str__, list.__str__
@@ -62,17 +52,10 @@ def _call_pattern(name: str, arity: int) -> str | None:
     return f"{name}({places})" if _is_name(name) else None
 
 
-def machine_obstacle() -> str | None:
-    """Why the scalar machine cannot be used in this process; None if it can."""
-    if numba.config.DISABLE_JIT:  # users do that to debug a simulator
-        return "numba is turned off"
-    return layout.OBSTACLE and f"this Python is not known: {layout.OBSTACLE}"
-
-
 class Scope:
     """A pset's names at one moment. Get instances from `scope_of`."""
 
-    def __init__(self, pset: Pset, previous: Scope | None, max_changes: float) -> None:
+    def __init__(self, pset: Pset, previous: Scope | None) -> None:
         self.context: dict[str, Any] = pset.context
         self.arguments: list[str] = list(pset.arguments)
         self.cache: SubtreeCache = previous.cache if previous else SubtreeCache()
@@ -80,50 +63,28 @@ class Scope:
         self.bind = self.function_of(f"({''.join(name + ',' for name in self.arguments)})")
         #: The variables that the nodes' steps depend on. It grows as further names are met.
         self.bindings: list[Binding] = []
-        self._bindings_by_name: dict[str, list[Binding]] = collections.defaultdict(list)
-        self._changes = previous._changes_so_far() if previous else collections.Counter[str]()
-        self._max_changes = max_changes
-        self._lock = threading.Lock()
-        self._watch: tuple[list[Binding], NativeWatch] | None = None
-        self._names = {name: nodes.argument(k, name) for k, name in enumerate(self.arguments)}
+        self._names = {
+            name: self._new_leaf(Action.ARGUMENT, k, name) for k, name in enumerate(self.arguments)
+        }
         self._constants: dict[object, Node] = {}
         self._calls: dict[object, Node] = {}  # by `seq`
-        self._is_elementwise: dict[Node, bool] = {}
 
     def describes(self, pset: Pset) -> bool:
         """Whether the pset is as it was, and all that the nodes' steps depend on."""
         is_same = pset.context is self.context and list(pset.arguments) == self.arguments
         return is_same and all_hold(self.bindings)
 
-    def _changes_so_far(self) -> collections.Counter[str]:
-        groups = list(self._bindings_by_name.items())
-        return self._changes + collections.Counter(k for k, group in groups if not all_hold(group))
-
-    def _depend(self, name: str, bindings: list[Binding]) -> None:
-        with self._lock:
-            self._bindings_by_name[name] += bindings
-            self.bindings = distinct([*bindings, *self.bindings])
-
-    @property
-    def watch(self) -> NativeWatch:
-        """A watch over `bindings` as they are now."""
-        bindings = self.bindings
-        watch = self._watch
-        if watch is None or watch[0] is not bindings:
-            watch = self._watch = bindings, NativeWatch(bindings)
-        return watch[1]
-
     @functools.cached_property
     def signature(self) -> inspect.Signature:
         return inspect.signature(self.bind)
 
-    def function_of(self, text: str, adfs: Mapping[str, Any] | None = None) -> Callable[..., Any]:
+    def function_of(self, text: str, adfs: Mapping[str, Any] | None = None) -> types.FunctionType:
         """What `gp.compile` makes of a tree with this text, even if there are no arguments. The
         ADFs are bound to their names without entering the context."""
         source = f"lambda {','.join(self.arguments)}: {text}"
         if adfs:
             source = f"(lambda {','.join(adfs)}: {source})(**adfs)"
-        function: Callable[..., Any] = eval(source, self.context, {"adfs": adfs})
+        function: types.FunctionType = eval(source, self.context, {"adfs": adfs})
         return function
 
     # From an expression to nodes
@@ -201,7 +162,7 @@ class Scope:
         if node is None:
             if len(self._constants) > _MAX_REMEMBERED_CONSTANTS:
                 self._constants.clear()
-            node = nodes.terminal(Action.CONSTANT, value, repr(value), value)
+            node = self._new_leaf(Action.CONSTANT, value, repr(value))
             self._constants[key] = node
         return node
 
@@ -218,51 +179,39 @@ class Scope:
         return Node(Action.EXPRESSION, self.function_of(text), text)
 
     def _named(self, name: str) -> Node:
-        binding = Binding.of(self.context, name)
-        if kinds.kind_of(binding.value) is None or self._changes[name] > self._max_changes:
-            return self._names.setdefault(name, Node(Action.NAME, name, name))
-        self._depend(name, [binding])
-        return self._names.setdefault(name, nodes.terminal(Action.NAME, name, name, binding.value))
+        return self._names.setdefault(name, self._new_leaf(Action.NAME, name, name))
 
     def call(self, name: str, arity: int) -> Node:
         """The node that calls a name of the context."""
         pattern = _call_pattern(name, arity) or (name, arity)
         if pattern not in self._calls:
-            self._calls.setdefault(pattern, nodes.call(name, arity, self._template(name, arity)))
+            self._calls.setdefault(pattern, self.new_call(name, arity))
         return self._calls[pattern]
 
-    def _template(self, name: str, arity: int) -> Any:
-        """A primitive's program for the scalar machine, or else why there is none."""
-        if obstacle := machine_obstacle():
-            return obstacle
-        if self._changes[name] > self._max_changes:
-            return f"it, or a variable that it reads, has changed more than {MAX_CHANGES} times"
-        self._depend(name, [Binding.of(self.context, name)])
-        if name not in self.context:
-            return "it is not in the pset's context"
-        try:
-            template = template_of(self.context[name], arity)
-        except Untraceable as reason:
-            return str(reason)
-        self._depend(name, template.bindings)
-        return template.program
+    # What a `MachineScope` knows more of
+
+    def _new_leaf(self, action: Action, target: Any, text: str) -> Node:
+        return Node(action, target, text)
+
+    def new_call(self, name: str, arity: int, template: Program | str | None = None) -> Node:
+        """`template` is given for an ADF."""
+        return Node(Action.CALL, name, name, arity)
+
+    def lower(self, steps: list[bytes], n_fixed: int) -> Program | None:
+        """The program for the scalar machine, if there is one. See `lowering.lower`."""
+        return None
 
     def is_elementwise(self, call: Node) -> bool:
         """Whether a call is known to compute each element of an array from that element alone."""
-        if call not in self._is_elementwise:
-            traces = Traces(self.context.get(call.target))
-            trace = traces.on_declared([float] * call.arity, Holder.COLUMN)
-            self._is_elementwise[call] = bool(call.step) or isinstance(trace, Trace)
-        return self._is_elementwise[call]
+        return False
 
 
-def scope_of(pset: Pset, for_numba: bool = False) -> Scope:
+def scope_of[Kind: Scope](pset: Pset, kind: type[Kind]) -> Kind:
     """The pset's scope as it is now. Anything with a `context` and `arguments` is a pset."""
     if not (hasattr(pset, "context") and hasattr(pset, "arguments")):
         raise TypeError(f"expected a DEAP primitive set or a list of them, got {pset!r}")
     memo = memo_of(pset)
-    key = Scope, for_numba
-    scope: Scope | None = memo.get(key)
+    scope: Kind | None = memo.get(kind)
     if scope is None or not scope.describes(pset):
-        scope = memo[key] = Scope(pset, scope, math.inf if for_numba else MAX_CHANGES)
+        scope = memo[kind] = kind(pset, scope)
     return scope

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from deap_neat.compiling.compiled_tree import function_or_value
-from deap_neat.trees.vocabulary import Pset
+from deap_neat.trees.deap_types import Pset
 
 
 def compile_program(exprs: Sequence[Any], psets: Sequence[Pset], cache: int) -> Any:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from deap_neat.machine.recipe import Recipe, Ref
-from deap_neat.scalar_machine import interpreter, kinds
+from deap_neat.scalar_machine import kinds
 from deap_neat.scalar_machine.handlers import END
 from deap_neat.scalar_machine.operations import opcode
 from deap_neat.scalar_machine.programs import (
@@ -21,6 +21,8 @@ from deap_neat.tracing.bindings import Binding
 from deap_neat.tracing.sandbox import Sandbox
 from deap_neat.tracing.scalar_library import SCALAR_LIBRARY
 from deap_neat.tracing.scalar_symbols import ScalarExplorer
+
+_NEVER_RUN = 0  # in the place of the machine's address: a template is only ever inlined
 
 
 class Template(NamedTuple):
@@ -60,7 +62,7 @@ def _program(recipe: Recipe, result: Ref) -> Program:
     rows = [instruction(opcode(step.op), step.operands) for step in steps.values()]
     rows.append(instruction(END, (result,)))
     sizes = len(inputs), len(inputs) + len(values), len(steps)
-    header = np.array((interpreter.address(), *sizes), HEADER)
+    header = np.array((_NEVER_RUN, *sizes), HEADER)
     parts = header, inputs, np.array(values, kinds.VALUE), np.array(rows, INSTRUCTION)
     memory = np.frombuffer(b"".join(part.tobytes() for part in parts), np.uint8)
     return Program(memory, memory.ctypes.data)

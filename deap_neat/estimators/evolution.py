@@ -26,8 +26,8 @@ from deap_neat.evolution.settings import Settings
 from deap_neat.kernels.jit import Array
 from deap_neat.local_search.constants import ConstantSearch
 from deap_neat.neat.variation import hoists
+from deap_neat.trees.deap_types import Pset
 from deap_neat.trees.forest import Forest
-from deap_neat.trees.vocabulary import Pset
 
 _CROSSOVER_RATE = 0.7
 _MUTATION_RATE = 0.3

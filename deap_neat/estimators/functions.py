@@ -12,7 +12,7 @@ from deap import gp
 
 from deap_neat import primitives
 from deap_neat.estimators.algebra.prefix import Tokens
-from deap_neat.trees.vocabulary import Pset
+from deap_neat.trees.deap_types import Pset
 
 Function = Callable[..., float]
 #: What a user lists: a name in `primitives.FUNCTIONS`, a callable, or a callable and its arity.

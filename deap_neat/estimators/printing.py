@@ -12,7 +12,7 @@ from deap import gp
 from deap_neat.estimators.algebra.rounding import is_round
 from deap_neat.estimators.functions import Primitive, functions_of, primitive_set, unprotected
 from deap_neat.export import symbolic, text
-from deap_neat.trees.vocabulary import Pset
+from deap_neat.trees.deap_types import Pset
 
 Expression = Any  # SymPy has no types for mypy
 

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from deap_neat.evaluation.evaluator import Evaluator
 from deap_neat.evaluation.scorers.bits import BitScorer
-from deap_neat.trees.vocabulary import Pset
+from deap_neat.trees.deap_types import Pset
 
 
 class BitSlicedEvaluator(Evaluator[BitScorer]):

@@ -13,8 +13,8 @@ from deap_neat.evaluation.objectives import Objectives
 from deap_neat.evaluation.scorers.base import Scorer, Work
 from deap_neat.kernels.hashing import Rng, new_generator
 from deap_neat.kernels.jit import Array
+from deap_neat.trees.deap_types import Individual
 from deap_neat.trees.forest import Forest
-from deap_neat.trees.vocabulary import Individual
 
 #: Scores a forest with a scorer, here or on other workers.
 ScoreMap = Callable[[Scorer, Forest], Array]

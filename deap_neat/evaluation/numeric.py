@@ -10,7 +10,7 @@ from deap_neat.evaluation.evaluator import Evaluator
 from deap_neat.evaluation.rows_or_columns import Calls
 from deap_neat.evaluation.scorers.floats import FloatOptions, FloatScorer
 from deap_neat.kernels.jit import Array
-from deap_neat.trees.vocabulary import Individual, Pset
+from deap_neat.trees.deap_types import Individual, Pset
 
 
 class NumericEvaluator(Evaluator[FloatScorer]):

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from deap import gp
 
 from deap_neat.trees import packing
-from deap_neat.trees.vocabulary import Entry, Individual
+from deap_neat.trees.deap_types import Individual
+from deap_neat.trees.vocabulary import Entry
 
 _OWN_TEXT = (
     "which gp.compile would run in the place of the nodes. An evaluator runs the nodes: keep your "

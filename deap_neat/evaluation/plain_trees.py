@@ -5,6 +5,9 @@ import types
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from deap_neat.compiling.changeover import changeover
+from deap_neat.compiling.compiled_tree import CompiledTree
+from deap_neat.compiling.linking import link
 from deap_neat.kernels.jit import Array
 from deap_neat.trees import packing
 from deap_neat.trees.forest import Forest
@@ -37,13 +40,11 @@ class PlainTrees:
 
     def functions(self, individual: Forest, n_outputs: int) -> list[Callable[..., Any]]:
         """A function for each output of a forest's only individual."""
-        # Most runs never get here, and importing the scalar machine takes a part of a short one.
-        from deap_neat.compiling.compiled_tree import CompiledTree
-        from deap_neat.compiling.linking import link
-
         trees = packing.unpack(self._vocabulary, individual, self._decode)
         functions: list[Callable[..., Any]] = []
         for k in range(n_outputs):
             psets = self._psets[k:] if len(self._psets) > 1 else self._psets
-            functions.append(CompiledTree.of(link(trees[k:], psets), psets, cache=0))
+            functions.append(
+                CompiledTree.of(link(trees[k:], psets, changeover.scope_class()), psets, cache=0)
+            )
         return functions

@@ -8,7 +8,7 @@ from deap import gp
 
 from deap_neat.evaluation.evaluator import Evaluator
 from deap_neat.evaluation.scorers.words import MAX_WIDTH, WordScorer
-from deap_neat.trees.vocabulary import Individual, Pset
+from deap_neat.trees.deap_types import Individual, Pset
 
 
 class WordEvaluator(Evaluator[WordScorer]):

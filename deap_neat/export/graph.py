@@ -12,9 +12,10 @@ from deap_neat.machine import lowering
 from deap_neat.machine.instructions import CONSTANT, UNUSED, opcodes
 from deap_neat.machine.operation import Lacking
 from deap_neat.machine.programs import START, STOP
+from deap_neat.trees.deap_types import Individual, Pset
 from deap_neat.trees.forest import Forest
 from deap_neat.trees.packing import trees_of
-from deap_neat.trees.vocabulary import Individual, Pset, vocabulary_of
+from deap_neat.trees.vocabulary import vocabulary_of
 
 
 class Shape(NamedTuple):

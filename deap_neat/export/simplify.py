@@ -17,7 +17,8 @@ from deap_neat.tracing.forms import Holder
 from deap_neat.tracing.gates import MAX_GATE_INPUTS, is_bit, learn_gate
 from deap_neat.tracing.vector_traces import Trace, traces_of
 from deap_neat.trees import packing
-from deap_neat.trees.vocabulary import Entry, Kind, Node, Pset, vocabulary_of
+from deap_neat.trees.deap_types import Node, Pset
+from deap_neat.trees.vocabulary import Entry, Kind, vocabulary_of
 
 _TESTS = {"lt": operator.lt, "le": operator.le, "eq": operator.eq, "ne": operator.ne}
 _PROTECTED_DIVISIONS = "div_or", "div_or_keep"

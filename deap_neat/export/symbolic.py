@@ -9,7 +9,7 @@ from deap_neat.evaluation.scorers.bits import BitScorer
 from deap_neat.export.graph import exported, exporting_scorer, interpret, names_of, shape_of
 from deap_neat.export.text import check_digits
 from deap_neat.machine.word_operations import WORD_OPERATIONS
-from deap_neat.trees.vocabulary import Individual, Pset
+from deap_neat.trees.deap_types import Individual, Pset
 
 _LATEX_ESCAPES = {character: f"\\{character}" for character in "#$%&_{}"} | {
     "\\": r"\textbackslash{}",

@@ -14,7 +14,8 @@ from deap_neat import primitives
 from deap_neat.export.graph import exporting_scorer, interpret, names_of, shape_of
 from deap_neat.machine.float_operations import FLOAT_OPERATIONS
 from deap_neat.trees import packing
-from deap_neat.trees.vocabulary import Entry, Individual, Kind, Node, Pset, vocabulary_of
+from deap_neat.trees.deap_types import Individual, Node, Pset
+from deap_neat.trees.vocabulary import Entry, Kind, vocabulary_of
 
 #: ADFs that call each other multiply their lengths.
 MAX_CHARACTERS = 10_000_000

@@ -11,14 +11,8 @@ from deap_neat.json_files import documents
 from deap_neat.json_files.documents import Mismatch, StrPath
 from deap_neat.json_files.values import JSON, Codec
 from deap_neat.trees import packing
-from deap_neat.trees.vocabulary import (
-    Individual,
-    Node,
-    Pset,
-    Vocabulary,
-    kept_on_vocabulary,
-    vocabulary_of,
-)
+from deap_neat.trees.deap_types import Individual, Node, Pset
+from deap_neat.trees.vocabulary import Vocabulary, kept_on_vocabulary, vocabulary_of
 
 
 @kept_on_vocabulary

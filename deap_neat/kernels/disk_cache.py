@@ -17,8 +17,13 @@ from typing import Any
 import numba
 from numba.core import caching, serialize
 
+from deap_neat.kernels import helpers, waiting
+
 _CHECKSUM_BYTES = 4
 _NAME_BYTES = 8
+
+#: The entries that this process has read or written.
+used_entries: set[Path] = set()
 
 
 class _Entries:
@@ -46,14 +51,17 @@ class _Entries:
         if edition != self._edition:  # another numba's types might not unpickle
             return None
         stored_key, data = pickle.loads(entry)
-        return data if stored_key == key else None
+        if stored_key != key:
+            return None
+        used_entries.add(self._path_of(key))
+        return data
 
     def save(self, key: object, data: object) -> None:
         payload = pickle.dumps((self._edition, serialize.dumps((key, data))))
         draft = Path(f"{self._stem}.{uuid.uuid4().hex[: 2 * _NAME_BYTES]}.tmp")
         try:
             draft.write_bytes(_checksum_of(payload) + payload)
-            draft.replace(self._path_of(key))
+            used_entries.add(draft.replace(self._path_of(key)))
         finally:
             draft.unlink(missing_ok=True)
 
@@ -68,7 +76,15 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
         stem = Path(self.cache_path, self._impl.filename_base)
         self._cache_file = _Entries(stem, self._impl.locator.get_source_stamp())
 
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        result = super().load_overload(signature, context)
+        if result is None:
+            helpers.note_miss()
+            waiting.show(self._py_func.__module__.partition(".")[2])
+        return result
+
     def save_overload(self, signature: Any, result: Any) -> None:
+        waiting.clear()
         with contextlib.suppress(OSError):  # as on a full disk
             super().save_overload(signature, result)
 

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from deap_neat.evaluation.scorers.base import Scorer
 from deap_neat.trees import packing
+from deap_neat.trees.deap_types import Individual, Node
 from deap_neat.trees.forest import Forest
-from deap_neat.trees.vocabulary import Individual, Node, vocabulary_of
+from deap_neat.trees.vocabulary import vocabulary_of
 
 
 def rewrite(individuals: Sequence[Individual], forest: Forest, scorer: Scorer) -> None:

@@ -67,13 +67,8 @@ def take_calls(
     call.bind = bind
     call.fallback = fallback
     entry = _address_of_call()
-    forward_calls(partial, call)
+    functools.partial.__setstate__(partial, (call, (), None, vars(partial)))  # type: ignore[attr-defined]
     layout.set_fast_call(partial, entry)
-
-
-def forward_calls(partial: functools.partial[Any], function: Function) -> None:
-    """From now on, calling the partial calls the function."""
-    functools.partial.__setstate__(partial, (function, (), None, vars(partial)))  # type: ignore[attr-defined]
 
 
 @functools.cache

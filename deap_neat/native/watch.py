@@ -14,13 +14,7 @@ from deap_neat.kernels.jit import helper
 from deap_neat.kernels.memory import Address, record_at, word_at
 from deap_neat.native import cpython, dict_changes
 from deap_neat.native.cpython import NULL
-
-#: What holds a variable, the variable's name, and the value that it is to keep.
-Variable = tuple[Any, Any, Any]
-#: The value of a variable that is not set.
-MISSING = object()
-#: As the name of a variable that a dict holds: the number of its items.
-N_ITEMS = object()
+from deap_neat.native.variables import MISSING, N_ITEMS, Variable
 
 # How a variable is read, in the order of the rows. The row of _DICTS has the address of the count
 # of changes, and that count as it was when the later rows last held.

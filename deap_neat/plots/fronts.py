@@ -9,7 +9,7 @@ from deap_neat.neat.pareto import fronts_of
 from deap_neat.plots.axes import axes_or_new
 from deap_neat.toolbox import fitness
 from deap_neat.toolbox.individuals import sizes_of
-from deap_neat.trees.vocabulary import Individual
+from deap_neat.trees.deap_types import Individual
 
 
 def front(

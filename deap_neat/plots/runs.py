@@ -12,7 +12,7 @@ from deap_neat.neat.speciation import NO_SPECIES
 from deap_neat.plots.axes import axes_or_new
 from deap_neat.toolbox.logbooks import Stats
 from deap_neat.toolbox.populations import ListedPopulation
-from deap_neat.trees.vocabulary import Individual
+from deap_neat.trees.deap_types import Individual
 
 Log = Sequence[Mapping[str, Any]]
 

@@ -12,7 +12,7 @@ from deap_neat.neat.distance import shared_nodes
 from deap_neat.plots.axes import axes_or_new
 from deap_neat.toolbox.single_operators import distance
 from deap_neat.trees import packing
-from deap_neat.trees.vocabulary import Individual, Node
+from deap_neat.trees.deap_types import Individual, Node
 
 _MARKED_COLOUR = "#ffd27f"
 _PLAIN_COLOUR = "#e8eef4"

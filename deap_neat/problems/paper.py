@@ -10,7 +10,7 @@ from deap_neat import primitives
 from deap_neat.json_files.documents import StrPath
 from deap_neat.kernels.jit import Array
 from deap_neat.problems.uci import DATA_SETS, load_uci
-from deap_neat.trees.vocabulary import Pset
+from deap_neat.trees.deap_types import Pset
 
 Sampler = Callable[[np.random.Generator], Array]
 _TEST_SHARE = 0.3  # of a data set, as in the paper

@@ -17,7 +17,7 @@ from deap_neat.toolbox.checkpoints import Checkpoint
 from deap_neat.toolbox.evolving import Evolution, check_toolbox
 from deap_neat.toolbox.interrupts import guarding_interrupts, uninterrupted
 from deap_neat.toolbox.logbooks import Stats
-from deap_neat.trees.vocabulary import Individual
+from deap_neat.trees.deap_types import Individual
 
 
 def eaNeat(

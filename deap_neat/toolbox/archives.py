@@ -11,7 +11,7 @@ from deap_neat.evolution.population import Population
 from deap_neat.kernels.jit import Array
 from deap_neat.neat import pareto
 from deap_neat.toolbox import fitness, individuals
-from deap_neat.trees.vocabulary import Individual
+from deap_neat.trees.deap_types import Individual
 
 Archive = Any  # a tools.HallOfFame, a tools.ParetoFront, anything else with their `update`, or None
 

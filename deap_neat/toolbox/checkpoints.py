@@ -25,7 +25,7 @@ from deap_neat.toolbox.experience import Experience
 from deap_neat.toolbox.interrupts import uninterrupted
 from deap_neat.toolbox.run import ToolboxRun
 from deap_neat.toolbox.run_lock import RunLock
-from deap_neat.trees.vocabulary import Individual
+from deap_neat.trees.deap_types import Individual
 
 _OVERHEAD = 0.1  # the share of a run's time that saving may take
 _BUFFER_LENGTHS = {"MT19937": 624, "Philox": 4}  # of the bit generators that have a buffer

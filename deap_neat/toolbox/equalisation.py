@@ -12,7 +12,7 @@ from deap_neat.toolbox import archives, fitness, individuals, logbooks
 from deap_neat.toolbox.archives import Archive
 from deap_neat.toolbox.logbooks import Stats
 from deap_neat.toolbox.populations import ListedPopulation, all_individuals
-from deap_neat.trees.vocabulary import Individual
+from deap_neat.trees.deap_types import Individual
 
 
 def eaFlatOE(

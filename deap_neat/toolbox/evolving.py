@@ -23,7 +23,7 @@ from deap_neat.toolbox.populations import ListedPopulation
 from deap_neat.toolbox.register import copy_of, install_crossover, replaced_operators
 from deap_neat.toolbox.run import AroundEvaluation, ToolboxRun
 from deap_neat.trees import packing
-from deap_neat.trees.vocabulary import Individual
+from deap_neat.trees.deap_types import Individual
 
 # Under batches, a generation's best are scored on all the cases: as many as this share of the
 # batch's own work pays for, and at least so many.

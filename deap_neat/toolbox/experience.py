@@ -21,8 +21,9 @@ from deap_neat.neat.ranking import Ranking
 from deap_neat.neat.surrogate import RUN_LENGTH, Surrogate
 from deap_neat.toolbox import individuals
 from deap_neat.toolbox.sampled_trees import N_OUTPUTS, SampledTrees
+from deap_neat.trees.deap_types import Individual, Pset
 from deap_neat.trees.packing import trees_of
-from deap_neat.trees.vocabulary import Individual, Pset, Vocabulary
+from deap_neat.trees.vocabulary import Vocabulary
 
 #: Rows of arguments, or a function from an individual to numbers; None if calls are to be recorded.
 Behaviour = Sequence[Call] | Callable[[Individual], Any] | None
@@ -166,7 +167,7 @@ def checked_behaviour(behaviour: Any, n_arguments: set[int]) -> Behaviour:
 
 
 def _calls_of(evaluate: Callable[[Individual], Any], individual: Individual) -> list[Any]:
-    return calls_during(functools.partial(evaluate, individual), trees_of(individual))
+    return calls_during(functools.partial(evaluate, individual), trees_of(individual), RUN_LENGTH)
 
 
 def _distinct(runs: Iterable[list[Call]]) -> list[list[Call]]:

@@ -11,7 +11,7 @@ from deap import base
 
 from deap_neat.kernels.jit import Array
 from deap_neat.toolbox.memo import map_past_memo
-from deap_neat.trees.vocabulary import Individual
+from deap_neat.trees.deap_types import Individual
 
 Map = Callable[..., Iterable[Any]]
 

@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 from deap import gp
 
+from deap_neat.accelerating.replacing import original_of
 from deap_neat.kernels.allocator import collection_paused
 from deap_neat.kernels.jit import Array
 from deap_neat.neat.speciation import NO_SPECIES
 from deap_neat.toolbox.fitness import is_stateless
+from deap_neat.trees.deap_types import Individual, Node
 from deap_neat.trees.packing import has_several_trees, set_nodes
-from deap_neat.trees.vocabulary import Individual, Node
 
 Clone = Callable[[Individual], Individual]
 
@@ -104,7 +105,7 @@ def reset(individual: Individual) -> None:
 def empty_clones(parents: Sequence[Individual], clone: Clone) -> list[Individual]:
     """For each parent, a clone that is reset and has empty trees."""
     plain_ids = set()  # of parents with nothing to clone, whose children can be made directly
-    if getattr(clone, "func", clone) is copy.deepcopy:
+    if original_of(getattr(clone, "func", clone)) is copy.deepcopy:
         distinct = dict(zip(map(id, parents), parents, strict=True))
         plain_ids = {key for key, parent in distinct.items() if _is_plain(parent)}
     children = []

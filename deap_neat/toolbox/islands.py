@@ -23,7 +23,8 @@ from deap_neat.toolbox.interrupts import guarding_interrupts, uninterrupted
 from deap_neat.toolbox.logbooks import Stats
 from deap_neat.toolbox.populations import ListedPopulation
 from deap_neat.toolbox.snapshots import AS_OBJECTS, Snapshot, decode_individuals, encode_individuals
-from deap_neat.trees.vocabulary import Individual, Vocabulary, vocabulary_of
+from deap_neat.trees.deap_types import Individual
+from deap_neat.trees.vocabulary import Vocabulary, vocabulary_of
 
 Islands = Sequence[list[Individual]]
 

@@ -10,14 +10,14 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from deap import gp
 
+from deap_neat.accelerating.replacing import LIMIT_CODE, original_of
 from deap_neat.kernels.jit import Array
+from deap_neat.trees.deap_types import Individual
 from deap_neat.trees.forest import Forest
 from deap_neat.trees.packing import trees_of
-from deap_neat.trees.vocabulary import Individual
 
 Operator = Callable[..., Any]
 
-_LIMIT_CODE = gp.staticLimit(len, 0)(len).__code__  # what every wrapper of that decorator runs
 _HEIGHT = repr(operator.attrgetter("height"))
 
 
@@ -103,11 +103,12 @@ def peel(registered: Operator) -> Limited:
     keywords: dict[str, Any] = {}
     limits = []
     while True:
+        function = original_of(function)
         if isinstance(function, functools.partial):
             args = function.args + args
             keywords = function.keywords | keywords
             function = function.func
-        elif getattr(function, "__code__", None) is _LIMIT_CODE:
+        elif getattr(function, "__code__", None) is LIMIT_CODE:
             cells = _closure(function)
             limits.append(Limit(cells["key"], cells["max_value"]))
             function = cells["func"]
@@ -129,7 +130,9 @@ def wrapped_operators(registered: Operator) -> list[Limited]:
             found.append(peel(function))
             bare = found[-1].function
             inner = [*_closure(bare).values(), getattr(bare, "__wrapped__", None)]
-            pending += [f for f in inner if inspect.isfunction(f) or type(f) is functools.partial]
+            pending += [
+                f for f in inner if inspect.isfunction(f) or isinstance(f, functools.partial)
+            ]
     return found
 
 

@@ -12,7 +12,8 @@ from deap_neat.toolbox import individuals, populations
 from deap_neat.toolbox.limits import peel
 from deap_neat.toolbox.variation import Breeder
 from deap_neat.trees import packing
-from deap_neat.trees.vocabulary import Individual, Vocabulary
+from deap_neat.trees.deap_types import Individual
+from deap_neat.trees.vocabulary import Vocabulary
 
 #: An operator that is registered under one of these names is applied in every generation.
 SEARCH_NAMES = ("tuneConstants", "tuneGates")

@@ -6,7 +6,7 @@ from typing import Any
 from deap import tools
 from tqdm import tqdm
 
-from deap_neat.trees.vocabulary import Individual
+from deap_neat.trees.deap_types import Individual
 
 Stats = Any  # a tools.Statistics, a tools.MultiStatistics, anything with their interface, or None
 

@@ -11,8 +11,8 @@ from typing import Any
 from deap import gp
 
 from deap_neat.compiling.recording import recorders
+from deap_neat.trees.deap_types import Individual
 from deap_neat.trees.packing import has_several_trees, trees_of
-from deap_neat.trees.vocabulary import Individual
 
 Function = Callable[..., Any]
 

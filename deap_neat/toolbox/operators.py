@@ -17,7 +17,8 @@ from deap_neat.toolbox.individuals import Clone
 from deap_neat.toolbox.populations import ListedPopulation
 from deap_neat.toolbox.run import ToolboxRun
 from deap_neat.trees import packing
-from deap_neat.trees.vocabulary import Individual, Pset, vocabulary_of
+from deap_neat.trees.deap_types import Individual, Pset
+from deap_neat.trees.vocabulary import vocabulary_of
 
 
 class Parents(list[Individual]):

@@ -15,8 +15,8 @@ from deap_neat.kernels.jit import Array
 from deap_neat.toolbox import fitness, individuals
 from deap_neat.toolbox.individuals import Clone
 from deap_neat.trees import packing
+from deap_neat.trees.deap_types import Individual
 from deap_neat.trees.forest import Forest
-from deap_neat.trees.vocabulary import Individual
 
 
 class ListedPopulation(Population):

@@ -8,13 +8,15 @@ from deap import base
 
 from deap_neat.evolution.selection import SELECTIONS
 from deap_neat.evolution.settings import Settings
+from deap_neat.kernels import helpers
 from deap_neat.toolbox.experience import checked_behaviour
 from deap_neat.toolbox.limits import Limit, Operator, is_deaps, peel, with_limits, wrapped_operators
 from deap_neat.toolbox.local_searches import SEARCH_NAMES
 from deap_neat.toolbox.operators import OPERATORS
 from deap_neat.toolbox.run import Options, ToolboxRun
 from deap_neat.toolbox.single_operators import MATES, cxNeat, mutSubtree
-from deap_neat.trees.vocabulary import Individual, Pset, vocabulary_of
+from deap_neat.trees.deap_types import Individual, Pset
+from deap_neat.trees.vocabulary import vocabulary_of
 
 DEFAULT_CROSSOVER = "mixed"
 
@@ -191,6 +193,7 @@ def register(
     >>> [tree.species for tree in trees]
     [0, 0, 1]
     """
+    helpers.expect("runs")
     vocabulary = vocabulary_of(pset)
     if behaviour is not None and not screening and speciation != "behaviour":
         raise ValueError("behaviour= is of use only with screening=True or speciation='behaviour'")

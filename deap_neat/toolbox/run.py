@@ -42,8 +42,9 @@ from deap_neat.toolbox.local_searches import SEARCH_NAMES, apply_search
 from deap_neat.toolbox.maps import score_map_of
 from deap_neat.toolbox.variation import Breeder
 from deap_neat.trees import packing
+from deap_neat.trees.deap_types import Individual, Pset
 from deap_neat.trees.forest import Forest
-from deap_neat.trees.vocabulary import Individual, Pset, Vocabulary, vocabulary_of
+from deap_neat.trees.vocabulary import Vocabulary, vocabulary_of
 
 #: Makes a context around an evaluation, given the individuals that `evaluate` gets as objects.
 AroundEvaluation = Callable[[Sequence[Individual]], AbstractContextManager[Any]]

@@ -16,8 +16,9 @@ from deap_neat.kernels import generators
 from deap_neat.kernels.jit import Array
 from deap_neat.neat.surrogate import RUN_LENGTH
 from deap_neat.trees import packing
+from deap_neat.trees.deap_types import Pset
 from deap_neat.trees.forest import Forest
-from deap_neat.trees.vocabulary import Pset, vocabulary_of
+from deap_neat.trees.vocabulary import vocabulary_of
 
 #: A tree's behaviour is about so many of its outputs.
 N_OUTPUTS = 128

@@ -7,7 +7,7 @@ from typing import Any
 from deap_neat.evaluation.evaluator import batch_of, evaluator_behind, scorer_of
 from deap_neat.evolution import cases
 from deap_neat.toolbox import fitness
-from deap_neat.trees.vocabulary import Individual
+from deap_neat.trees.deap_types import Individual
 
 
 def selLexicase(

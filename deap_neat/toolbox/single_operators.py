@@ -14,8 +14,9 @@ from deap_neat.neat.mutation import check_depth, grammar_of
 from deap_neat.neat.single_changes import crossed_nodes, crossover_points, mutation_of, random_codes
 from deap_neat.neat.variation import CROSSOVERS
 from deap_neat.trees import packing
+from deap_neat.trees.deap_types import Individual, Node, Pset
 from deap_neat.trees.forest import Forest
-from deap_neat.trees.vocabulary import Individual, Node, Pset, Vocabulary, labels, vocabulary_of
+from deap_neat.trees.vocabulary import Vocabulary, labels, vocabulary_of
 
 _splice = list.__setitem__  # without a `PrimitiveTree`'s check, which is slow and refuses some
 

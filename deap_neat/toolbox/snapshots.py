@@ -14,7 +14,8 @@ from deap_neat.json_files.values import JSON, Codec
 from deap_neat.neat.speciation import NO_SPECIES
 from deap_neat.toolbox import individuals
 from deap_neat.trees import packing
-from deap_neat.trees.vocabulary import Individual, Vocabulary
+from deap_neat.trees.deap_types import Individual
+from deap_neat.trees.vocabulary import Vocabulary
 
 Snapshot = dict[str, Any]
 #: For a snapshot that is pickled, and so may hold any objects.

@@ -13,7 +13,7 @@ from deap_neat.distributed.seeding import Generator, StartingStates, streams_of
 from deap_neat.evaluation.evaluator import evaluator_behind, scorer_of
 from deap_neat.kernels.jit import Array
 from deap_neat.toolbox import fitness, individuals
-from deap_neat.trees.vocabulary import Individual
+from deap_neat.trees.deap_types import Individual
 
 _PROBE_SEED = 0
 _ROUNDING = 1e-4  # the relative difference in a fitness that another CPU's rounding may make

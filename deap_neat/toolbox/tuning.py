@@ -12,8 +12,8 @@ from deap_neat.kernels.jit import Array
 from deap_neat.local_search.constants import ConstantSearch, Policy
 from deap_neat.local_search.rewriting import rewrite
 from deap_neat.toolbox.individuals import check_speciated, species_of
+from deap_neat.trees.deap_types import Individual
 from deap_neat.trees.forest import Forest
-from deap_neat.trees.vocabulary import Individual
 
 
 def tuneConstants(

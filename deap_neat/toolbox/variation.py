@@ -19,8 +19,9 @@ from deap_neat.toolbox.deaps_generators import grammar_like
 from deap_neat.toolbox.limits import Bound, Limit, Limited, is_deaps, peel
 from deap_neat.toolbox.single_operators import MATES, cxNeat, mutSubtree
 from deap_neat.trees import packing
+from deap_neat.trees.deap_types import Individual, Pset
 from deap_neat.trees.forest import Forest
-from deap_neat.trees.vocabulary import Individual, Pset, Vocabulary
+from deap_neat.trees.vocabulary import Vocabulary
 
 
 class Breeder:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from deap_neat.native.watch import MISSING, N_ITEMS
+from deap_neat.native.variables import MISSING, N_ITEMS
 
 
 class Binding(NamedTuple):

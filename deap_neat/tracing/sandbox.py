@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from deap_neat.native.watch import N_ITEMS
+from deap_neat.native.variables import N_ITEMS
 from deap_neat.tracing import opcodes
 from deap_neat.tracing.bindings import Binding, global_bindings, is_numpy, names_in
 from deap_neat.tracing.explorer import Explorer, Symbol

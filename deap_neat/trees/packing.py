@@ -15,8 +15,9 @@ from deap import gp
 
 from deap_neat.kernels.jit import Array
 from deap_neat.native import lists
+from deap_neat.trees.deap_types import Individual, Node
 from deap_neat.trees.forest import NODE, Forest, Owners
-from deap_neat.trees.vocabulary import Individual, Kind, Node, Vocabulary, kept_on_vocabulary
+from deap_neat.trees.vocabulary import Kind, Vocabulary, kept_on_vocabulary
 
 #: Puts constants in 64 bits each.
 Encode = Callable[[list[Any]], Array]

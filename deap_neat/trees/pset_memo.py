@@ -19,7 +19,7 @@ class _Memo(dict[Hashable, Any]):
         return type(None), ()
 
 
-def memo_of(pset: object) -> dict[Hashable, Any]:
+def memo_of(pset: object) -> dict[Any, Any]:
     """A dict that is kept on the set. For a set that takes no attributes, it is always new."""
     attributes = getattr(pset, "__dict__", {})
     memo = attributes.get(_ATTRIBUTE)

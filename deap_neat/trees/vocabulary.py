@@ -11,13 +11,9 @@ import numpy as np
 from deap import gp
 
 from deap_neat.kernels.jit import Array
+from deap_neat.trees.deap_types import Node, Pset
 from deap_neat.trees.forest import offsets_of
 from deap_neat.trees.pset_memo import memo_of
-
-# DEAP has no type annotations, and `creator` makes its classes at run time.
-Pset = Any  # a gp.PrimitiveSetTyped, or a list with one for each tree of an individual
-Node = Any  # a gp.Primitive or a gp.Terminal
-Individual = Any  # a gp.PrimitiveTree or a list of them, usually with a `fitness`
 
 UNREACHABLE = 2**30  # the least depth of a tree that cannot be completed
 

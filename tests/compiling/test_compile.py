@@ -28,8 +28,11 @@ from support import arithmetic_pset, make_pset, parse, python, seeds, trees, typ
 from test_compile_scalars import able_to_warn, by_machine, outcome
 
 import deap_neat as dn
-from deap_neat.compiling.compiled_tree import CALLS_BY_WALKING
-from deap_neat.compiling.scope import MAX_CHANGES
+from deap_neat.compiling.changeover import changeover
+from deap_neat.compiling.machine_scope import MAX_CHANGES
+
+N_CALLS = 3  # a function may take another route after its first call
+pytestmark = pytest.mark.usefixtures("either_route")
 
 OFFSET = 1
 
@@ -102,7 +105,7 @@ def test_a_terminal_means_what_its_text_does(value):
     pset.addTerminal(value)
     tree = gp.PrimitiveTree([pset.mapping["grown"], *pset.terminals[object][::-1]])
     ours, theirs = dn.compile(tree, pset), gp.compile(tree, pset)
-    for x in range(2 * CALLS_BY_WALKING):
+    for x in range(2 * N_CALLS):
         assert outcome(ours, x) == outcome(theirs, x)
 
 
@@ -194,7 +197,7 @@ def test_trees_deeper_than_python_can_parse(function, cache):
     pset = make_pset(1, (operator.add, 2), (function, 1))
     add, negate, x = *pset.primitives[object], pset.mapping["ARG0"]
     compiled = dn.compile([add, x, negate, negate] * 700 + [x], pset, cache=cache)
-    for value in [1, 0.5, Fraction(1, 3)] * CALLS_BY_WALKING:
+    for value in [1, 0.5, Fraction(1, 3)] * N_CALLS:
         assert compiled(value) == 701 * value
     with np.errstate(all="ignore"):
         assert compiled(np.ones(3)).tolist() == [701] * 3
@@ -204,7 +207,7 @@ def test_a_tree_that_is_called_often_stays_the_same():
     pset = make_pset(2, (operator.add, 2), (written.try_div, 2), (math.gamma, 1), (max, 2))
     for tree in trees(pset, 10, 2, 4):
         ours, theirs = dn.compile(tree, pset), gp.compile(tree, pset)
-        for _ in range(2 * CALLS_BY_WALKING):
+        for _ in range(2 * N_CALLS):
             row = random.random(), random.randint(0, 2)
             assert outcome(ours, *row) == outcome(theirs, *row)
 
@@ -250,7 +253,7 @@ def test_operators_in_a_tree_that_is_called_often():
     pairs = [(dn.compile(tree, pset), gp.compile(tree, pset)) for tree in population]
     for add in operator.add, max, operator.add:
         pset.context["add"] = add
-        for (ours, theirs), x in itertools.product(pairs, range(CALLS_BY_WALKING + 2)):
+        for (ours, theirs), x in itertools.product(pairs, range(N_CALLS + 2)):
             assert outcome(ours, x) == outcome(theirs, x)
 
 
@@ -259,7 +262,7 @@ def test_an_operator_that_keeps_being_replaced():
     for add in [operator.add, operator.mul] * MAX_CHANGES:
         pset.context["add"] = add
         function = dn.compile("add(halve(ARG0), 3)", pset)
-        assert {function(1) for _ in range(CALLS_BY_WALKING + 1)} == {add(1, 3)}
+        assert {function(1) for _ in range(N_CALLS + 1)} == {add(1, 3)}
     pset.context["add"] = operator.sub
     assert function(1) == -2
 
@@ -338,7 +341,7 @@ def test_no_reference_is_leaked_or_lost():
     def counts():
         for text in texts:
             function = dn.compile(text, pset)
-            for value in [thing, array, number, np.float64(1)] * CALLS_BY_WALKING:
+            for value in [thing, array, number, np.float64(1)] * N_CALLS:
                 with np.errstate(all="ignore"):
                     outcome(function, value, ARG1=value)
         gc.collect()
@@ -357,7 +360,7 @@ def test_a_result_has_one_reference_and_its_class_no_more(text, value):
     ours, theirs = dn.compile(text, pset), gp.compile(text, pset)
 
     def counts(function):
-        results = [function(value) for _ in range(2 * CALLS_BY_WALKING)]
+        results = [function(value) for _ in range(2 * N_CALLS)]
         own = {sys.getrefcount(result) for result in results}
         del results
         return own, sys.getrefcount(value), sys.getrefcount(type(value))
@@ -390,6 +393,7 @@ def test_it_has_what_a_function_has():
     assert inspect.signature(ours) == inspect.signature(theirs)
     assert ours.__code__.co_argcount == 2 and ours.__code__.co_varnames == ("ARG0", "slope")
     assert ours.__name__ == theirs.__name__
+    assert ours(0, 1) == 0
     x = np.arange(5.0)
     y = 3 * x + [0, 0.1, 0, 0, 0]
     assert curve_fit(ours, x, y)[0] == curve_fit(theirs, x, y)[0]
@@ -469,8 +473,10 @@ def test_a_primitive_that_calls_its_own_tree_goes_as_deep_as_under_deap():
 
 @pytest.mark.processes
 def test_a_call_after_the_modules_have_gone_does_not_crash():
-    script = """
+    script = f"""
 import os, sys, numpy, deap_neat as dn
+from deap_neat.compiling.changeover import changeover
+changeover.is_made = {changeover.is_made}
 class Report:
     def __init__(self):
         self.function = dn.compile("add(mul(x0, x0), 1)", dn.primitives.koza_set(1))

@@ -20,6 +20,7 @@ from hypothesis import given, settings
 from support import make_pset, parse, seeds, trees
 
 from deap_neat import compile
+from deap_neat.compiling.machine_scope import MachineScope
 from deap_neat.compiling.scope import scope_of
 
 
@@ -189,7 +190,7 @@ def test_the_cache_changes_no_result_and_keeps_its_budget(seed):
     for tree in trees(pset, 25, 0, 3) * 2:
         for X in *data, data[0] + random.random():
             assert_same_call(compile(tree, pset, cache=budget), gp.compile(tree, pset), X)
-        assert scope_of(pset).cache.n_bytes <= budget
+        assert scope_of(pset, MachineScope).cache.n_bytes <= budget
 
 
 config = types.ModuleType("config")

@@ -16,7 +16,8 @@ from hypothesis import given, settings
 from support import make_pset, parse, seeds, trees
 
 from deap_neat import compile, explain, primitives
-from deap_neat.compiling.compiled_tree import _PlainCalls
+from deap_neat.compiling.changeover import changeover
+from deap_neat.compiling.linking import Tree
 from deap_neat.native.scalar_calls import _Call
 
 FLOATS = [0.0, -0.0, 1.0, -1.0, 2.0, 0.5, -2.5, 0.1, 7.25, 800.0, -800.0, 1e200, -1e200, 1e-200]
@@ -47,7 +48,10 @@ def outcome(function, *args, **keywords):
 
 def by_machine(function, *args):
     """The result of a compiled tree, which must not come from calls of its primitives."""
-    with mock.patch.object(_PlainCalls, "function_for", side_effect=AssertionError("by Python")):
+    if not changeover.is_made:  # in a test that runs on either route
+        return function(*args)
+    refusal = mock.PropertyMock(side_effect=AssertionError("by Python"))
+    with mock.patch.object(Tree, "plain", refusal):
         result = function(*args)
     assert isinstance(function.func, _Call)
     return result

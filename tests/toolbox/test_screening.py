@@ -100,7 +100,7 @@ def _count_up_in_parallel(function, n):
 def recorded(simulate, n):
     tree = parse("add(ARG0, ARG1)", PSET)
     results = []
-    [runs] = calls_during(lambda: results.append(simulate(dn.compile(tree, PSET), n)), [tree])
+    [runs] = calls_during(lambda: results.append(simulate(dn.compile(tree, PSET), n)), [tree], 8)
     assert results == [n * (n + 1) / 2]
     return runs
 
@@ -135,14 +135,14 @@ def test_arrays_are_copied_and_cut_and_other_trees_and_objects_are_left_out():
         function(long, ARG1=2)
         long[:] = 0
 
-    [[[(array, number)]]] = calls_during(evaluate, [tree])
+    [[[(array, number)]]] = calls_during(evaluate, [tree], 8)
     assert (array.tolist(), number) == (list(range(MOST_ROWS)), 2)
 
 
 def test_arrays_of_different_shapes_are_cut_so_that_they_still_fit():
     tree = parse("mul(ARG0, ARG1)", PSET)
     arguments = np.ones((5, 3000)), np.ones(3000)
-    [[[call]]] = calls_during(lambda: dn.compile(tree, PSET)(*arguments), [tree])
+    [[[call]]] = calls_during(lambda: dn.compile(tree, PSET)(*arguments), [tree], 8)
     assert [array.shape for array in call] == [(5, 512), (512,)]
 
 

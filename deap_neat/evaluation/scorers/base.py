@@ -23,8 +23,9 @@ from deap_neat.machine.reduction import Reduction
 from deap_neat.machine.variants import Expansion, Variant, VariantTable
 from deap_neat.tracing.bindings import Binding, all_hold, distinct
 from deap_neat.trees import packing
+from deap_neat.trees.deap_types import Individual, Pset
 from deap_neat.trees.forest import Forest
-from deap_neat.trees.vocabulary import Entry, Individual, Kind, Pset, Vocabulary, vocabulary_of
+from deap_neat.trees.vocabulary import Entry, Kind, Vocabulary, vocabulary_of
 
 #: A function that gives the metric of each individual of a forest.
 Score = Callable[[Forest], Array]

@@ -20,8 +20,9 @@ from deap_neat.machine.columns import MAX_TILE_BYTES, Column, Columns, padded_by
 from deap_neat.machine.vector import BLOCK_BYTES
 from deap_neat.tracing.bindings import variables_read
 from deap_neat.tracing.gates import gate_recipe, is_bit, learn_gate
+from deap_neat.trees.deap_types import Pset
 from deap_neat.trees.forest import Forest
-from deap_neat.trees.vocabulary import Entry, Pset, Vocabulary
+from deap_neat.trees.vocabulary import Entry, Vocabulary
 
 _LARGE_BYTES = 2**20  # a column larger than this is not worth a second copy
 

@@ -10,8 +10,9 @@ from deap_neat.kernels.jit import Array
 from deap_neat.machine.metric_summary import Summary
 from deap_neat.machine.recipe import Recipe, Ref
 from deap_neat.machine.reduction import Reduction
+from deap_neat.trees.deap_types import Pset
 from deap_neat.trees.forest import Forest
-from deap_neat.trees.vocabulary import Entry, Kind, Pset, Vocabulary
+from deap_neat.trees.vocabulary import Entry, Kind, Vocabulary
 
 
 class BitComparer(Scorer):

@@ -24,8 +24,9 @@ from deap_neat.machine.columns import Column, Columns
 from deap_neat.machine.metric_summary import Summary, metrics_of
 from deap_neat.machine.recipe import Ref
 from deap_neat.machine.reduction import Reduction
+from deap_neat.trees.deap_types import Pset
 from deap_neat.trees.forest import Forest
-from deap_neat.trees.vocabulary import Kind, Pset, Vocabulary, vocabulary_of
+from deap_neat.trees.vocabulary import Kind, Vocabulary, vocabulary_of
 
 _BATCH_BYTES = 2**24  # of predictions at a time, for a user's metric
 

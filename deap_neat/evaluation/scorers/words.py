@@ -18,8 +18,9 @@ from deap_neat.machine.columns import Column, Columns
 from deap_neat.machine.recipe import Recipe
 from deap_neat.tracing.explorer import Untraceable
 from deap_neat.tracing.word_symbols import trace
+from deap_neat.trees.deap_types import Individual, Pset
 from deap_neat.trees.forest import Forest
-from deap_neat.trees.vocabulary import Entry, Individual, Kind, Pset, Vocabulary, vocabulary_of
+from deap_neat.trees.vocabulary import Entry, Kind, Vocabulary, vocabulary_of
 
 MAX_WIDTH = 64
 _MACHINE_WIDTHS = 8, 16, 32, 64

@@ -1,0 +1,1 @@
+"""`accelerate`, and faster equals of DEAP's functions. Nothing here imports numba."""
