@@ -2,7 +2,8 @@
 
     python -m deap_neat.precompile
 
-Each part uses some features on a small problem.
+Each part uses some features on a small problem. It starts with the kernels that a run needs last,
+so that as a helper it does not compile what the run is compiling itself.
 """
 
 import argparse
@@ -23,6 +24,8 @@ from deap_neat.kernels import disk_cache, helpers
 
 _LOWEST_PRIORITY = 19
 _N_TREES = 50
+_LEAST_EFFORT = 0.01
+_MOST_LEVELS = 20
 _N_MANY_ROWS = 20_000  # enough for trees to share their subtrees
 
 
@@ -55,6 +58,7 @@ def _evolve(pset: Any, evaluate: Any, **settings: Any) -> None:
 def _numeric_pset() -> Any:
     pset = dn.primitives.koza_set(2)
     pset.addEphemeralConstant("precompiled", random.random)
+    pset.addTerminal(1)
     return pset
 
 
@@ -72,7 +76,6 @@ def _compile() -> None:
 
 
 def _runs() -> None:
-    """The last steps of a generation come first, since a waiting run starts with the others."""
     pset = _numeric_pset()
     toolbox = _toolbox(pset, lambda tree: (float(len(tree)),))
     parents = _trees(pset)
@@ -86,7 +89,8 @@ def _runs() -> None:
 def _evaluators() -> None:
     for n_inputs in 8, 20:
         gates = dn.lanes.word_set(n_inputs, width=1)
-        _evolve(gates, dn.BitSlicedEvaluator(gates, dn.problems.even_parity(n_inputs)))
+        evaluator: Any = dn.BitSlicedEvaluator(gates, dn.problems.even_parity(n_inputs))
+        _evolve(gates, evaluator, selection="lexicase")
     pset = _numeric_pset()
     for dtype in np.float64, np.float32:
         _evolve(pset, dn.NumericEvaluator(pset, *_rows(_N_MANY_ROWS), dtype=dtype))
@@ -98,15 +102,28 @@ def _evaluators() -> None:
 
 
 def _gates() -> None:
+    from deap_neat.circuits.gate_search.search import GateSearch
+    from deap_neat.evaluation.evaluator import scorer_of
+
     pset = dn.lanes.word_set(11, width=1)
-    dn.tuneGates(_trees(pset), dn.BitSlicedEvaluator(pset, dn.problems.multiplexer(3)))
+    evaluator = dn.BitSlicedEvaluator(pset, dn.problems.multiplexer(3))
+    scorer = scorer_of(evaluator)
+    search = GateSearch(scorer, evaluator.objectives, 0.0, _LEAST_EFFORT, _MOST_LEVELS, None)
+    search.walk(scorer.pack(_trees(pset)[:1]), scorer, random)
+    dn.tuneGates(_trees(pset), evaluator, effort=_LEAST_EFFORT)
 
 
 def _formulas() -> None:
-    if importlib.util.find_spec("sklearn"):
-        from deap_neat.estimators import NeatGPRegressor
+    if not importlib.util.find_spec("sklearn"):
+        return
+    from deap_neat.estimators import NeatGPRegressor
+    from deap_neat.estimators.algebra import fitting, program, terms
 
-        NeatGPRegressor(generations=12, population_size=_N_TREES, random_state=0).fit(*_rows(1000))
+    X, y = _rows(1000)
+    fitter = fitting.Fitter(X, y, np.ones(len(y)), precision=1e-9)
+    fitter.fit(program.encode(terms.product(terms.column(0))), fitting.Effort(1, 0.1))
+    _runs()
+    NeatGPRegressor(generations=12, population_size=_N_TREES, random_state=0).fit(X, y)
 
 
 PARTS: dict[str, Callable[[], None]] = {

@@ -35,7 +35,7 @@ def on_the_scalar_machine(monkeypatch):
 def either_route(request, monkeypatch, on_the_scalar_machine):
     if request.param == "plain":
         monkeypatch.setattr(changeover, "is_made", False)
-        monkeypatch.setattr(changeover, "note_call", lambda _: None)
+        monkeypatch.setattr(changeover, "note_calls", lambda *_: None)
 
 
 @pytest.fixture

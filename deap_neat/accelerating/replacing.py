@@ -9,6 +9,7 @@ from typing import Any
 from deap import gp, tools
 
 from deap_neat.accelerating import cloning, selection
+from deap_neat.compiling.compiled_tree import CompiledTree
 from deap_neat.compiling.function import compile, compileADF
 
 Function = Callable[..., Any]
@@ -16,11 +17,24 @@ Function = Callable[..., Any]
 #: What every wrapper of `gp.staticLimit` runs.
 LIMIT_CODE = gp.staticLimit(len, 0)(len).__code__
 
+
+def _barest(result: Any) -> Any:
+    return result.barest() if type(result) is CompiledTree else result
+
+
+def _compile(expr: Any, pset: Any) -> Any:
+    return _barest(compile(expr, pset))
+
+
+def _compile_adf(expr: Any, psets: Any) -> Any:
+    return _barest(compileADF(expr, psets))
+
+
 #: By each function that is replaced: its name, and its equal.
 _EQUALS: dict[Function, tuple[str, Function]] = {
     copy.deepcopy: ("copy.deepcopy", cloning.clone),
-    gp.compile: ("gp.compile", compile),
-    gp.compileADF: ("gp.compileADF", compileADF),
+    gp.compile: ("gp.compile", _compile),
+    gp.compileADF: ("gp.compileADF", _compile_adf),
     tools.selTournament: ("tools.selTournament", selection.tournaments),
     tools.selLexicase: ("tools.selLexicase", selection.lexicase),
     tools.selEpsilonLexicase: ("tools.selEpsilonLexicase", selection.epsilon_lexicase),

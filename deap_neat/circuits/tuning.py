@@ -7,8 +7,11 @@ from collections.abc import Sequence
 from deap_neat.circuits.gate_search.search import GateSearch
 from deap_neat.evaluation.bits import BitSlicedEvaluator
 from deap_neat.evaluation.evaluator import evaluator_behind, scorer_of
+from deap_neat.kernels import helpers
 from deap_neat.local_search.rewriting import rewrite
 from deap_neat.trees.deap_types import Individual
+
+helpers.expect("gates")  # a script imports this as it sets up, and calls it after a generation
 
 
 def tuneGates(

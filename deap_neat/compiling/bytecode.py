@@ -6,6 +6,7 @@ The code is what Python would compile from the tree's text. Parsing that takes m
 
 import dis
 import functools
+import threading
 import types
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -15,7 +16,7 @@ from deap_neat.compiling.nodes import Action, Node
 _UNIT_BYTES = 2  # of an instruction, and of each entry of the cache that follows it
 # An entry of a table of lines, which puts the next eight units on the same line as those before.
 _SAME_LINE = bytes([0b1_1101_111, 0])
-_UNITS_IN_AN_ENTRY = 8
+_BYTES_IN_AN_ENTRY = 8 * _UNIT_BYTES
 _SLOTS_OF_A_CALL = 2  # on the stack: the function, and its `self`
 
 
@@ -27,51 +28,67 @@ def _instruction(name: str, argument: int = 0) -> bytes:
     return prefix + bytes([dis.opmap[name], low]) + bytes(_UNIT_BYTES * n_entries)
 
 
-def assemble(
-    tree: Sequence[Node], model: types.FunctionType, values: Mapping[str, Any]
-) -> types.FunctionType:
-    """A function with the arguments and the globals of the model. `values` go before those."""
-    n_arguments = model.__code__.co_argcount
-    names: dict[str, int] = {}
-    constants: list[Any] = []
-    code = [_instruction("RESUME")]
-    n_lacking = [1]  # for each open call, the operands that are still to come
-    closings = [_instruction("RETURN_VALUE")]
-    for node in tree:
+class Assembler:
+    """It makes functions with the arguments and the globals of a model, from one scope's nodes."""
+
+    def __init__(self, model: types.FunctionType) -> None:
+        self._model = model
+        self._names: dict[str, int] = {}  # the globals that nodes have named so far, numbered
+        self._lock = threading.Lock()
+
+    def function_of(self, tree: Sequence[Node], values: Mapping[str, Any]) -> types.FunctionType:
+        """`values` has the names that are not looked up among the globals."""
+        constants: list[Any] = []
+        code = [_instruction("RESUME")]
+        # A stack of the instructions that end the open calls, with b"" for each operand to come.
+        waiting = [b"", _instruction("RETURN_VALUE")]
+        for node in tree:
+            code.append(node.bytecode or self._bytecode_of(node, values, constants))
+            if node.arity:
+                waiting += _ending_of(node.arity)
+            else:
+                while ending := waiting.pop():
+                    code.append(ending)
+        instructions = b"".join(code)
+        model = self._model.__code__
+        assembled = model.replace(
+            co_code=instructions,
+            co_consts=tuple(constants),
+            co_names=tuple(self._names),
+            co_stacksize=_SLOTS_OF_A_CALL * (len(tree) + 1) + model.co_argcount,
+            co_linetable=_SAME_LINE * (len(instructions) // _BYTES_IN_AN_ENTRY + 1),
+        )
+        return types.FunctionType(assembled, self._model.__globals__)
+
+    def _bytecode_of(self, node: Node, values: Mapping[str, Any], constants: list[Any]) -> bytes:
+        """What comes before a node's operands. Unless it takes a constant, the node keeps it."""
         action = node.action
-        target = node.target
-        arity = node.arity
-        is_call = action is Action.CALL or action is Action.EXPRESSION
+        if action is Action.CONSTANT:
+            return _loading(node.target, constants)
+        if action is Action.EXPRESSION:
+            n_arguments = self._model.__code__.co_argcount
+            arguments = b"".join(_instruction("LOAD_FAST_BORROW", k) for k in range(n_arguments))
+            function = _loading(node.target, constants) + _instruction("PUSH_NULL")
+            return function + arguments + _instruction("CALL", n_arguments)
+        is_call = action is Action.CALL
+        ending = _instruction("CALL", 0) if is_call and not node.arity else b""
         if action is Action.ARGUMENT:
-            code.append(_instruction("LOAD_FAST", target))
-        elif action is Action.CONSTANT or action is Action.EXPRESSION or target in values:
-            code.append(_instruction("LOAD_CONST", len(constants)))
-            is_named = action is Action.NAME or action is Action.CALL
-            constants.append(values[target] if is_named else target)
-            if is_call:
-                code.append(_instruction("PUSH_NULL"))
+            node.bytecode = _instruction("LOAD_FAST_BORROW", node.target)
+        elif node.target in values:
+            null = _instruction("PUSH_NULL") if is_call else b""
+            return _loading(values[node.target], constants) + null + ending
         else:
-            number = names.setdefault(target, len(names))
-            code.append(_instruction("LOAD_GLOBAL", 2 * number + is_call))
-        if arity:
-            n_lacking.append(arity)
-            closings.append(_instruction("CALL", arity))
-            continue
-        if is_call:
-            n_passed = n_arguments if action is Action.EXPRESSION else 0
-            code += [_instruction("LOAD_FAST", k) for k in range(n_passed)]
-            code.append(_instruction("CALL", n_passed))
-        while n_lacking and n_lacking[-1] == 1:
-            n_lacking.pop()
-            code.append(closings.pop())
-        if n_lacking:
-            n_lacking[-1] -= 1
-    instructions = b"".join(code)
-    assembled = model.__code__.replace(
-        co_code=instructions,
-        co_consts=tuple(constants),
-        co_names=tuple(names),
-        co_stacksize=_SLOTS_OF_A_CALL * (len(tree) + 1) + n_arguments,
-        co_linetable=_SAME_LINE * (len(instructions) // _UNIT_BYTES // _UNITS_IN_AN_ENTRY + 1),
-    )
-    return types.FunctionType(assembled, model.__globals__)
+            with self._lock:
+                number = self._names.setdefault(node.target, len(self._names))
+            node.bytecode = _instruction("LOAD_GLOBAL", 2 * number + is_call) + ending
+        return node.bytecode
+
+
+def _loading(value: Any, constants: list[Any]) -> bytes:
+    constants.append(value)
+    return _instruction("LOAD_CONST", len(constants) - 1)
+
+
+@functools.cache
+def _ending_of(arity: int) -> tuple[bytes, ...]:
+    return _instruction("CALL", arity), *[b""] * (arity - 1)

@@ -22,6 +22,7 @@ from deap_neat.trees.deap_types import Pset
 Function = Callable[..., Any]
 
 _NUMBER_CLASSES = frozenset(CLASSES.values())
+_REPORTED_SHARE = 4  # a tree reports its calls each time they have grown by one part in so many
 _changing_route = threading.RLock()
 
 
@@ -43,13 +44,26 @@ class CompiledTree(functools.partial[Any]):
     replaced: the first call on numbers puts the scalar machine there, if it can run the tree.
     """
 
-    __slots__ = ("_cache", "_native", "_native_bindings", "_psets", "_recorder", "_tree")
+    __slots__ = (
+        "_cache",
+        "_n_calls",
+        "_native",
+        "_native_bindings",
+        "_next_report",
+        "_psets",
+        "_recorder",
+        "_tree",
+        "_weight",
+    )
     _cache: int
+    _n_calls: int
+    _next_report: int
     _native: Any  # the `NativeTree` that numba got last
     _native_bindings: list[Binding] | None
     _psets: Sequence[Pset]
     _recorder: Recorder | None
     _tree: Tree
+    _weight: int  # for how many trees its calls count
 
     @classmethod
     def of(cls, tree: Tree, psets: Sequence[Pset], cache: int) -> CompiledTree:
@@ -59,10 +73,12 @@ class CompiledTree(functools.partial[Any]):
         function._cache = cache
         function._native_bindings = None
         function._recorder = None
+        function._n_calls = function._next_report = 0
         if type(tree.scope) is not Scope:
             function._forward(function._choose_route)
         else:
-            function._forward(function._count_call if changeover.note_tree() else tree.plain)
+            function._weight = changeover.note_tree()
+            function._forward(function._count_call if function._weight else tree.plain)
         return function
 
     def recorded_by(self, recorder: Recorder) -> CompiledTree:
@@ -72,24 +88,38 @@ class CompiledTree(functools.partial[Any]):
         function._forward(recorder.recording(self, self._tree.scope.bind))
         return function
 
+    def barest(self) -> Function:
+        """Python's own function if all calls will go to that, since forwarding one costs as much
+        as two nodes; or else itself."""
+        tree = self._tree
+        is_plain = self.func is vars(tree).get("plain")
+        never_lowered = type(tree.scope) is not Scope and not all(node.step for node in tree.nodes)
+        return tree.plain if (is_plain or never_lowered) and not self._recorder else self
+
     def _forward(self, target: Function) -> None:
         """From now on, calling this calls the target."""
         functools.partial.__setstate__(self, (target, (), None, vars(self)))  # type: ignore[attr-defined]
 
     def _count_call(self, /, *args: Any, **keywords: Any) -> Any:
-        """Take a call before the changeover, and count it towards that."""
+        """Take a call before the changeover. Calls on numbers count towards that, in bunches."""
         tree = self._tree
-        if changeover is None:  # Python is exiting, and has emptied this module
-            pass
-        elif not _are_numbers((*args, *keywords.values())):
-            self._forward(tree.plain)
-        elif not changeover.is_made:
-            changeover.note_call(len(tree.nodes))
-        else:
-            with _changing_route:
-                if self._tree is tree:  # no other thread has been here
-                    self._change_over()
+        self._n_calls += 1
+        if self._n_calls >= self._next_report and changeover:  # which is None as Python exits
+            self._report((*args, *keywords.values()))
         return tree.plain(*args, **keywords)
+
+    def _report(self, arguments: Sequence[Any]) -> None:
+        with _changing_route:
+            if type(self._tree.scope) is not Scope:  # another thread has changed over
+                return
+            if not _are_numbers(arguments):
+                self._forward(self._tree.plain)
+                return
+            n_calls = 1 + self._n_calls // _REPORTED_SHARE
+            self._next_report = self._n_calls + n_calls
+            changeover.note_calls(n_calls * self._weight, len(self._tree.nodes))
+            if changeover.is_made:
+                self._change_over()
 
     def _change_over(self) -> None:
         tree = self._tree

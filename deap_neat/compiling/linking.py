@@ -5,7 +5,7 @@ import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from deap_neat.compiling import bytecode, nodes, walking
+from deap_neat.compiling import nodes, walking
 from deap_neat.compiling.nodes import Action, Node
 from deap_neat.compiling.scope import Scope, scope_of
 from deap_neat.native import layout
@@ -59,7 +59,7 @@ class Tree:
         scope = self.scope
         adfs = {name: adf.as_adf for name, adf in self.adfs.items()}
         if not layout.OBSTACLE:
-            return bytecode.assemble(self.nodes, scope.bind, adfs)
+            return scope.assembler.function_of(self.nodes, adfs)
         try:
             return scope.function_of(nodes.text_of(self.nodes), adfs)
         except SyntaxError, RecursionError, MemoryError:  # Python's parser has limits of nesting

@@ -25,7 +25,7 @@ class Action(enum.Enum):
 
 @dataclass(slots=True, eq=False)
 class Node:
-    """Trees share their nodes, which never change."""
+    """Trees share their nodes, whose meaning never changes."""
 
     action: Action
     target: Any
@@ -36,6 +36,8 @@ class Node:
     step: bytes = b""
     #: What a call does, as a program for the scalar machine; or else why there is none.
     template: Program | str = ""
+    #: Kept here by the scope's `Assembler`.
+    bytecode: bytes = b""
 
     @property
     def obstacle(self) -> str:

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from deap import gp
 
 from deap_neat.compiling import nodes
+from deap_neat.compiling.bytecode import Assembler
 from deap_neat.compiling.nodes import Action, Node
 from deap_neat.compiling.subtree_cache import SubtreeCache
 from deap_neat.tracing.bindings import Binding, all_hold
@@ -61,6 +62,7 @@ class Scope:
         self.cache: SubtreeCache = previous.cache if previous else SubtreeCache()
         #: Called as the tree is, it returns the arguments in order, or raises as a lambda does.
         self.bind = self.function_of(f"({''.join(name + ',' for name in self.arguments)})")
+        self.assembler = Assembler(self.bind)
         #: The variables that the nodes' steps depend on. It grows as further names are met.
         self.bindings: list[Binding] = []
         self._names = {

@@ -16,6 +16,7 @@ from deap_neat.estimators.functions import DEFAULT_FUNCTIONS, Choice
 from deap_neat.estimators.printing import Expression, PlainPrinter
 from deap_neat.export import symbolic, text
 from deap_neat.export.graph import blank_scorer
+from deap_neat.kernels import helpers
 from deap_neat.kernels.jit import Array
 
 #: For the estimators' docstrings.
@@ -113,6 +114,7 @@ class FormulaEstimator(BaseEstimator):  # type: ignore[misc]
         return bool(self.warm_start) and hasattr(self, "program_")
 
     def _new_fit(self, X: Array, n_targets: int) -> Fit:
+        helpers.expect("formulas")
         return Fit(self, X, n_targets, self._fronts if self._goes_on else [])
 
     def _keep(self, fit: Fit, results: list[Result]) -> None:

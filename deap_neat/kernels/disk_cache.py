@@ -77,7 +77,10 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
         self._cache_file = _Entries(stem, self._impl.locator.get_source_stamp())
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        result = super().load_overload(signature, context)
+        """numba's own first imports all that it needs to compile, which takes a quarter of a short
+        run. Of that, loaded code could only need the runtime for arrays, which kernels go without.
+        """
+        result = self._load_overload(signature, context)
         if result is None:
             helpers.note_miss()
             waiting.show(self._py_func.__module__.partition(".")[2])

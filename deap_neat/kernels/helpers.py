@@ -1,7 +1,7 @@
 """Helper processes, which fill the cache of kernels while a first run goes on.
 
-Each runs a part of `deap_neat.precompile`, at the lowest priority, and ends with this process at
-the latest. Nothing waits for one, so if it fails, the run only has more to compile itself.
+Each runs a part of `deap_neat.precompile`, at the lowest priority. Nothing waits for one, so if it
+fails, the run only has more to compile itself.
 """
 
 import atexit
@@ -23,8 +23,9 @@ _expected: dict[str, None] = {}  # in order
 _has_missed = False
 
 
-def start(part: str) -> None:
-    """Start the helper for a part, unless this process has done so before."""
+def start(part: str, outlives: bool = False) -> None:
+    """Start the helper for a part, unless this process has done so before. Unless it `outlives`
+    this process, it is killed when that exits."""
     if part in _started or os.environ.get(DISABLING_VARIABLE) or getattr(sys, "frozen", False):
         return
     _started.add(part)
@@ -36,7 +37,11 @@ def start(part: str) -> None:
         helper = subprocess.Popen(
             command, stdin=nowhere, stdout=nowhere, stderr=nowhere, env=environment
         )
-        atexit.register(_end, helper)
+        atexit.register(_leave if outlives else _end, helper)
+
+
+def _leave(helper: subprocess.Popen[bytes]) -> None:
+    helper.returncode = 0  # or `Popen` would warn that it is still running
 
 
 def _end(helper: subprocess.Popen[bytes]) -> None:

@@ -306,7 +306,7 @@ def _loop(steps: Any, n_steps: int, n_bytes: int, skipped: int) -> Any:
 def address(dtype: np.dtype[Any]) -> int:
     """Where the loop for lanes of this type lies, in this process."""
     if dtype.kind == "f":
-        cpu_target.target_context.refresh()  # LLVM sees no symbol until numba has started it
+        cpu_target.target_context.codegen()  # LLVM sees no symbol until numba has started it
         formulas = [row.formula for row in operations(is_float=True).values()]
         c_library.link(each.name for each in formulas if isinstance(each, CFunction))
     signature = types.int64(types.CPointer(from_dtype(dtype)), *[types.int64] * 3)

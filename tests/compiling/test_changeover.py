@@ -22,7 +22,7 @@ def started(monkeypatch, on_the_scalar_machine):
     for name, value in vars(policy.Changeover()).items():
         monkeypatch.setattr(policy.changeover, name, value)
     parts = []
-    monkeypatch.setattr(helpers, "start", parts.append)
+    monkeypatch.setattr(helpers, "start", lambda part, outlives: parts.append(part))
     monkeypatch.setattr(helpers, "has_filled", lambda part: True)
     return parts
 
@@ -54,7 +54,7 @@ def test_an_empty_cache_is_filled_by_a_helper_while_the_run_goes_on(monkeypatch,
     assert not run_trees(40, 1000)
     assert set(started) == {"compile"}
     monkeypatch.setattr(policy, "_COMPILING", 0.001)  # as if the helper had failed, long ago
-    assert run_trees(10, 1000)
+    assert run_trees(40, 1000)
 
 
 def test_a_function_keeps_its_meaning_if_the_pset_has_changed_by_the_changeover():

@@ -75,7 +75,7 @@ class GateSearch:
         chosen = np.sort(order)
         start = forest.take(chosen)
         if n_to_search(self.scorer.cases, self.scorer.n_inputs) == self.scorer.n_cases:
-            found = self._walk(start, self.scorer, rng)
+            found = self.walk(start, self.scorer, rng)
         else:
             found = self._walk_on_samples(start, rng)
         better = np.flatnonzero(_is_less(self._costs(found), costs[chosen]))
@@ -102,7 +102,7 @@ class GateSearch:
             if round_ and not len(wrong):
                 break
             drawn = np.union1d(drawn, wrong)
-            found = self._walk(found, scorer.subset(drawn), rng)
+            found = self.walk(found, scorer.subset(drawn), rng)
             costs = self._costs(found)
             better = np.flatnonzero(_is_less(costs, best_costs))
             best = best.with_replaced(better, found.take(better))
@@ -119,7 +119,7 @@ class GateSearch:
                 cases.append(WORD_BITS * words[places] + bits)
         return np.concatenate(cases)
 
-    def _walk(self, forest: Forest, scorer: BitScorer, rng: Rng) -> Forest:
+    def walk(self, forest: Forest, scorer: BitScorer, rng: Rng) -> Forest:
         """Take a walk from every tree, on the cases of `scorer`."""
         vocabulary = self._vocabulary
         grammars = {scope: grammar_of(vocabulary, scope) for scope in set(vocabulary.scopes)}
