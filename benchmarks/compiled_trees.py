@@ -17,6 +17,7 @@ from common import heading, if_then_else, random_trees, ratio, row, side_by_side
 from deap import gp
 
 import deap_neat as dn
+from deap_neat.compiling.changeover import changeover
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from written_primitives import deap_div, threshold_div, try_div, where_div
@@ -188,6 +189,7 @@ def ant():
 
 
 if __name__ == "__main__":
+    changeover.is_made = True
     parts = {part.__name__: part for part in (numbers, arrays, ant)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))

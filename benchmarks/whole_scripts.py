@@ -17,13 +17,13 @@ from common import heading, row
 FOLDER = Path(__file__).with_name("scripts")
 #: For each script: the generations that take about 2 and 20 seconds, and what it is converted to.
 SCRIPTS = {
-    "regression": (55, 200, "evaluator"),
-    "multiplexer": (27, 150, "evaluator"),
-    "classifier": (40, 200, "evaluator"),
-    "adfs": (48, 220, "evaluator"),
-    "front": (40, 450, "evaluator"),
+    "regression": (55, 250, "evaluator"),
+    "multiplexer": (27, 110, "evaluator"),
+    "classifier": (40, 150, "evaluator"),
+    "adfs": (48, 160, "evaluator"),
+    "front": (40, 600, "evaluator"),
     "lexicase": (4, 35, "lexicase"),
-    "dispatching": (23, 130, "screening"),
+    "dispatching": (23, 110, "screening"),
     "ant": (13, 120, "`eaNeat`"),
     "control": (20, 200, "screening"),
     "backtest": (13, 150, "screening"),

@@ -13,7 +13,7 @@ from deap_neat.kernels import helpers
 # In seconds:
 _SAVED_ON_A_NODE = 17e-9  # in each call on numbers
 _SPENT_ON_A_CALL = 100e-9
-_SPENT_ON_A_TREE = 25e-6
+_SPENT_ON_A_TREE = 10e-6
 _LOADING = 0.35
 _COMPILING = 20.0
 _BETWEEN_LOOKS = 0.25  # at whether the helper is done

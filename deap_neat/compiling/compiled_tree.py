@@ -117,7 +117,7 @@ class CompiledTree(functools.partial[Any]):
                 return
             n_calls = 1 + self._n_calls // _REPORTED_SHARE
             self._next_report = self._n_calls + n_calls
-            changeover.note_calls(n_calls * self._weight, len(self._tree.nodes))
+            changeover.note_calls(n_calls * self._weight, self._tree.n_steps)
             if changeover.is_made:
                 self._change_over()
 

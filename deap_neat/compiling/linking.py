@@ -40,6 +40,14 @@ class Tree:
             template = f"in {node.target}, {template}"
         return self.scope.new_call(node.target, node.arity, template)
 
+    @functools.cached_property
+    def n_steps(self) -> int:
+        """The nodes that a call runs, with those of the ADFs that it calls."""
+        called = (node.target for node in self.nodes if node.action is Action.CALL)
+        return len(self.nodes) + sum(
+            self.adfs[each].n_steps for each in called if each in self.adfs
+        )
+
     # The plain route
 
     def look_up(self, name: str) -> Any:

@@ -36,11 +36,21 @@ def run_trees(n_trees, n_calls):
 
 
 def test_trees_that_are_seldom_called_stay_plain():
-    assert not run_trees(3000, 10)
+    assert not run_trees(3000, 5)
 
 
 def test_a_run_of_many_calls_changes_over_early():
     assert run_trees(40, 1000)
+
+
+def test_the_nodes_of_adfs_count():
+    adf = make_pset(2, (operator.add, 2), name="ADF0")
+    main = make_pset(2)
+    main.addADF(adf)
+    for _ in range(40):
+        function = dn.compileADF(["ADF0(ARG0, ARG1)", TEXT], [main, adf])
+        assert sum(function(0, 1) for _ in range(1000)) == 50_000
+    assert isinstance(function.func, _Call)
 
 
 def test_one_function_changes_over_once_it_has_been_called_enough(monkeypatch):
