@@ -12,6 +12,9 @@ from types import ModuleType
 #: What the launched script is called on the origin, and where a worker has imported it.
 SCRIPT_NAMES = ("__main__", "SCOOP_WORKER")
 _ALWAYS_LIBRARIES = sys.stdlib_module_names | {"deap_neat", "deap", "numba", "numpy", "scoop"}
+_INNER_FUNCTIONS = ("__func__", "fget", "__wrapped__")  # of a method, a property and a wrapper
+_MOST_DECORATORS = 16
+_NOT_FOUND = object()
 
 
 def is_script(module_name: object) -> bool:
@@ -39,14 +42,34 @@ def is_users_module(module: ModuleType | None) -> bool:
 
 def is_importable(definition: object) -> bool:
     """Whether a worker finds this function or class under its name, outside the script."""
+    return _under_name_of(definition) is definition
+
+
+def import_path(definition: object) -> str | None:
+    """The attributes, with dots between, that lead to a definition from its module, also through
+    decorators. None if a worker cannot find it so."""
+    path = getattr(definition, "__qualname__", "")
+    found = _under_name_of(definition)
+    for _ in range(_MOST_DECORATORS):
+        if found is definition:
+            return path
+        step = next((name for name in _INNER_FUNCTIONS if hasattr(found, name)), None)
+        if step is None:
+            break
+        path += f".{step}"
+        found = getattr(found, step)
+    return None
+
+
+def _under_name_of(definition: object) -> object:
     module_name = getattr(definition, "__module__", None)
     name = getattr(definition, "__qualname__", None)
     if not isinstance(module_name, str) or not isinstance(name, str) or is_script(module_name):
-        return False
+        return _NOT_FOUND
     found: object = sys.modules[module_name]
     for part in name.split("."):
-        found = getattr(found, part, None)
-    return found is definition
+        found = getattr(found, part, _NOT_FOUND)
+    return found
 
 
 @functools.cache

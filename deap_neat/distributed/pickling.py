@@ -5,12 +5,15 @@ with the origin's data. A class made by `creator`, or an ephemeral's, is made on
 """
 
 import functools
+import hashlib
 import io
 import marshal
 import pickle
+import pkgutil
 import random
 import types
 import uuid
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -18,12 +21,15 @@ import cloudpickle
 import numpy as np
 from deap import creator, gp
 
-from deap_neat.distributed import seeding
-from deap_neat.distributed.ownership import is_script, is_users
-from deap_neat.distributed.reachable_state import created_classes
-from deap_neat.distributed.resources import Resource
+from deap_neat.distributed import memoized, seeding
+from deap_neat.distributed.array_views import View
+from deap_neat.distributed.code_names import names_in
+from deap_neat.distributed.memoized import CachedFunction, Inputs, Memo, Memos
+from deap_neat.distributed.ownership import import_path, is_script, is_users
+from deap_neat.distributed.reachable_state import Survey, created_classes
+from deap_neat.distributed.resources import OwnHandle, Resource, resources_in
+from deap_neat.distributed.variables import Global, LazyGlobal, ProcessSettings
 
-_CACHED_FUNCTION = type(functools.cache(abs))
 _STABLE_MARSHAL_VERSION = 2  # the last whose output does not depend on reference counts
 
 #: Every chunk names the same few globals of these, and looking them up takes a good part of it.
@@ -34,6 +40,9 @@ _ephemerals: dict[str, type] = {}
 _tokens: dict[type, str] = {}
 #: By id, the functions and classes that have been found to need only their names.
 _named_by_libraries: dict[int, object] = {}
+#: What numba had compiled of each function when it was last sent, and the digests of its data.
+_last_sent: weakref.WeakKeyDictionary[Any, tuple[list[object], dict[str, str]]]
+_last_sent = weakref.WeakKeyDictionary()
 
 
 class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -41,7 +50,7 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
     :param file: Where to write.
     :param common: By id, the positions of the objects in a list that the receiver has too.
-    :param resources: By id, the objects for which the receiver uses its own.
+    :param resources: By id, the objects that the receiver finds or builds for itself.
     :param buffer_callback: As for `pickle.Pickler`.
     :ivar met: The user's generators, classes and functions that were written in full or by name.
     """
@@ -50,7 +59,7 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         self,
         file: io.BytesIO,
         common: Mapping[int, int] | None = None,
-        resources: Mapping[int, Resource] | None = None,
+        resources: Mapping[int, Resource | View] | None = None,
         buffer_callback: Callable[[pickle.PickleBuffer], bool] | None = None,
     ) -> None:
         # One dict is much quicker than cloudpickle's chain of two, whose misses run in Python.
@@ -61,6 +70,7 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         self.resources = resources or {}
         self.met: list[object] = []
         self._plain_types: set[type] = set()  # whose instances have been found to need no help
+        self._inputs: dict[object, Inputs] = {}
 
     def reducer_override(self, thing: Any) -> Any:
         """Called by pickle once for each object that is not a number, a text or a container."""
@@ -69,16 +79,23 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if id(thing) in _named_by_libraries:
             return NotImplemented
         if id(thing) in self.resources:
-            return Resource.find, (self.resources[id(thing)],)
+            resource = self.resources[id(thing)]
+            return type(resource).find, (resource,)
         if type(thing) in self._plain_types:
             return NotImplemented
         if isinstance(thing, type | types.FunctionType):
             return self._reduce_definition(thing)
         if type(thing) is gp.Primitive:  # every chunk of trees holds the same few
             return _primitive, (thing.name, tuple(thing.args), thing.ret, thing.seq)
-        if not isinstance(thing, _SPECIAL_TYPES):
+        if memoized.is_memoized(thing):
+            return self._reduce_memoized(thing)
+        if not isinstance(thing, _SPECIAL_TYPES) and not memoized.is_from_numba(thing):
             self._plain_types.add(type(thing))
             return NotImplemented
+        if isinstance(thing, Memos):
+            return self._reduce_memos(thing)
+        if isinstance(thing, LazyGlobal):
+            return self._reduce_lazy_global(thing)
         if isinstance(thing, seeding.Generator):
             return self._reduce_generator(thing)
         if isinstance(thing, types.CodeType):  # with its file's name, for tracebacks
@@ -86,8 +103,8 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return _code, (bare, thing.co_consts)
         if isinstance(thing, types.ModuleType) and thing.__name__ == creator.__name__:
             return _creator, tuple(created_classes())
-        if isinstance(thing, _CACHED_FUNCTION) and is_script(thing.__module__):
-            return _cached, (thing.__wrapped__, thing.cache_parameters())
+        if isinstance(thing, CachedFunction) and is_script(thing.__module__):
+            return _reduce_cached(thing)
         if isinstance(thing, types.MethodType) and thing.__self__ is seeding.NUMPY_GLOBAL:
             return getattr, (thing.__self__, thing.__name__)
         return NotImplemented
@@ -104,7 +121,52 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             self.met.append(definition)
         elif reduced is NotImplemented:
             _named_by_libraries[id(definition)] = definition
+        if self.resources and isinstance(definition, types.FunctionType):
+            self._leave_out_handles(reduced)
         return reduced
+
+    def _leave_out_handles(self, reduced_function: Any) -> None:
+        """In cloudpickle's copy of a function's globals, empty those that hold handles."""
+        if reduced_function is NotImplemented:
+            return
+        _, _, (_, slots), *_ = reduced_function
+        namespace = slots["__globals__"]
+        for name, value in namespace.items():
+            handle = self._handle(value)
+            if handle and handle.path == (name,):
+                namespace[name] = None
+
+    def _handle(self, value: object) -> Resource | None:
+        resource = self.resources.get(id(value))
+        return resource if isinstance(resource, Resource) and resource.token else None
+
+    def _reduce_lazy_global(self, variable: LazyGlobal) -> Any:
+        if handle := self._handle(variable.present_value):
+            return OwnHandle, (variable.owner, variable.name, handle)
+        return Global, (variable.owner, variable.name, variable.present_value)
+
+    def _reduce_memoized(self, function: Any) -> Any:
+        self.met.append(function)
+        if path := import_path(function):
+            return pkgutil.resolve_name, (f"{function.__module__}:{path}",)
+        if isinstance(function, CachedFunction):
+            return _reduce_cached(function)
+        # For a known uuid numba gives back the function that it has, with the globals of that time.
+        states = function._reduce_states()
+        states["uuid"] += self._inputs_of(function).digest
+        return _jitted, (type(function), states)
+
+    def _reduce_memos(self, variable: Any) -> Any:
+        memos = [
+            Memo(function, self._inputs_of(function), memoized.n_resets(function))
+            for function in variable.value
+        ]
+        return Memos, (variable.owner, variable.name, memos)
+
+    def _inputs_of(self, function: object) -> Inputs:
+        if function not in self._inputs:
+            self._inputs[function] = _inputs_of(function)
+        return self._inputs[function]
 
     def _reduce_generator(self, generator: seeding.Generator) -> Any:
         """A global generator stands for the receiver's, so methods bound to it stay alive."""
@@ -125,8 +187,80 @@ _SPECIAL_TYPES = (
     types.CodeType,
     types.MethodType,
     types.ModuleType,
-    _CACHED_FUNCTION,
+    CachedFunction,
+    LazyGlobal,
+    Memos,
 )
+
+
+class _DigestPickler(Pickler):
+    """Writes what is only to be compared. Memoized functions may reach each other in a cycle."""
+
+    def _inputs_of(self, function: object) -> Inputs:
+        return Inputs()
+
+
+def _digest(thing: object, resources: Mapping[int, Resource | View]) -> str:
+    digest = hashlib.sha256()
+
+    def is_copied(buffer: pickle.PickleBuffer) -> bool:
+        digest.update(buffer.raw())
+        return False
+
+    file = io.BytesIO()
+    _DigestPickler(file, resources=resources, buffer_callback=is_copied).dump(thing)
+    digest.update(file.getbuffer())
+    return digest.hexdigest()
+
+
+def _inputs_of(function: object) -> Inputs:
+    """All that a memoized function reads at present."""
+    survey = Survey(function)
+    resources = resources_in(survey)
+    has_variables = not all(callable(named.value) for named in survey.named)
+    inputs: list[object] = [survey.definitions, survey.variables]
+    arrays = []
+    if not isinstance(function, CachedFunction):
+        _refuse_outdated_code(function, survey, resources)
+        arrays = list(filter(memoized.is_read_in_place, survey.arrays))
+    elif has_variables:  # imports add warning filters all the time
+        inputs.append(ProcessSettings.current()._replace(warning_filters=[]))
+    return Inputs(_digest(inputs, resources), len(survey.memoized), has_variables, arrays)
+
+
+def _refuse_outdated_code(
+    jitted: Any, survey: Survey, resources: Mapping[int, Resource | View]
+) -> None:
+    """Raise a TypeError if numba has frozen other values of the globals than they have now."""
+    functions = [each for each in survey.definitions if isinstance(each, types.FunctionType)]
+    has_python_parts = any("objmode" in names_in(each.__code__).all for each in functions)
+    if has_python_parts or jitted.targetoptions.get("forceobj"):
+        return  # these read their globals as they run
+
+    def frozen_part(value: object) -> str:
+        return _digest(id(value) if memoized.is_read_in_place(value) else value, resources)
+
+    digests = {
+        ".".join((named.module, *named.path)): frozen_part(named.value)
+        for named in survey.named
+        if not callable(named.value)
+    }
+    compiled = list(jitted.overloads.values())
+    compiled_before, digests_before = _last_sent.get(jitted, ([], {}))
+    is_same_code = not set(map(id, compiled)).isdisjoint(map(id, compiled_before))
+    frozen = digests_before if is_same_code else {}
+    for name, value in memoized.frozen_globals(jitted):
+        full_name = f"{jitted.py_func.__globals__['__name__']}.{name}"
+        if full_name in digests and full_name not in frozen:
+            frozen[full_name] = frozen_part(value)
+    for full_name, digest in frozen.items():
+        if digests.get(full_name, digest) != digest:
+            raise TypeError(
+                f"`{full_name.removeprefix('__main__.')}` has changed since numba compiled "
+                f"`{jitted.__name__}`, which goes on using the old value. Pass it as an argument, "
+                f"or call `{jitted.__name__}.recompile()`"
+            )
+    _last_sent[jitted] = compiled, digests
 
 
 class Unpickler(pickle.Unpickler):
@@ -170,6 +304,14 @@ def _code(bare: bytes, constants: tuple[Any, ...]) -> types.CodeType:
     """The constants travel apart, since the stable version of `marshal` cannot write a slice."""
     code: types.CodeType = marshal.loads(bare)
     return code.replace(co_consts=constants)
+
+
+def _jitted(kind: Any, states: dict[str, Any]) -> Any:
+    return kind._rebuild(**states)
+
+
+def _reduce_cached(function: Any) -> Any:
+    return _cached, (function.__wrapped__, function.cache_parameters())
 
 
 def _cached(function: Callable[..., Any], parameters: dict[str, Any]) -> Any:

@@ -7,26 +7,27 @@ survey reads that function's code for the variables that it uses.
 
 import contextlib
 import ctypes
-import dis
 import enum
 import functools
 import io
 import pickle
 import sys
 from collections.abc import Iterator
-from types import CodeType, FunctionType, ModuleType
+from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 import cloudpickle
 import numpy as np
 from deap import creator, gp
 
-from deap_neat.distributed import seeding
+from deap_neat.distributed import memoized, seeding
+from deap_neat.distributed.code_names import names_in
 from deap_neat.distributed.ownership import is_importable, is_script, is_users, is_users_module
-from deap_neat.distributed.variables import Variable
+from deap_neat.distributed.variables import Global, LazyGlobal, Variable
 
 # Code that uses one of these may read a variable whose name it does not spell out.
-_REFLECTION = frozenset({"getattr", "vars", "globals", "eval", "attrgetter", "__dict__"})
+_ATTRIBUTE_REFLECTION = frozenset({"getattr", "vars", "attrgetter", "__dict__"})
+_REFLECTION = _ATTRIBUTE_REFLECTION | {"globals", "eval", "exec"}
 _SCALARS = (bool, int, float, complex, str, type(None))
 _NOTHING = (tuple, ())  # what the survey writes in place of an object that it has dealt with
 
@@ -37,23 +38,7 @@ class Named(NamedTuple):
     module: str
     path: tuple[str, ...]
     value: object
-
-
-class _Names(NamedTuple):
-    globals: tuple[str, ...]
-    all: frozenset[str]  # attributes and imported modules too
-
-
-@functools.lru_cache(maxsize=4096)
-def _names_in(code: CodeType) -> _Names:
-    loads = ("LOAD_GLOBAL", "LOAD_NAME")
-    global_names = [each.argval for each in dis.get_instructions(code) if each.opname in loads]
-    names = set(code.co_names)
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            global_names += _names_in(constant).globals
-            names |= _names_in(constant).all
-    return _Names(tuple(dict.fromkeys(global_names)), frozenset(names))
+    is_optional: bool = False  # only `eval`, `exec` or `globals()` can lead to it
 
 
 def closure_of(function: FunctionType) -> Iterator[tuple[int, object]]:
@@ -83,6 +68,8 @@ class Survey(pickle.Pickler):
     :ivar named: Every global and class attribute that was reached, the script's included.
     :ivar generators: The random generators, other than the two global ones.
     :ivar definitions: The user's functions and classes, and DEAP's primitives and made classes.
+    :ivar arrays: The numpy arrays that hold no objects.
+    :ivar memoized: The user's functions under `functools.cache` or `numba.jit`.
     :ivar unpicklable: The objects that pickle refuses, by id.
     :ivar error: What cut the survey short, if anything. It matters only if the roots must be sent.
     """
@@ -94,6 +81,8 @@ class Survey(pickle.Pickler):
         self.named: list[Named] = []
         self.generators: list[seeding.Generator] = []
         self.definitions: list[object] = []
+        self.arrays: list[np.ndarray[Any, Any]] = []
+        self.memoized: list[object] = []
         self.unpicklable: dict[int, object] = {}
         self.error: Exception | None = None
         self._follows_code = follow_code
@@ -101,6 +90,22 @@ class Survey(pickle.Pickler):
         self._namespaces: list[ModuleType | type] = []
         self._names: set[str] = set()
         self._taken: set[tuple[int, str]] = set()
+        self._readers: list[FunctionType] = []  # whose code has been read
+        self._follow_pending()
+        n_required = len(self.named)
+        for function in self._readers:  # the list grows meanwhile
+            if names_in(function.__code__).reads_any_global:
+                self._take_all_globals(function)
+                self._follow_pending()
+        self.named[n_required:] = [
+            each._replace(is_optional=True) for each in self.named[n_required:]
+        ]
+        self._take_lazy_globals()
+        if self.memoized:
+            self.variables.append(memoized.Memos(None, "", self.memoized))
+        self.clear_memo()
+
+    def _follow_pending(self) -> None:
         while self._pending:
             batch, self._pending = self._pending, []
             try:
@@ -109,7 +114,6 @@ class Survey(pickle.Pickler):
                 self.error = error
             for namespace in self._namespaces:
                 self._read_attributes(namespace)
-        self.clear_memo()
 
     @property
     def n_bytes(self) -> int:
@@ -133,13 +137,24 @@ class Survey(pickle.Pickler):
                 self.generators.append(thing)
         elif isinstance(thing, np.ndarray) and not thing.dtype.hasobject:
             self._counter.total += thing.nbytes
+            self.arrays.append(thing)
+        elif memoized.is_memoized(thing):
+            self.memoized.append(thing)
+            self._visit_wrapper(thing)
         elif isinstance(thing, ctypes.CDLL):  # pickle would take its address for a number
             self.unpicklable[id(thing)] = thing
         elif not _is_file_for_reading(thing):  # whose pickle would be all that it holds
             return self._reduce(thing)
         return _NOTHING
 
+    def _visit_wrapper(self, wrapper: Any) -> None:
+        self._pending.append(wrapper.__wrapped__)
+        if memoized.is_from_numba(wrapper):
+            self._pending += seeding.NumbaGenerator
+
     def _reduce(self, thing: Any) -> Any:
+        if memoized.is_from_numba(thing) and memoized.wraps_users_function(thing):
+            self._visit_wrapper(thing)  # numba's own pickle of a ufunc hides the function
         reducer = cloudpickle.Pickler.dispatch_table.get(type(thing))
         try:
             reduced = reducer(thing) if reducer else thing.__reduce_ex__(pickle.HIGHEST_PROTOCOL)
@@ -170,7 +185,8 @@ class Survey(pickle.Pickler):
         self._pending += [contents for _, contents in closure_of(function)]
 
     def _read_code(self, function: FunctionType) -> None:
-        names = _names_in(function.__code__)
+        self._readers.append(function)
+        names = names_in(function.__code__)
         self._names |= names.all
         namespace = function.__globals__
         module_name = namespace.get("__name__", "")
@@ -179,12 +195,41 @@ class Survey(pickle.Pickler):
                 self._take_global(module_name, name, namespace[name])
         if namespace.get(function.__name__) is function:
             self.named.append(Named(module_name, (function.__name__,), function))
-        if not _REFLECTION.isdisjoint(names.globals) and not is_script(module_name):
+        if not _ATTRIBUTE_REFLECTION.isdisjoint(names.globals) and not is_script(module_name):
             self._pending.append(sys.modules[module_name])
         for name in sorted(names.all):  # an import statement inside the function
             for imported in name, f"{namespace.get('__package__')}.{name}":
                 if imported in sys.modules and is_users_module(sys.modules[imported]):
                     self._pending.append(sys.modules[imported])
+
+    def _take_all_globals(self, function: FunctionType) -> None:
+        namespace = function.__globals__
+        goes_by_value = not is_importable(function)
+        for name, value in list(namespace.items()):
+            if _is_special(name):
+                continue
+            if self._is_new(namespace, name):
+                self._take_global(namespace["__name__"], name, value)
+            if goes_by_value and self._is_new(Global, f"{id(namespace)} {name}"):
+                self.variables.append(Global(function, name, value))
+
+    def _take_lazy_globals(self) -> None:
+        """Those that the code both tests and assigns, as in `if handle is None: handle = ...`."""
+        lazy: dict[tuple[int, str | int], LazyGlobal] = {}
+        for function in self._readers:
+            namespace = function.__globals__
+            module_name = namespace["__name__"]
+            owner = function if is_script(module_name) else sys.modules[module_name]
+            for name in sorted(names_in(function.__code__).assigned):
+                if name in namespace and self._is_tested(namespace, name):
+                    lazy[id(namespace), name] = LazyGlobal(owner, name, namespace[name])
+        if lazy:
+            others = [each for each in self.variables if _place_of(each) not in lazy]
+            self.variables = [*others, *lazy.values()]
+
+    def _is_tested(self, namespace: dict[str, Any], name: str) -> bool:
+        neighbours = (each for each in self._readers if each.__globals__ is namespace)
+        return any(name in names_in(each.__code__).tested for each in neighbours)
 
     def _take_defaults_and_closure(self, function: FunctionType) -> None:
         for name in "__defaults__", "__kwdefaults__":
@@ -205,6 +250,8 @@ class Survey(pickle.Pickler):
             self.definitions.append(class_)
             self._pending.append(vars(class_)["reduce_args"])
             self._namespaces.append(class_)
+        elif jitted_class := _class_compiled_by_numba(class_):
+            self._pending += [*seeding.NumbaGenerator, *_jitted_methods(jitted_class)]
         elif is_users(class_.__module__):
             self.definitions.append(class_)
             self._pending.append(class_.__bases__)
@@ -259,9 +306,30 @@ class Survey(pickle.Pickler):
             self.variables.append(Variable(class_, name, value))
 
 
+def _place_of(variable: Variable) -> tuple[int, str | int] | None:
+    """For a global, the id of its namespace and its name."""
+    if isinstance(variable, Global):
+        return id(variable.namespace), variable.name
+    if isinstance(variable.owner, ModuleType):
+        return id(vars(variable.owner)), variable.name
+    return None
+
+
+def _class_compiled_by_numba(class_: type) -> Any:
+    """numba's description of a `jitclass`, or of the class that its instances have."""
+    attributes = vars(class_)
+    instance_type = attributes.get("_numba_type_")
+    description = attributes.get("class_type") or getattr(instance_type, "class_type", None)
+    return description if memoized.is_from_numba(description) else None
+
+
+def _jitted_methods(description: Any) -> list[FunctionType]:
+    return [method.py_func for method in description.jit_methods.values()]
+
+
 def _code_behind(member: object) -> object:
     """The function that a member of a class runs, if it is any kind of method."""
-    if isinstance(member, FunctionType):
+    if isinstance(member, FunctionType) or memoized.is_memoized(member):
         return member
     if isinstance(member, property):
         return [member.fget, member.fset]
@@ -280,6 +348,6 @@ def _is_standard(module: ModuleType) -> bool:
 
 
 def _is_file_for_reading(thing: object) -> bool:
-    if not isinstance(thing, io.TextIOWrapper | io.BufferedReader) or thing.closed:
+    if not isinstance(thing, io.TextIOWrapper) or thing.closed:
         return False
     return thing.readable() and not thing.writable() and thing.seekable()

@@ -1,16 +1,27 @@
 """What cannot be sent to a worker, such as a lock or an open file. The worker uses its own."""
 
 import argparse
+import contextlib
 import functools
 import importlib
+import uuid
 from collections.abc import Iterator
 from types import FunctionType, SimpleNamespace
 from typing import Any, NamedTuple
 
+from deap_neat.distributed.array_views import View, views_among
 from deap_neat.distributed.ownership import SCRIPT_NAMES, is_script, is_users
 from deap_neat.distributed.reachable_state import Named, Survey, closure_of
+from deap_neat.distributed.stand_ins import StandIn
+from deap_neat.distributed.variables import Global, LazyGlobal
 
 _PLAIN_HOLDERS = (SimpleNamespace, argparse.Namespace)
+_ITERATOR = "an iterator"  # the kind of no object, so that a worker never uses its own
+
+#: By module and name, the handle that each lazy global last held in this process, and its token.
+_sent_handles: dict[tuple[str, str], tuple[object, str]] = {}
+#: The same for the handles that this process has opened as a worker, with the origin's tokens.
+_own_handles: dict[tuple[str, str], tuple[object, str]] = {}
 
 
 class _Item(NamedTuple):
@@ -28,6 +39,8 @@ class Resource(NamedTuple):
     module: str
     path: tuple[Step, ...]
     kind: str
+    is_optional: bool = False  # a worker without one fails only if it comes to use it
+    token: str | None = None  # if it was opened on first use; a later handle has another
 
     def __str__(self) -> str:
         steps = (f"[{step.key!r}]" if isinstance(step, _Item) else f".{step}" for step in self.path)
@@ -36,6 +49,19 @@ class Resource(NamedTuple):
 
     def find(self) -> object:
         """On a worker: the counterpart, which must be of the same kind."""
+        found = self.counterpart()
+        if found is not None:
+            return found
+        message = (
+            f"`{self}` ({self.kind}) cannot be sent to a worker, and the worker has none like it. "
+            "Make it inside the function that uses it, or at the top level of a module of your own"
+        )
+        if self.is_optional:
+            return StandIn(message)
+        raise TypeError(message)
+
+    def counterpart(self) -> object:
+        """What this process has in the same place, if that is of the same kind, and else None."""
         found: Any
         try:
             is_in_script = self.module in SCRIPT_NAMES
@@ -43,23 +69,37 @@ class Resource(NamedTuple):
             for step in self.path:
                 found = found[step.key] if isinstance(step, _Item) else getattr(found, step)
         except AttributeError, ImportError, LookupError, TypeError:
-            found = None
-        if _kind_of(found) != self.kind:
-            raise TypeError(
-                f"`{self}` ({self.kind}) cannot be sent to a worker, and the worker has none like "
-                "it. Make it outside the main guard, or inside the function that uses it"
-            )
-        return found
+            return None
+        return found if _kind_of(found) == self.kind else None
 
 
-def resources_in(survey: Survey) -> dict[int, Resource]:
-    """By id, the objects that stay behind. The data around them travels as usual."""
+class OwnHandle(Global):
+    """A lazy global in which the origin has a handle. Its value is that handle's `Resource`."""
+
+    @contextlib.contextmanager
+    def assigned(self) -> Iterator[None]:
+        """Let the worker open its own, and keep it for as long as the origin keeps its handle."""
+        resource: Any = self.value
+        place = resource.module, str(self.name)
+        handle, token = _own_handles.pop(place, (None, None))
+        if token != resource.token:
+            handle = resource.counterpart()
+        with Global(self.owner, self.name, handle).assigned():
+            try:
+                yield
+            finally:
+                _own_handles[place] = self.namespace.get(self.name), resource.token
+
+
+def resources_in(survey: Survey) -> dict[int, Resource | View]:
+    """By id, the objects that are not simply pickled: those that stay behind, and arrays that
+    share memory. The data around them travels as usual."""
     if survey.error:
         raise survey.error
-    resources: dict[int, Resource] = {}
-    seen: set[int] = set()
+    resources: dict[int, Resource | View] = {**views_among(survey.arrays), **_handles_in(survey)}
+    seen = set(resources)
 
-    def search(value: object, module: str, path: tuple[Step, ...]) -> None:
+    def search(value: object, path: tuple[Step, ...], root: Named) -> None:
         if id(value) in seen:
             return
         seen.add(id(value))
@@ -67,26 +107,52 @@ def resources_in(survey: Survey) -> dict[int, Resource]:
             return
         parts = None if id(value) in survey.unpicklable else _parts_of(value)
         if parts is None:
-            resources[id(value)] = Resource(module, path, _kind_of(value))
+            resources[id(value)] = Resource(root.module, path, _kind_of(value), root.is_optional)
         for steps, part in parts or ():
-            search(part, module, path + steps)
+            search(part, path + steps, root)
 
-    for named in survey.named if survey.unpicklable else ():
-        search(named.value, named.module, named.path)
+    for named in survey.named:
+        if named.is_optional and _is_plain_iterator(named.value):
+            resources[id(named.value)] = Resource(named.module, named.path, _ITERATOR, True)
+        elif survey.unpicklable:
+            search(named.value, named.path, named)
     return resources
+
+
+def _handles_in(survey: Survey) -> dict[int, Resource]:
+    """By id, the present values of lazy globals that cannot be pickled."""
+    handles = {}
+    for variable in survey.variables:
+        if not isinstance(variable, LazyGlobal):
+            continue
+        handle = variable.present_value
+        if not Survey(handle, follow_code=False).unpicklable:
+            continue
+        module = variable.namespace["__name__"]
+        name = str(variable.name)
+        known, token = _sent_handles.get((module, name), (None, ""))
+        if known is not handle:
+            token = uuid.uuid4().hex
+            _sent_handles[module, name] = handle, token
+        handles[id(handle)] = Resource(module, (name,), _kind_of(handle), token=token)
+    return handles
 
 
 def refuse_iterators(survey: Survey) -> None:
     """Raise a TypeError if a variable holds an iterator, which each worker would start afresh."""
     for named in survey.named + _closure_variables(survey):
-        kind = type(named.value).__module__
-        is_plain = kind in ("builtins", "itertools") or is_users(kind)  # not a file or a cursor
-        if isinstance(named.value, Iterator) and is_plain:
+        if not named.is_optional and _is_plain_iterator(named.value):
             name = Resource(named.module, named.path, "")
             raise TypeError(
                 f"`{name}` is an iterator, and each worker would take the same values from it. "
                 "Pass its values as items of the map"
             )
+
+
+def _is_plain_iterator(value: object) -> bool:
+    """Whether it is an iterator other than a library's, such as a file or a cursor."""
+    kind = type(value).__module__
+    return isinstance(value, Iterator) and (kind in ("builtins", "itertools") or is_users(kind))
 
 
 def _closure_variables(survey: Survey) -> list[Named]:

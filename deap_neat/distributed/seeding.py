@@ -7,7 +7,9 @@ generator gets that state back, and moves on a step if any call drew from it.
 
 import abc
 import contextlib
+import enum
 import hashlib
+import importlib
 import pickle
 import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -15,7 +17,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-Generator = random.Random | np.random.RandomState | np.random.BitGenerator
+from deap_neat.distributed import stand_ins
+
+
+class NumbaGenerator(enum.Enum):
+    """What `random` and `numpy.random` draw from in code that numba has compiled.
+
+    Each value is added to the seeds, so that the numbers are not those of the namesake.
+    """
+
+    PYTHON = 0x3C6EF372
+    NUMPY = 0x9E3779B9
+
+
+Generator = random.Random | np.random.RandomState | np.random.BitGenerator | NumbaGenerator
 Call = tuple[Any, ...]  # the arguments
 
 PYTHON_GLOBAL: random.Random = random.random.__self__  # type: ignore[attr-defined]
@@ -156,12 +171,42 @@ class _LegacyStream(Stream):
         return self._generator.random_sample()
 
 
+class _NumbaStream(Stream):
+    """One of numba's generators. Each thread has its own, and this is the calling thread's."""
+
+    def __init__(self, generator: NumbaGenerator) -> None:
+        self.generator = generator
+        self._numba: Any = importlib.import_module("numba._helperlib")
+
+    def _address(self) -> Any:
+        if self.generator is NumbaGenerator.PYTHON:
+            return self._numba.rnd_get_py_state_ptr()
+        return self._numba.rnd_get_np_state_ptr()
+
+    def state(self) -> Any:
+        return self._numba.rnd_get_state(self._address())
+
+    def restore(self, state: Any) -> None:
+        self._numba.rnd_set_state(self._address(), state)
+
+    def seed(self, seed: int) -> None:
+        self._numba.rnd_seed(self._address(), (seed + self.generator.value) % _NUMPY_SEEDS)
+
+    def advance(self) -> None:
+        self.seed(fingerprint(self.state()))
+
+    def mark(self) -> object:
+        return self.state()
+
+
 def stream_of(generator: Generator) -> Stream:
     """The generator, behind the methods that all kinds share."""
     if isinstance(generator, random.Random):
         return _PythonStream(generator)
     if isinstance(generator, np.random.RandomState):
         return _LegacyStream(generator)
+    if isinstance(generator, NumbaGenerator):
+        return _NumbaStream(generator)
     return _BitStream(generator)
 
 
@@ -198,6 +243,10 @@ class SeededFunction:
         return SeededFunction, (self._function, self._generators)
 
     def __call__(self, chunk: Chunk) -> Results:
+        with stand_ins.uses_refused():
+            return self._results_of(chunk)
+
+    def _results_of(self, chunk: Chunk) -> Results:
         function = self._function
         seeded = list(zip(self.streams, chunk.map_seeds, strict=True))
         drawn_from: set[int] = set()
@@ -226,6 +275,11 @@ class StartingStates:
         self._sources = list(range(len(streams)))
         if np.random.get_bit_generator().seed_seq is not None:
             self._sources[_NUMPY] = _PYTHON
+        # numba's follow their namesakes, since only compiled code can seed them.
+        namesakes = {NumbaGenerator.PYTHON: _PYTHON, NumbaGenerator.NUMPY: self._sources[_NUMPY]}
+        for position, stream in enumerate(streams):
+            if isinstance(stream, _NumbaStream):
+                self._sources[position] = namesakes[stream.generator]
         self.map_seeds = [streams[k].seed_for(self._states[k]) for k in self._sources]
 
     def restore(self) -> None:
