@@ -4,22 +4,19 @@ Importing this file imports SCOOP and ZeroMQ, so a run without a launcher never 
 
 - the mailbox through which the origin hands out chunks, under either launcher;
 - shared variables;
-- for `deap_neat.launch`: SCOOP's broker, workers and lists of hosts, adapted to its needs.
+- for `deap_neat.launch`: SCOOP's broker and workers, adapted to its needs.
 """
 
 import collections
 import contextlib
 import functools
-import importlib.machinery
-import importlib.util
 import math
 import os
 import pickle
 import sys
 import time
-import types
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import scoop
 import zmq
@@ -453,6 +450,7 @@ class _Communicator(scoopzmq.ZMQCommunicator):  # type: ignore[misc]
         self.poller = zmq.Poller()
         self.poller.register(tasks, zmq.POLLIN)
         self._has_asked = False  # for a task, along with the last result
+        self.has_left = False
         shared.elements = {}
         tasks.send_multipart([INIT, _dumps(scoop.CONFIGURATION)])
         answers = 0
@@ -466,6 +464,8 @@ class _Communicator(scoopzmq.ZMQCommunicator):  # type: ignore[misc]
         """SCOOP's search for lost tasks runs long ones twice. The broker looks after them."""
 
     def _sendReply(self, destination: bytes, task_id: bytes, future: bytes) -> None:
+        if self.has_left:  # the task was interrupted, so this is not its outcome
+            sys.exit()
         view = memoryview(future)
         frames = [view[start : start + _FRAME_BYTES] for start in range(0, len(view), _FRAME_BYTES)]
         self._has_asked = not len(_control.execQueue)
@@ -479,6 +479,8 @@ class _Communicator(scoopzmq.ZMQCommunicator):  # type: ignore[misc]
 
     def _poll(self, milliseconds: int) -> bool:
         """As SCOOP's, which takes several times as long to learn that nothing has come."""
+        if self.has_left:
+            sys.exit()
         if _is_readable(self.infoSocket):
             self.pumpInfoSocket()
         has_news = _is_readable(self.socket) or (
@@ -518,38 +520,16 @@ def join(role: Role, tasks: Socket, broadcasts: Socket) -> None:
     _control.execQueue = _types.FutureQueue()
 
 
-def work(role: Role, run_script: Callable[[], object]) -> object:
-    """On the origin, return `run_script()`. Elsewhere, import the script and serve for ever."""
-    if not role.is_origin:
-        # As in SCOOP, a worker offers the script's names as those of __main__.
-        sys.modules["__main__"] = _import_script(role.script)
+def work(run_script: Callable[[], object]) -> object:
+    """On the origin, return `run_script()`. Elsewhere, run tasks until `leave` is called."""
     return futures._startup(run_script)
 
 
-def _import_script(path: str) -> types.ModuleType:
-    """SCOOP's own way calls `load_module`, which Python 3.15 lacks."""
-    loader = importlib.machinery.SourceFileLoader("SCOOP_WORKER", path)
-    spec = importlib.util.spec_from_loader(loader.name, loader)
-    assert spec is not None
-    module = sys.modules[loader.name] = importlib.util.module_from_spec(spec)
-    loader.exec_module(module)
-    return module
-
-
-# Hosts
-
-
-def find_hosts(hostfile: str | None, names: list[str] | None) -> list[tuple[str, int]] | None:
-    """Hosts and their numbers of workers, 0 where a hostfile gives none. With neither argument,
-    those of the SLURM, PBS or SGE allocation, or None outside one."""
-    if not hostfile and not names and utils.getEnv() == "other":
-        return None
-    return list(utils.getHosts(hostfile, names))
-
-
-def allocated_workers() -> int | None:
-    """The number of tasks of the SLURM, PBS or SGE allocation, if there is one."""
-    return int(utils.getWorkerQte([])) or None
+def leave() -> NoReturn:
+    """Raise SystemExit on a worker. SCOOP catches that in a task, so the worker raises it again
+    before it would send or receive anything more."""
+    _communicator().has_left = True
+    sys.exit()
 
 
 def names_of_this_machine() -> list[str]:

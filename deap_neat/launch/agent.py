@@ -19,12 +19,25 @@ import zmq
 from deap_neat.distributed.heartbeats import send_heartbeats
 from deap_neat.kernels.threads import available_threads
 from deap_neat.launch import curve
-from deap_neat.launch.messages import GO, Ended, Hello, Plan, Start, read_order, write_order
+from deap_neat.launch.messages import (
+    DISMISSAL,
+    GO,
+    WARNING_SIGNALS,
+    Ended,
+    Hello,
+    Plan,
+    Start,
+    read_order,
+    write_order,
+)
 from deap_neat.launch.versions import versions
 
 #: For the script to end by itself after a signal, in seconds.
 GRACE = 2.0
+#: For the other workers to flush their files and run their exit handlers, before they are killed.
+EXIT_SECONDS = 5.0
 _POLL_MILLISECONDS = 100
+_DISMISSAL_INTERVAL = 0.02  # seconds
 
 
 class _Worker:
@@ -43,6 +56,13 @@ class _Worker:
         )
         os.close(orders)
         write_order(self.pipe, [plan, number, n_workers])
+
+    def dismiss(self) -> None:
+        """Ask the worker to exit. The origin is killed: the script has had its time."""
+        if self.number == 0:
+            self.kill()
+        else:
+            self.process.send_signal(DISMISSAL)
 
     def kill(self) -> None:
         with contextlib.suppress(ProcessLookupError, PermissionError):
@@ -78,7 +98,8 @@ class _Agent:
         wakeups, wake = os.pipe()
         os.set_blocking(wake, False)
         signal.set_wakeup_fd(wake)
-        signal.signal(signal.SIGCHLD, lambda *_: None)
+        for number in signal.SIGCHLD, *WARNING_SIGNALS:
+            signal.signal(number, lambda *_: None)
         poller.register(wakeups, zmq.POLLIN)
         try:
             while time.monotonic() < self._deadline:
@@ -120,12 +141,14 @@ class _Agent:
         self._reports.send(json.dumps([type(report).__name__, report]).encode())
 
     def _end_workers(self) -> None:
-        if self._plan.profile:  # they write their profiles when they are told to end
-            for worker in self._workers:
-                worker.process.terminate()
-            for worker in self._workers:
-                with contextlib.suppress(subprocess.TimeoutExpired):
-                    worker.process.wait(GRACE)
+        deadline = time.monotonic() + EXIT_SECONDS
+        while time.monotonic() < deadline:
+            running = [worker for worker in self._workers if worker.process.poll() is None]
+            if not running:
+                break
+            for worker in running:  # again and again, since it may still be importing the script
+                worker.dismiss()
+            time.sleep(_DISMISSAL_INTERVAL)
         for worker in self._workers:
             worker.kill()
         for worker in self._workers:

@@ -6,6 +6,7 @@ files. An agent's reports come back over a secured socket.
 
 import json
 import os
+import signal
 from typing import Any, NamedTuple
 
 from deap_neat.launch.curve import ClientKeys
@@ -66,6 +67,11 @@ class Ended(NamedTuple):
 
 #: The order to let the script begin, once every worker is connected.
 GO = "go"
+#: A batch system's warnings. They are for the script, and end no other process.
+WARNING_SIGNALS = signal.SIGUSR1, signal.SIGUSR2
+#: An agent's request that a worker exit. Scripts leave this signal alone, and a worker that is not
+#: yet ready for it ignores it.
+DISMISSAL = signal.SIGURG
 
 
 def worker_name(host: str, number: int) -> str:

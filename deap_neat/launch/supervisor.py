@@ -17,10 +17,20 @@ import zmq
 from deap_neat.distributed import scoop_internals
 from deap_neat.distributed.heartbeats import TIMEOUT_VARIABLE, heartbeat_timeout, send_heartbeats
 from deap_neat.launch import curve, hosts
-from deap_neat.launch.agent import GRACE
+from deap_neat.launch.agent import EXIT_SECONDS, GRACE
 from deap_neat.launch.arguments import Options
+from deap_neat.launch.descriptors import reserve_descriptors
 from deap_neat.launch.hosts import LaunchError
-from deap_neat.launch.messages import GO, Ended, Hello, Plan, Ports, Start, worker_name
+from deap_neat.launch.messages import (
+    GO,
+    WARNING_SIGNALS,
+    Ended,
+    Hello,
+    Plan,
+    Ports,
+    Start,
+    worker_name,
+)
 from deap_neat.launch.ssh import AgentProcess
 from deap_neat.launch.versions import differences
 
@@ -29,7 +39,9 @@ _THREAD_LIMITS = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "
 _START_UP_TIMEOUTS = 12
 _POLL_MILLISECONDS = 50
 _PROBE_SECONDS = 0.5
-_FAREWELL_SECONDS = 10.0  # for ssh to pass on the last output
+_FAREWELL_SECONDS = (
+    EXIT_SECONDS + 5.0
+)  # for the workers to exit, and ssh to pass on the last output
 
 
 def tell(message: str) -> None:
@@ -47,10 +59,9 @@ class Launch:
 
     def __init__(self, options: Options) -> None:
         self._options = options
-        self._n_wanted = hosts.wanted_workers(options)
-        self._listed = hosts.needed_hosts(hosts.listed_hosts(options), self._n_wanted)
+        self._listed = hosts.needed_hosts(hosts.listed_hosts(options), options.n)
         self._first_host = next(iter(self._listed))
-        self._remote = {host for host in self._listed if not hosts.is_this_machine(host, options)}
+        self._remote = hosts.remote_hosts(self._listed, options)
         try:
             self._timeout = heartbeat_timeout()
         except ValueError as error:
@@ -60,6 +71,7 @@ class Launch:
         self._lost_hosts: dict[str, str] = {}  # with the reason
         self._ended: dict[str, Ended] = {}  # by the worker's name
         self._signals: list[signal.Signals] = []
+        self._warnings: list[signal.Signals] = []  # not yet passed on to the script
         self._next_probe = 0.0
         self._is_running = False
         self._broker = scoop_internals.Broker(self._on_lost_worker)
@@ -72,6 +84,8 @@ class Launch:
         for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
                 signal.signal(number, lambda got, _: self._signals.append(signal.Signals(got)))
+        for number in WARNING_SIGNALS:
+            signal.signal(number, lambda got, _: self._warnings.append(signal.Signals(got)))
         try:
             self._start_agents()
             self._check_versions()
@@ -83,6 +97,7 @@ class Launch:
             self._stop()
 
     def _start_agents(self) -> None:
+        reserve_descriptors(len(self._listed), n_workers=len(self._listed))  # one each, at least
         is_open = self._remote and not self._options.tunnel
         server = curve.Server(
             self._reports.context, curve.EVERY_INTERFACE if is_open else curve.LOOPBACK
@@ -146,7 +161,8 @@ class Launch:
             host: self._hellos[host].n_cores if count == hosts.ONE_A_CORE else count
             for host, count in self._listed.items()
         }
-        placed = hosts.place_workers(capacities, self._n_wanted)
+        placed = hosts.place_workers(capacities, self._options.n)
+        reserve_descriptors(len(placed), sum(placed.values()))
         host_of: dict[str, str] = {}  # by the worker's name
         for host, count in placed.items():
             numbers = list(range(len(host_of), len(host_of) + count))
@@ -181,6 +197,8 @@ class Launch:
     def _supervise(self) -> int:
         origin = worker_name(self._first_host, 0)
         while origin not in self._ended:
+            while self._warnings:
+                self._agents[self._first_host].order(self._warnings.pop(0).name)
             if self._signals:
                 self._agents[self._first_host].order(self._signals[0].name)
                 deadline = time.monotonic() + GRACE

@@ -4,14 +4,15 @@ import contextlib
 import cProfile
 import fcntl
 import gc
+import importlib.machinery
 import io
 import os
-import runpy
 import select
 import signal
 import sys
 import threading
 import traceback
+import types
 from collections.abc import Iterator
 from typing import Any
 
@@ -19,9 +20,10 @@ import zmq
 
 from deap_neat.distributed import scoop_internals
 from deap_neat.launch import curve
-from deap_neat.launch.messages import Plan, read_order, worker_name
+from deap_neat.launch.messages import DISMISSAL, WARNING_SIGNALS, Plan, read_order, worker_name
 
 _CONNECT_SECONDS = 120.0  # generous, since all of a host's workers start at once
+_NAME_ON_WORKERS = "SCOOP_WORKER"  # the script's `__name__`, as under SCOOP's own launcher
 
 
 def _end_with_the_agent(pipe: int) -> None:
@@ -55,10 +57,32 @@ def _connect(plan: Plan, role: scoop_internals.Role) -> None:
     scoop_internals.join(role, tasks, broadcasts)
 
 
+def _load_script(name: str) -> None:
+    """Execute the script under this `__name__`, as the process's main module.
+
+    Like a script that Python runs, it has a file and no `__spec__`, and multiprocessing knows it as
+    `__mp_main__`. So a child process that is spawned finds it too.
+    """
+    path = sys.argv[0]
+    module = types.ModuleType(name)
+    module.__file__ = path
+    for alias in name, "__main__", "__mp_main__":
+        sys.modules[alias] = module
+    loader = importlib.machinery.SourceFileLoader(name, path)
+    code = loader.source_to_code(loader.get_data(path), path)
+    exec(code, vars(module))
+
+
+def _exit_on_dismissal(*_: object) -> None:
+    """Interrupt whatever the worker is doing, once, and have it exit as Python does."""
+    signal.signal(DISMISSAL, signal.SIG_IGN)
+    scoop_internals.leave()
+
+
 def _run_script() -> object:
     """Returns what to exit with. SCOOP would report every outcome alike."""
     try:
-        runpy.run_path(sys.argv[0], run_name="__main__")
+        _load_script("__main__")
     except SystemExit as request:
         return request.code
     except BaseException as error:
@@ -68,20 +92,15 @@ def _run_script() -> object:
 
 
 @contextlib.contextmanager
-def _profiled(is_origin: bool) -> Iterator[None]:
+def _profiled() -> Iterator[None]:
     profile = cProfile.Profile()
     os.makedirs("profile", exist_ok=True)
     path = os.path.abspath(f"profile/{os.getpid()}.prof")
-
-    def write_and_exit(*_: object) -> None:
+    try:
+        with profile:
+            yield
+    finally:
         profile.dump_stats(path)
-        os._exit(0)
-
-    if not is_origin:
-        signal.signal(signal.SIGTERM, write_and_exit)
-    with profile:
-        yield
-    profile.dump_stats(path)
 
 
 def main() -> Any:
@@ -95,6 +114,8 @@ def main() -> Any:
     role = scoop_internals.Role(name, number == 0, n_workers, script)
     if not role.is_origin:
         _end_with_the_agent(pipe)
+        for warning in WARNING_SIGNALS:
+            signal.signal(warning, lambda *_: None)
     if plan.nice is not None:
         os.setpriority(os.PRIO_PROCESS, 0, plan.nice)
     _connect(plan, role)
@@ -107,8 +128,11 @@ def main() -> Any:
     gc.freeze()  # a full collection would spend 50 ms on the libraries' objects, and hold up a map
     sys.path.insert(0, os.path.dirname(script))
     sys.argv = [script, *plan.arguments]
-    with _profiled(role.is_origin) if plan.profile else contextlib.nullcontext():
-        return scoop_internals.work(role, _run_script)
+    with _profiled() if plan.profile else contextlib.nullcontext():
+        if not role.is_origin:
+            _load_script(_NAME_ON_WORKERS)
+            signal.signal(DISMISSAL, _exit_on_dismissal)
+        return scoop_internals.work(_run_script)
 
 
 if __name__ == "__main__":
