@@ -15,6 +15,7 @@ import types
 import uuid
 import weakref
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor
 from typing import Any
 
 import cloudpickle
@@ -26,8 +27,9 @@ from deap_neat.distributed.array_views import View
 from deap_neat.distributed.code_names import names_in
 from deap_neat.distributed.memoized import CachedFunction, Inputs, Memo, Memos
 from deap_neat.distributed.ownership import import_path, is_script, is_users
-from deap_neat.distributed.reachable_state import Survey, created_classes
+from deap_neat.distributed.reachable_state import Survey, created_classes, is_library_executor
 from deap_neat.distributed.resources import OwnHandle, Resource, resources_in
+from deap_neat.distributed.stand_ins import StandInExecutor
 from deap_neat.distributed.variables import Global, LazyGlobal, ProcessSettings
 
 _STABLE_MARSHAL_VERSION = 2  # the last whose output does not depend on reference counts
@@ -92,6 +94,8 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if not isinstance(thing, _SPECIAL_TYPES) and not memoized.is_from_numba(thing):
             self._plain_types.add(type(thing))
             return NotImplemented
+        if is_library_executor(thing):
+            return StandInExecutor, (f"a {type(thing).__name__} cannot be sent to a worker",)
         if isinstance(thing, Memos):
             return self._reduce_memos(thing)
         if isinstance(thing, LazyGlobal):
@@ -188,6 +192,7 @@ _SPECIAL_TYPES = (
     types.MethodType,
     types.ModuleType,
     CachedFunction,
+    Executor,
     LazyGlobal,
     Memos,
 )

@@ -13,6 +13,7 @@ import io
 import pickle
 import sys
 from collections.abc import Iterator
+from concurrent.futures import Executor
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
@@ -51,6 +52,11 @@ def closure_of(function: FunctionType) -> Iterator[tuple[int, object]]:
 def created_classes() -> list[type]:
     """The classes that DEAP's `creator` has made."""
     return [each for each in vars(creator).values() if isinstance(each, creator.MetaCreator)]
+
+
+def is_library_executor(thing: object) -> bool:
+    """Whether this is an executor whose class the user did not write. It never travels."""
+    return isinstance(thing, Executor) and not is_users(type(thing).__module__)
 
 
 class _ByteCounter:
@@ -141,7 +147,8 @@ class Survey(pickle.Pickler):
         elif memoized.is_memoized(thing):
             self.memoized.append(thing)
             self._visit_wrapper(thing)
-        elif isinstance(thing, ctypes.CDLL):  # pickle would take its address for a number
+        elif isinstance(thing, ctypes.CDLL) or is_library_executor(thing):
+            # Pickle would take the one's address for a number, and may copy the other.
             self.unpicklable[id(thing)] = thing
         elif not _is_file_for_reading(thing):  # whose pickle would be all that it holds
             return self._reduce(thing)
@@ -155,6 +162,9 @@ class Survey(pickle.Pickler):
     def _reduce(self, thing: Any) -> Any:
         if memoized.is_from_numba(thing) and memoized.wraps_users_function(thing):
             self._visit_wrapper(thing)  # numba's own pickle of a ufunc hides the function
+            if not hasattr(thing, "_reduce_states"):  # a `cfunc`, which is an address
+                self.unpicklable[id(thing)] = thing
+                return _NOTHING
         reducer = cloudpickle.Pickler.dispatch_table.get(type(thing))
         try:
             reduced = reducer(thing) if reducer else thing.__reduce_ex__(pickle.HIGHEST_PROTOCOL)

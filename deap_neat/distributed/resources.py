@@ -5,14 +5,15 @@ import contextlib
 import functools
 import importlib
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
 from types import FunctionType, SimpleNamespace
 from typing import Any, NamedTuple
 
 from deap_neat.distributed.array_views import View, views_among
 from deap_neat.distributed.ownership import SCRIPT_NAMES, is_script, is_users
 from deap_neat.distributed.reachable_state import Named, Survey, closure_of
-from deap_neat.distributed.stand_ins import StandIn
+from deap_neat.distributed.stand_ins import StandIn, StandInExecutor
 from deap_neat.distributed.variables import Global, LazyGlobal
 
 _PLAIN_HOLDERS = (SimpleNamespace, argparse.Namespace)
@@ -39,7 +40,7 @@ class Resource(NamedTuple):
     module: str
     path: tuple[Step, ...]
     kind: str
-    is_optional: bool = False  # a worker without one fails only if it comes to use it
+    stand_in: Callable[[str], object] | None = None  # if a worker may never come to use it
     token: str | None = None  # if it was opened on first use; a later handle has another
 
     def __str__(self) -> str:
@@ -56,8 +57,8 @@ class Resource(NamedTuple):
             f"`{self}` ({self.kind}) cannot be sent to a worker, and the worker has none like it. "
             "Make it inside the function that uses it, or at the top level of a module of your own"
         )
-        if self.is_optional:
-            return StandIn(message)
+        if self.stand_in:
+            return self.stand_in(message)
         raise TypeError(message)
 
     def counterpart(self) -> object:
@@ -107,16 +108,23 @@ def resources_in(survey: Survey) -> dict[int, Resource | View]:
             return
         parts = None if id(value) in survey.unpicklable else _parts_of(value)
         if parts is None:
-            resources[id(value)] = Resource(root.module, path, _kind_of(value), root.is_optional)
+            stand_in = _stand_in_for(value, root)
+            resources[id(value)] = Resource(root.module, path, _kind_of(value), stand_in)
         for steps, part in parts or ():
             search(part, path + steps, root)
 
     for named in survey.named:
         if named.is_optional and _is_plain_iterator(named.value):
-            resources[id(named.value)] = Resource(named.module, named.path, _ITERATOR, True)
+            resources[id(named.value)] = Resource(named.module, named.path, _ITERATOR, StandIn)
         elif survey.unpicklable:
             search(named.value, named.path, named)
     return resources
+
+
+def _stand_in_for(value: object, root: Named) -> Callable[[str], object] | None:
+    if isinstance(value, Executor):  # a toolbox holds it for its map, which a worker runs in place
+        return StandInExecutor
+    return StandIn if root.is_optional else None
 
 
 def _handles_in(survey: Survey) -> dict[int, Resource]:

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
+from concurrent.futures import Executor
 from typing import NoReturn
 
 _ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul", "and", "or")
@@ -33,6 +34,17 @@ class StandIn:
 
 for _operation in _OPERATIONS:
     setattr(StandIn, f"__{_operation}__", StandIn._refuse)
+
+
+class StandInExecutor(Executor):
+    """An executor that answers any work with a TypeError with this message."""
+
+    def __init__(self, message: str) -> None:
+        self._stand_in = StandIn(message)
+
+    def submit(self, *_arguments: object, **_keywords: object) -> NoReturn:
+        """Raise the TypeError."""
+        self._stand_in.submit()
 
 
 @contextlib.contextmanager

@@ -30,6 +30,7 @@ def outcomes(tmp_path_factory):
         ("views", [[[0, 2, 0], [0, 1, 0]], [0, 2, 0], False]),
         ("compiled", [[200, 111], [400, 222], [222]]),
         ("handles", [[1, 2, 3, 1], [0, 1]]),
+        ("executor", [5, 5]),
     ],
 )
 def test_a_worker_computes_with_the_origins_state(outcomes, case, expected):
@@ -42,6 +43,7 @@ def test_a_worker_computes_with_the_origins_state(outcomes, case, expected):
     [
         ("lock in eval", "`LOCK` (a lock) cannot be sent"),
         ("iterator in eval", "`NUMBERS` (an iterator) cannot be sent"),
+        ("executor", "`TOOLS['executor']` (a ThreadPoolExecutor) cannot be sent"),
         ("lock", "inside the function that uses it, or at the top level of a module of your own"),
         ("frozen global", "`simulation.GAIN` has changed since numba compiled `gain`"),
     ],

@@ -44,9 +44,14 @@ class Loader:
         return FOLD
 
 
+@numba.cfunc("int64(int64)")
+def identity(n):
+    return n
+
+
 @numba.njit
 def steps():
-    return STEPS
+    return identity(STEPS)
 
 
 @numba.njit

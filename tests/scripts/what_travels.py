@@ -8,6 +8,7 @@ import sqlite3
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numba
@@ -36,6 +37,7 @@ while sys.stdin.buffer.peek():
 LOCK = threading.Lock()
 NUMBERS = iter([1, 2, 3])
 OFFSET = 1
+TOOLS = {"executor": ThreadPoolExecutor(), "size": 5}
 database = None
 
 
@@ -105,6 +107,7 @@ def refusals():
     return {
         "lock in eval": remote(protected_eval, "LOCK.locked()"),
         "iterator in eval": remote(protected_eval, "next(NUMBERS)"),
+        "executor": remote(lambda: TOOLS["executor"].submit(int)),
         "lock": remote(lambda: LOCK.locked()),
         "frozen global": changed_after_compiling(),
     }
@@ -178,8 +181,14 @@ def handles():
     return [counts, [remote(simulation.query, n, origin_first=True) for n in range(2)]]
 
 
+def executor():
+    unnamed = dict(TOOLS, executor=ThreadPoolExecutor())
+    return [remote(lambda: TOOLS["size"]), remote(lambda: unnamed["size"])]
+
+
 if __name__ == "__main__":
-    cases = settings, reflection, caches, views, compiled, compiled_draws, handles, refusals
+    cases = [settings, reflection, caches, views, compiled, compiled_draws, handles, executor]
+    cases.append(refusals)  # last, since it leaves compiled code out of date
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     folder = Path(__file__).parent
     with subprocess.Popen([sys.executable, "-c", WORKER], cwd=folder, **pipes) as worker:
