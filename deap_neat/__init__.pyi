@@ -5,7 +5,6 @@ from .circuits.specification import Specification
 from .circuits.tables.truth_table import TruthTable
 from .circuits.tuning import tuneGates
 from .compiling.function import compile, compileADF, explain
-from .distributed.independent_runs import scoop_runs
 from .evaluation.bits import BitSlicedEvaluator
 from .evaluation.numeric import NumericEvaluator
 from .evaluation.words import WordEvaluator
@@ -15,8 +14,9 @@ from .export.text import to_infix, to_numpy
 from .json_files.trees import load_tree, save_tree
 from .toolbox.algorithms import eaNeat
 from .toolbox.equalisation import eaFlatOE
+from .toolbox.independent_runs import scoop_runs
 from .toolbox.islands import eaIslands
-from .toolbox.maps import batch_map, scoop_map
+from .toolbox.maps import batch_map, pool_map, scoop_map
 from .toolbox.memo import memoize
 from .toolbox.operators import limitDepth
 from .toolbox.register import register
@@ -48,6 +48,7 @@ __all__ = [
     "load_tree",
     "memoize",
     "mutSubtree",
+    "pool_map",
     "primitives",
     "problems",
     "register",

@@ -14,7 +14,7 @@ from deap_neat.compiling.function import compile, compileADF
 
 Function = Callable[..., Any]
 
-#: What every wrapper of `gp.staticLimit` runs.
+#: What every wrapper of `gp.staticLimit` runs. On a worker, a wrapper has an equal copy.
 LIMIT_CODE = gp.staticLimit(len, 0)(len).__code__
 
 
@@ -72,7 +72,7 @@ def _equal_of(function: Function) -> tuple[str, Function] | None:
     """The name of what a function is, and its equal; None if it is not known."""
     if not inspect.isfunction(function):
         return None
-    if function.__code__ is not LIMIT_CODE:
+    if function.__code__ != LIMIT_CODE:
         return _EQUALS.get(function)
     cells = inspect.getclosurevars(function).nonlocals
     inner = _faster_or_same(cells["func"])

@@ -3,13 +3,11 @@
 import abc
 import math
 import time
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from deap_neat.distributed.costs import Costs
-
-if TYPE_CHECKING:
-    from deap_neat.distributed.pool import Pool
-    from deap_neat.distributed.transport import Delivery
+from deap_neat.distributed.pool import Pool
+from deap_neat.distributed.transport import Delivery
 
 
 class Job(abc.ABC):

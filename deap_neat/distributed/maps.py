@@ -4,46 +4,43 @@ import contextlib
 import functools
 import math
 import operator
-import os
 import sys
 import time
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from deap_neat.distributed import map_lock, seeding
 from deap_neat.distributed.costs import Costs
 from deap_neat.distributed.jobs import Job
+from deap_neat.distributed.pool import Pool, Workers
 from deap_neat.distributed.reachable_state import Survey
 from deap_neat.distributed.resources import refuse_iterators
 from deap_neat.distributed.scheduling import spread
-from deap_neat.distributed.scoring import Scorer, score_shared
+from deap_neat.distributed.scoring import Scorer, runs_python, score_shared
 from deap_neat.distributed.seeding import Call, Chunk, Results
 from deap_neat.distributed.task_pickle import Parcel
+from deap_neat.distributed.transport import Delivery
 from deap_neat.kernels.jit import Array
 from deap_neat.trees.forest import Forest
 
-if TYPE_CHECKING:
-    from deap_neat.distributed.pool import Pool
-    from deap_neat.distributed.transport import Delivery
-
 OnResult = Callable[[int, Any], object]
 
-_IMPORTING_PROCESS = os.getpid()
 #: Of a long list, this many items are searched for classes; of a short one, one in this many.
 _MOST_SAMPLED = 16
 
 
-def score_on_workers(scorer: Scorer, forest: Forest) -> Array:
+def score_on_workers(workers: Workers, scorer: Scorer, forest: Forest) -> Array:
     """`scorer.score`, with the help of the other workers where that pays."""
-    if not _is_origin():
-        return scorer.score(forest, scorer.score_distinct)
-    with _workers() as pool:
-        if pool is None:
-            return scorer.score(forest, scorer.score_distinct)
-        return scorer.score(forest, functools.partial(score_shared, scorer, pool))
+    threads_suffice = workers.are_local and scorer.threads is None and not runs_python(scorer)
+    if not threads_suffice and is_outermost() and workers.pool():
+        with _turn_with(workers) as pool:
+            if pool:
+                return scorer.score(forest, functools.partial(score_shared, scorer, pool))
+    return scorer.score(forest, scorer.score_distinct)
 
 
 def map_on_workers(
+    workers: Workers,
     function: Callable[..., Any],
     calls: list[Call],
     are_long: bool = False,
@@ -52,6 +49,7 @@ def map_on_workers(
 ) -> list[Any]:
     """`function(*call)` for each call, with the help of the other workers where that pays.
 
+    :param workers: Which workers.
     :param function: It finds its random generators seeded, wherever it runs.
     :param calls: The arguments of each call.
     :param are_long: Share the calls out one by one, without measuring them.
@@ -61,7 +59,7 @@ def map_on_workers(
     """
     if not calls:
         return []
-    with _workers() as pool:
+    with _turn_with(workers) as pool:
         job = _FunctionJob(function, calls, are_long, on_result, keys)
         try:
             parts: list[Results] = spread(job, pool)
@@ -76,30 +74,20 @@ def map_on_workers(
 
 def is_outermost() -> bool:
     """Whether this is the script's own process, and no map is under way in it."""
-    scoop = sys.modules.get("scoop")
-    is_helper = getattr(scoop, "IS_RUNNING", False) and not getattr(scoop, "IS_ORIGIN", False)
-    return not is_helper and not map_lock.is_mapping()
-
-
-def _is_origin() -> bool:
-    """Whether a launcher runs the script in this very process, and not in one that forked it."""
-    is_launched = getattr(sys.modules.get("scoop"), "IS_ORIGIN", False)
-    return is_launched and os.getpid() == _IMPORTING_PROCESS
+    return not _is_scoop_helper() and not map_lock.is_mapping()
 
 
 @contextlib.contextmanager
-def _workers() -> Iterator[Pool | None]:
+def _turn_with(workers: Workers) -> Iterator[Pool | None]:
     """Take a turn at mapping. Yields the other workers, if there are any for this map."""
-    with map_lock.turn() as is_outermost:
-        pool = _pool() if is_outermost and _is_origin() else None
+    with map_lock.turn() as is_first:
+        pool = workers.pool() if is_first and not _is_scoop_helper() else None
         yield pool if pool and pool.mailbox.n_helpers() > 0 else None
 
 
-@functools.cache
-def _pool() -> Pool:
-    from deap_neat.distributed.pool import Pool
-
-    return Pool()
+def _is_scoop_helper() -> bool:
+    scoop = sys.modules.get("scoop")
+    return getattr(scoop, "IS_RUNNING", False) and not getattr(scoop, "IS_ORIGIN", False)
 
 
 def _identity(function: object) -> Hashable:

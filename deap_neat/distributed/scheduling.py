@@ -1,15 +1,14 @@
 """Deciding, by measured cost, whether a map stays on the origin or is shared out."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from deap_neat.distributed.costs import ROUND_TRIP, SECONDS_PER_BYTE
 from deap_neat.distributed.jobs import Job, Progress
+from deap_neat.distributed.pool import Pool
 from deap_neat.distributed.reachable_state import Survey
 from deap_neat.distributed.work_sharing import Sharing
-
-if TYPE_CHECKING:
-    from deap_neat.distributed.pool import Pool
+from deap_neat.kernels.threads import sharing_cores
 
 #: Timing a part of the list this many times smaller than a worker's share loses little.
 _SAMPLES_PER_SHARE = 8
@@ -28,7 +27,8 @@ def spread(job: Job, pool: Pool | None) -> list[Any]:
         while progress.left:
             if decision.should_share():
                 job.costs.time_alone = 0.0
-                Sharing(progress, pool).run()
+                with sharing_cores():
+                    Sharing(progress, pool).run()
             else:
                 job.costs.time_alone += progress.compute(progress.take(decision.size_alone()))
     while progress.left:
@@ -44,7 +44,7 @@ class _Decision:
         self._pool = pool
         self._job = job = progress.job
         self._costs = job.costs
-        self._n_workers = pool.mailbox.n_helpers() + 1
+        self._n_workers = pool.mailbox.n_helpers() + pool.mailbox.origin_works
         self._sample_size = job.n_items // (_SAMPLES_PER_SHARE * self._n_workers)
         self._was_trivial = (job.costs.computing or math.inf) * job.n_items < ROUND_TRIP
 
@@ -57,14 +57,18 @@ class _Decision:
             return True
         if self._job.needs_sample and not left.start:
             return False
+        delay = self._pool.mailbox.seconds_to_start
         if costs.computing is None:
-            return not self._sample_size and self._estimate_sending() < _BLIND_SECONDS
+            return not self._sample_size and self._estimate_sending() + delay < _BLIND_SECONDS
         is_first_timing = self._sample_size > 1 and left.start == self._job.grain
         if is_first_timing and costs.computing < ROUND_TRIP:  # a first call is often the slowest
             return False
         if not costs.could_pay(len(left), self._n_workers):
             return False
-        return self._estimate_sending() < math.inf and costs.pays(len(left), self._n_workers)
+        if self._estimate_sending() == math.inf or not costs.pays(len(left), self._n_workers):
+            return False
+        self._pool.mailbox.open()  # workers that are not needed in time start for the next map
+        return delay < costs.computing * len(left) / self._n_workers
 
     def size_alone(self) -> int:
         """The next items to run unshared: few enough to notice if sharing has come to pay."""

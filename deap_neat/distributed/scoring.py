@@ -5,22 +5,20 @@ import time
 import weakref
 from collections.abc import Callable, Sized
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from deap_neat.distributed import seeding
 from deap_neat.distributed.costs import Costs
 from deap_neat.distributed.jobs import Job
+from deap_neat.distributed.pool import Pool
 from deap_neat.distributed.reachable_state import Survey
 from deap_neat.distributed.scheduling import spread
 from deap_neat.distributed.task_pickle import Parcel
+from deap_neat.distributed.transport import Delivery
 from deap_neat.kernels.jit import Array
 from deap_neat.trees.forest import Forest
-
-if TYPE_CHECKING:
-    from deap_neat.distributed.pool import Pool
-    from deap_neat.distributed.transport import Delivery
 
 
 class Compiled(Protocol):
@@ -41,6 +39,10 @@ class Scorer(Protocol):
     @property
     def metric(self) -> object:
         """The name of a metric, or the user's function."""
+
+    @property
+    def threads(self) -> int | None:
+        """The most threads to use, or None for one on each core."""
 
     @property
     def n_cases(self) -> int:
@@ -76,6 +78,11 @@ def _costs_of_kind(pset_id: int, metric_id: int, n_cases: int) -> Costs:
     return Costs()
 
 
+def runs_python(scorer: Scorer) -> bool:
+    """Whether some of the scorer's work holds the interpreter, so that threads cannot share it."""
+    return bool(scorer.compiled().calls) or callable(scorer.metric)
+
+
 def score_shared(scorer: Scorer, pool: Pool, forest: Forest) -> Array:
     """`scorer.score_distinct(forest)`, with the help of the pool's workers where that pays."""
     history = _histories.get(scorer)
@@ -92,7 +99,7 @@ class _ScoringJob(Job):
         self._history = history
         self._forest = forest
         self._compiled = scorer.compiled()
-        self._runs_python = bool(self._compiled.calls) or callable(scorer.metric)
+        self._runs_python = runs_python(scorer)
         self.n_items = len(forest)
         self.costs = history.costs
         self.is_steady = True

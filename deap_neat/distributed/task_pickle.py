@@ -8,9 +8,11 @@ import contextlib
 import hashlib
 import io
 import pickle
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from deap_neat.distributed.ownership import SCRIPT_NAMES
 from deap_neat.distributed.pickling import Pickler
 from deap_neat.distributed.reachable_state import Survey
 from deap_neat.distributed.resources import resources_in
@@ -36,9 +38,18 @@ class Contents(NamedTuple):
 
     @contextlib.contextmanager
     def assigned(self) -> Iterator[None]:
-        """Give this process the origin's variables and settings."""
-        with self.settings.assigned(), all_assigned(self.variables):
+        """Give this process the origin's variables."""
+        variables = [*self.variables, *self._script_definitions()]
+        with all_assigned(variables):
             yield
+
+    def _script_definitions(self) -> Iterator[Variable]:
+        """The script's functions and classes under their names, where plain pickle seeks them."""
+        script = sys.modules["__main__"]
+        for definition in self.common:
+            name = getattr(definition, "__qualname__", "")
+            if getattr(definition, "__module__", None) in SCRIPT_NAMES and name in vars(script):
+                yield Variable(script, name, definition)
 
 
 @contextlib.contextmanager
@@ -74,7 +85,7 @@ class Parcel:
         except Exception as error:
             raise TypeError(
                 f"the function holds something that cannot be sent to a worker: {error}. Keep "
-                "that in a global variable made outside the main guard; each worker uses its own"
+                "that in a global variable of a module of your own; each worker uses its own"
             ) from error
         self.pieces: dict[bytes, memoryview] = {}
         self.blobs = [self._cut(blob) for blob in (file.getbuffer(), *arrays)]

@@ -11,6 +11,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from deap_neat.distributed import seeding, task_pickle, worker_cache
+from deap_neat.distributed.edits import Edit, Watch, individuals_in
+from deap_neat.distributed.engine import Board
 from deap_neat.distributed.pickling import Pickler, Unpickler, dumps
 from deap_neat.distributed.reachable_state import Survey
 from deap_neat.distributed.resources import resources_in
@@ -37,11 +39,13 @@ class Shipment:
     """One chunk, pickled for a worker.
 
     Its items may hold generators, classes and functions that the task does not reach. These
-    *extras* go along, with the variables that they read. A generator's new state comes back.
+    *extras* go along, with the variables that they read. A generator's new state comes back, as
+    does every change to an individual.
     """
 
     def __init__(self, delivery: Delivery, chunk: object) -> None:
         self._delivery = delivery
+        self._individuals = individuals_in(chunk)
         file = io.BytesIO()
         pickler = Pickler(file, delivery.positions)
         try:
@@ -77,6 +81,8 @@ class Shipment:
                     "bind the generator to the function with functools.partial"
                 )
             stream.restore(state)
+        for position, edit in answer.edits.items():
+            edit.apply(self._individuals[position])
         return answer.result, answer.seconds
 
     def _own_generators(self) -> list[seeding.Generator]:
@@ -88,6 +94,7 @@ class _Answer(NamedTuple):
     traceback: str
     seconds: float
     generator_states: dict[int, object]  # of the chunk's own generators that were drawn from
+    edits: dict[int, Edit]
 
 
 def _positions(objects: Sequence[object]) -> dict[int, int]:
@@ -118,19 +125,19 @@ class _Workbench:
         self._current: worker_cache.Handle | None = None
         self._undo = contextlib.ExitStack()
 
-    def select(self, handle: worker_cache.Handle, is_reusable: bool) -> _Loaded:
+    def select(self, board: Board, handle: worker_cache.Handle, is_reusable: bool) -> _Loaded:
         if handle != self._current:
             self._current = None
             self._undo.close()
-            worker_cache.wait_for(handle)
+            worker_cache.wait_for(board, handle)
             # Unpacking redefines the script's classes, which an older task may rely on.
             self._tasks = {
                 other: task
                 for other, task in self._tasks.items()
-                if task.is_reusable and worker_cache.is_on_shelf(other)
+                if task.is_reusable and worker_cache.is_on_shelf(board, other)
             }
             if handle not in self._tasks:
-                contents = task_pickle.unpack(worker_cache.pieces_of(handle))
+                contents = task_pickle.unpack(worker_cache.pieces_of(board, handle))
                 self._tasks[handle] = _Loaded(contents, _positions(contents.common), is_reusable)
             self._undo.enter_context(self._tasks[handle].contents.assigned())
             self._current = handle
@@ -140,12 +147,12 @@ class _Workbench:
 _workbench = _Workbench()
 
 
-def serve(handle: worker_cache.Handle, is_reusable: bool, payload: bytes) -> bytes:
-    """On a worker: run a `Shipment`. SCOOP itself sees only bytes, because it loses tracebacks,
-    and goes down when something does not pickle."""
+def serve(board: Board, handle: worker_cache.Handle, is_reusable: bool, payload: bytes) -> bytes:
+    """On a worker: run a `Shipment`. The engine sees only bytes, because some lose tracebacks, or
+    go down when something does not pickle."""
     common: list[object] = []
     try:
-        task = _workbench.select(handle, is_reusable)
+        task = _workbench.select(board, handle, is_reusable)
         common = task.contents.common
         unpickler = Unpickler(payload, common)
         chunk = unpickler.load()
@@ -156,7 +163,9 @@ def serve(handle: worker_cache.Handle, is_reusable: bool, payload: bytes) -> byt
             positions = _positions(common)
         generators = _generators_among(extras, task.positions)
         before = _fingerprints(generators)
-        with task_pickle.all_assigned(variables):
+        watch = Watch(individuals_in(chunk), positions)
+        # Each chunk has its own context, in which numpy and `decimal` keep their settings.
+        with task.contents.settings.assigned(), task_pickle.all_assigned(variables):
             started = time.perf_counter()
             result = task.contents.task(chunk)
             seconds = time.perf_counter() - started
@@ -165,8 +174,9 @@ def serve(handle: worker_cache.Handle, is_reusable: bool, payload: bytes) -> byt
             for position, after in enumerate(_fingerprints(generators))
             if after != before[position]
         }
+        edits = watch.edits()
         try:
-            return dumps(_Answer(result, "", seconds, states), positions)
+            return dumps(_Answer(result, "", seconds, states, edits), positions)
         except Exception as error:
             raise TypeError(f"a result cannot be sent back from a worker: {error}") from error
     except BaseException as error:
@@ -178,9 +188,33 @@ def serve(handle: worker_cache.Handle, is_reusable: bool, payload: bytes) -> byt
 def _answer_with(error: BaseException, common: list[object]) -> bytes:
     where = f"Raised on {socket.gethostname()}, in process {os.getpid()}:\n"
     where += traceback.format_exc().rstrip()
-    try:
-        payload = dumps(_Answer(error, where, 0.0, {}), _positions(common))
-        Unpickler(payload, common).load()
-    except Exception:
-        payload = dumps(_Answer(RuntimeError(repr(error)), where, 0.0, {}))
-    return payload
+    stand_ins = (
+        error,
+        _Rebuilt(type(error), error.args, vars(error)),
+        _Rebuilt(type(error), (str(error),), {}),
+    )
+    for stand_in in stand_ins:
+        with contextlib.suppress(Exception):
+            payload = dumps(_Answer(stand_in, where, 0.0, {}, {}), _positions(common))
+            arrived = Unpickler(payload, common).load().result
+            if stand_in is not error or str(arrived) == str(error):
+                return payload
+    return dumps(_Answer(RuntimeError(repr(error)), where, 0.0, {}, {}))
+
+
+class _Rebuilt(NamedTuple):
+    """Unpickles as an exception. Pickle's own way gives the message to the user's `__init__`."""
+
+    kind: type[BaseException]
+    args: tuple[object, ...]
+    attributes: dict[str, object]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _rebuild, (self.kind, self.args), self.attributes
+
+
+def _rebuild(kind: type[BaseException], args: tuple[object, ...]) -> BaseException:
+    built_in: Any = next(base for base in kind.__mro__ if base.__module__ == "builtins")
+    error: BaseException = built_in.__new__(kind, *args)
+    built_in.__init__(error, *args)
+    return error

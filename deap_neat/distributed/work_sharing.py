@@ -1,6 +1,6 @@
 """Sharing the items of a map between the origin and the other workers, its *helpers*.
 
-The origin queues all but its own share at the broker, in rounds of chunks that shrink so that
+The origin queues all but its own share with the engine, in rounds of chunks that shrink so that
 everyone finishes together. It then works through its share, and takes back what is still queued.
 """
 
@@ -8,14 +8,12 @@ import collections
 import logging
 import math
 import time
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from deap_neat.distributed.costs import ROUND_TRIP, SECONDS_PER_BYTE
 from deap_neat.distributed.jobs import Progress
-
-if TYPE_CHECKING:
-    from deap_neat.distributed.pool import Pool
-    from deap_neat.distributed.transport import Shipment
+from deap_neat.distributed.pool import Pool
+from deap_neat.distributed.transport import Shipment
 
 #: The origin's and the broker's time for a chunk. Chunks must not come faster than that.
 _SECONDS_PER_CHUNK = 0.00025
@@ -54,6 +52,7 @@ class Sharing:
         self._costs = progress.job.costs
         self._pool = pool
         self._n_helpers = pool.mailbox.n_helpers()
+        self._has_share = pool.mailbox.origin_works
         self._out: dict[int, _Sent] = {}  # by ticket
         self._returned: collections.deque[range] = collections.deque()  # for the origin to run
         self._round = _Round()
@@ -66,19 +65,23 @@ class Sharing:
     def run(self) -> None:
         """Return when every item has a result, or all before the first that raised."""
         progress = self._progress
+        has_succeeded = False
         try:
             while progress.left or self._returned or self._out:
                 self._feed()
                 if self._returned:
                     progress.compute(self._returned.popleft())
-                elif progress.left:
+                elif progress.left and (self._has_share or not self._out):
                     progress.compute(progress.take(self._own_size()))
                 else:
                     self._wait()
                 self._collect()
             self._learn_from_timings()
+            has_succeeded = progress.first_failure is None
         finally:
             self._abandon(0)
+            if not has_succeeded:
+                self._pool.mailbox.abort()
             self._pool.shelf.tidy()
 
     # The sizes of chunks
@@ -87,7 +90,7 @@ class Sharing:
         if not self._costs.computing:
             return 1
         seconds = max(ROUND_TRIP, self._n_helpers * _SECONDS_PER_CHUNK)
-        fair_share = math.ceil(self._job.n_items / (self._n_helpers + 1))
+        fair_share = math.ceil(self._job.n_items / max(self._n_helpers + self._has_share, 1))
         return min(math.ceil(seconds / self._costs.computing), fair_share)
 
     def _own_size(self) -> int:
@@ -124,12 +127,13 @@ class Sharing:
         keeps_share = not (self._job.are_long and self._pool.mailbox.can_recall)
         if len(self._out) < self._n_helpers:  # some are idle, so a round begins
             self._round = _Round()
-        while self._n_helpers and self._is_worth_shipping():
+        while self._progress.left and self._n_helpers and self._is_worth_shipping():
             size = self._helpers_size()
             n_kept = len(self._progress.left) - size
             head_start = (time.perf_counter() - began) / (self._costs.computing or math.inf)
             helpers_load = (n_out + size) // self._n_helpers - head_start
-            if n_kept <= 0 or (keeps_share and n_kept < helpers_load - size):
+            is_own_share = n_kept <= 0 or (keeps_share and n_kept < helpers_load - size)
+            if self._has_share and is_own_share:
                 return
             if queued_bytes > _MOST_QUEUED_BYTES and len(self._out) >= 2 * self._n_helpers:
                 return
@@ -159,9 +163,10 @@ class Sharing:
         """
         n_out = len(self._out)
         latest = next(reversed(self._out))
-        self._pool.mailbox.recall(self._out, 1)
+        if self._pool.mailbox.can_recall:
+            self._pool.mailbox.recall(self._out, 1)
         own_seconds = len(self._out[latest].items) * (self._costs.computing or math.inf)
-        will_repeat = self._job.may_repeat and own_seconds < _RECALL_SECONDS
+        will_repeat = self._has_share and self._job.may_repeat and own_seconds < _RECALL_SECONDS
         seconds = ROUND_TRIP + own_seconds if will_repeat else _RECALL_SECONDS
         deadline = time.monotonic() + seconds
         while self._out and not self._returned and time.monotonic() < deadline:

@@ -1,16 +1,17 @@
-"""The parcels that every worker has at hand, kept in SCOOP's shared variables.
+"""The parcels that every worker has at hand, kept in the variables of its board.
 
-A shared variable can be replaced but not deleted, so the names of those that are emptied are used
+Under SCOOP, those can be replaced but not deleted, so the names of those that are emptied are used
 again. A parcel's *label* lists the variables that hold its pieces.
 """
 
 import collections
 import heapq
 import itertools
+import uuid
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from deap_neat.distributed import scoop_internals
+from deap_neat.distributed.engine import Board, Mailbox
 from deap_neat.distributed.task_pickle import Parcel
 
 _PREFIX = "deap_neat shelf "
@@ -41,7 +42,8 @@ class _Entry(NamedTuple):
 
 class _Names:
     def __init__(self, kind: str) -> None:
-        self._new = (f"{_PREFIX}{kind} {number}" for number in itertools.count())
+        shelf = uuid.uuid4().hex  # a cluster's workers may serve several scripts
+        self._new = (f"{_PREFIX}{shelf} {kind} {number}" for number in itertools.count())
         self._free: list[str] = []
 
     def take(self) -> str:
@@ -54,7 +56,7 @@ class _Names:
 class Shelf:
     """The origin's record of what the workers hold."""
 
-    def __init__(self, mailbox: scoop_internals.Mailbox) -> None:
+    def __init__(self, mailbox: Mailbox) -> None:
         self._mailbox = mailbox
         self._entries: collections.OrderedDict[Hashable, _Entry] = collections.OrderedDict()
         self._pieces: dict[bytes, str] = {}  # by digest, the variable that holds it
@@ -118,30 +120,25 @@ class Shelf:
         self._label_names.free(handle.place)
 
 
-def is_on_shelf(handle: Handle) -> bool:
+def is_on_shelf(board: Board, handle: Handle) -> bool:
     """On a worker: whether a parcel has come, and has not been taken off."""
-    label = scoop_internals.shared_variable(handle.place)
+    label = board.shared_variable(handle.place)
     return label is not None and label.serial == handle.serial and label.blobs is not None
 
 
-def wait_for(handle: Handle) -> None:
+def wait_for(board: Board, handle: Handle) -> None:
     """On a worker: read broadcasts until this parcel has come."""
-    while (
-        scoop_internals.shared_variable(handle.place) or _Label(-1, None)
-    ).serial < handle.serial:
-        if not scoop_internals.read_broadcasts(_SILENCE_SECONDS):
+    while (board.shared_variable(handle.place) or _Label(-1, None)).serial < handle.serial:
+        if not board.read_broadcasts(_SILENCE_SECONDS):
             raise TimeoutError("the function and its data did not reach this worker")
-    if not is_on_shelf(handle):
+    if not is_on_shelf(board, handle):
         raise LookupError("the map that this chunk belongs to has ended")
 
 
-def pieces_of(handle: Handle) -> list[list[bytes]]:
+def pieces_of(board: Board, handle: Handle) -> list[list[bytes]]:
     """On a worker: the pieces of each blob of a parcel that is on the shelf."""
-    label = scoop_internals.shared_variable(handle.place)
+    label = board.shared_variable(handle.place)
     return [
-        [
-            each if isinstance(each, bytes) else scoop_internals.shared_variable(each)
-            for each in blob
-        ]
+        [each if isinstance(each, bytes) else board.shared_variable(each) for each in blob]
         for blob in label.blobs
     ]

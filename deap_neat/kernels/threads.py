@@ -1,5 +1,7 @@
 """How many threads a process should use."""
 
+import contextlib
+import contextvars
 import functools
 import math
 import os
@@ -7,17 +9,26 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
+_are_cores_shared = contextvars.ContextVar("are_cores_shared", default=False)
+
+
+@contextlib.contextmanager
+def sharing_cores() -> Iterator[None]:
+    """Meanwhile, this process is one worker among several."""
+    with _are_cores_shared.set(True):
+        yield
+
 
 def available_threads() -> int:
     """The cores that this process may use, within its affinity mask and its container's CPU quota.
 
-    :return: At least 1. Under SCOOP it is 1, since the other cores belong to other workers.
+    :return: At least 1. It is 1 among workers, such as SCOOP's, since the other cores are theirs.
 
     >>> from deap_neat.kernels.threads import available_threads
     >>> available_threads() >= 1
     True
     """
-    if getattr(sys.modules.get("scoop"), "IS_RUNNING", False):
+    if _are_cores_shared.get() or getattr(sys.modules.get("scoop"), "IS_RUNNING", False):
         return 1
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return math.ceil(min(cores or 1, cpu_quota()))

@@ -1,4 +1,4 @@
-"""Populations that evolve apart, on SCOOP's workers if there are any, and trade their best."""
+"""Populations that evolve apart, on other workers if there are any, and trade their best."""
 
 import contextlib
 import copy
@@ -21,6 +21,7 @@ from deap_neat.toolbox.checkpoints import Checkpoint
 from deap_neat.toolbox.evolving import Evolution, check_toolbox
 from deap_neat.toolbox.interrupts import guarding_interrupts, uninterrupted
 from deap_neat.toolbox.logbooks import Stats
+from deap_neat.toolbox.maps import workers_of
 from deap_neat.toolbox.populations import ListedPopulation
 from deap_neat.toolbox.snapshots import AS_OBJECTS, Snapshot, decode_individuals, encode_individuals
 from deap_neat.trees.deap_types import Individual
@@ -48,7 +49,8 @@ def eaIslands(
 ) -> tuple[Islands, list[tools.Logbook]]:
     """Run `eaNeat` on each island, in epochs. The number of workers does not change the result.
 
-    Between epochs, copies of an island's best replace the worst of the next one in a ring.
+    Between epochs, copies of an island's best replace the worst of the next one in a ring. Islands
+    run on the workers of the toolbox's `pool_map`, or else on SCOOP's, if there are any.
 
     :param islands: The first generation of each. The lists are updated in place.
     :param toolbox: One that went through `register`, and has an `evaluate`.
@@ -177,7 +179,7 @@ def _run_epoch(
 ) -> None:
     """Nothing is changed until every island has come back."""
     calls = [(epoch.encode(island),) for island in islands]
-    results = map_on_workers(epoch, calls, are_long=True)
+    results = map_on_workers(workers_of(epoch.toolbox.map), epoch, calls, are_long=True)
     with uninterrupted:
         for evolution, log, (island, best, epoch_log) in zip(
             evolutions, logs, results, strict=True

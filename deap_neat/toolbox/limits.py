@@ -108,7 +108,7 @@ def peel(registered: Operator) -> Limited:
             args = function.args + args
             keywords = function.keywords | keywords
             function = function.func
-        elif getattr(function, "__code__", None) is LIMIT_CODE:
+        elif getattr(function, "__code__", None) == LIMIT_CODE:
             cells = _closure(function)
             limits.append(Limit(cells["key"], cells["max_value"]))
             function = cells["func"]

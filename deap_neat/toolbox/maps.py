@@ -2,9 +2,11 @@
 
 import functools
 from collections.abc import Callable, Iterable
+from concurrent.futures import Executor
 from typing import Any
 
 from deap_neat.distributed.maps import map_on_workers, score_on_workers
+from deap_neat.distributed.pool import PoolWorkers, ScoopWorkers, Workers
 from deap_neat.evaluation.evaluator import (
     Evaluator,
     ScoreMap,
@@ -43,12 +45,35 @@ def batch_map(function: Callable[..., Any], *iterables: Iterable[Any]) -> list[A
     return list(map(function, *iterables))
 
 
+def pool_map(
+    function: Callable[..., Any],
+    *iterables: Iterable[Any],
+    workers: int | None = None,
+    executor: Executor | None = None,
+) -> list[Any]:
+    """`batch_map`, on several processes where that pays. It needs no launcher and no main guard.
+
+    :param function: As for `scoop_map`, which gives the same results. It may be a lambda.
+    :param iterables: The arguments, as for `map`.
+    :param workers: How many processes share the work, this one included; by default, one for each
+        core. With an `executor`, how many that has, if it does not say so itself.
+    :param executor: Any whose workers are processes, such as Dask's or mpi4py's, in place of this
+        machine's.
+    :return: The results, as a list.
+
+    >>> import deap_neat as dn
+    >>> dn.pool_map(lambda x: x * x, [2, 3], workers=2)
+    [4, 9]
+    """
+    return _map_on(PoolWorkers(workers, executor), function, *iterables)
+
+
 def scoop_map(function: Callable[..., Any], *iterables: Iterable[Any]) -> list[Any]:
     """`batch_map`, on SCOOP's workers where that pays. It also works without a launcher.
 
     :param function: An evaluator, or any other function. The random generators that it can reach
-        are seeded for each item, so the results do not depend on the workers. It must not rely on
-        changing its arguments or globals.
+        are seeded for each item, so the results do not depend on the workers. It may change an
+        individual, but must not rely on changing other arguments or globals.
     :param iterables: The arguments, as for `map`.
     :return: The results, as a list.
 
@@ -56,22 +81,40 @@ def scoop_map(function: Callable[..., Any], *iterables: Iterable[Any]) -> list[A
     >>> dn.scoop_map(pow, [2, 3], [3, 2])
     [8, 9]
     """
+    return _map_on(ScoopWorkers(), function, *iterables)
+
+
+def _map_on(workers: Workers, function: Callable[..., Any], *iterables: Iterable[Any]) -> list[Any]:
     if len(iterables) == 1 and is_memoized(function):
-        return list(map_past_memo(scoop_map, function, *iterables))
+        return list(map_past_memo(functools.partial(_map_on, workers), function, *iterables))
     evaluator = _batch_evaluator(function, len(iterables))
     if evaluator is None:
-        return map_on_workers(function, list(zip(*iterables, strict=False)))
-    token = score_map.set(score_on_workers)
+        return map_on_workers(workers, function, list(zip(*iterables, strict=False)))
+    token = score_map.set(functools.partial(score_on_workers, workers))
     try:
         return evaluator.evaluate_many(iterables[0])
     finally:
         score_map.reset(token)
 
 
+def _bare(map_: Callable[..., Any]) -> tuple[Callable[..., Any], dict[str, Any]]:
+    """A map without the partials around it, and the keywords that they give it."""
+    keywords: dict[str, Any] = {}
+    while type(map_) is functools.partial and not map_.args:
+        keywords = map_.keywords | keywords
+        map_ = map_.func
+    return map_, keywords
+
+
+def workers_of(map_: Callable[..., Any]) -> Workers:
+    """Where whole runs go: to the workers of a `pool_map`, or for any other map, to SCOOP's."""
+    function, keywords = _bare(map_)
+    return PoolWorkers(**keywords) if function is pool_map else ScoopWorkers()
+
+
 def score_map_of(map_: Callable[..., Any]) -> ScoreMap | None:
     """What one of our maps does with packed trees; None for any other map."""
-    while type(map_) is functools.partial and not map_.args and not map_.keywords:
-        map_ = map_.func
-    if map_ is scoop_map:
-        return score_on_workers
-    return Scorer.score if map_ is batch_map else None
+    function, _ = _bare(map_)
+    if function is pool_map or function is scoop_map:
+        return functools.partial(score_on_workers, workers_of(map_))
+    return Scorer.score if function is batch_map else None

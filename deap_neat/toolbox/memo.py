@@ -114,8 +114,8 @@ def _is_individual(thing: object) -> bool:
 def memoize(function: Function) -> Function:
     """Decorate `evaluate`, so that no tree is evaluated twice while it is among the last 100,000.
 
-    This declares that it is a function of the trees alone, without noise or effects. `eaNeat`,
-    `batch_map` and `scoop_map` look in the memo before they hand out any work. For another map
+    This declares that it is a function of the trees alone, without noise or effects. `eaNeat` and
+    this package's maps look in the memo before they hand out any work. For another map
     of processes in another loop, add `toolbox.decorate("map", toolbox.evaluate.memo.before)`.
 
     :param function: It takes a tree, or a list of trees.

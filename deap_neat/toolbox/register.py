@@ -73,7 +73,7 @@ class RegisteredRun(ToolboxRun):
         >>> toolbox.register("evaluate", dn.NumericEvaluator(pset, [1, 2], [1, 4]))
         >>> print(run.explain())
         Offspring become Python objects, because:
-        - `map` is neither batch_map nor scoop_map
+        - `map` is not batch_map, pool_map or scoop_map
         """
         reasons = self._reasons_to_unpack(individual)
         if not reasons:

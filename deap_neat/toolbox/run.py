@@ -176,7 +176,7 @@ class ToolboxRun(Run):
             if overrides(evaluator, method):
                 return f"the evaluator has its own `{method}`"
         if self._score_map is None:
-            return "`map` is neither batch_map nor scoop_map"
+            return "`map` is not batch_map, pool_map or scoop_map"
         if vocabulary_of(evaluator.pset) is not self.vocabulary:
             return "the evaluator has another primitive set than `register` was given"
         if self._model is not None and not fitness.is_standard(type(self._model.fitness)):

@@ -139,6 +139,6 @@ def test_signals_pools_open_files_and_exit_handlers_work_as_in_plain_python(tmp_
     script = SCRIPTS / "ordinary_python.py"
     done = python("-m", "deap_neat.launch", "-n", 3, script, cwd=tmp_path, timeout=120)
     assert done.stderr == ""
-    assert done.stdout.splitlines() == ["SIGUSR1 SIGUSR2", "120 Square(area=9)"]
+    assert done.stdout.splitlines() == ["SIGUSR1 SIGUSR2", "Square(area=25) Square(area=9)"]
     assert sorted(map(int, (tmp_path / "log").read_text().split())) == list(range(60))
     assert len(list(tmp_path.glob("*.exited"))) == 3

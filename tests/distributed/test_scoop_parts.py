@@ -211,6 +211,8 @@ class ErraticPool:
         self.helpers = n_helpers
         self.chance = chance
         self.can_recall = chance.random() < 0.5
+        self.origin_works = chance.random() < 0.7
+        self.seconds_to_start = chance.choice([0, 0.5])
         self.queued = []
         self.tickets = itertools.count()
 
@@ -218,6 +220,9 @@ class ErraticPool:
         return self.helpers
 
     def open(self):
+        pass
+
+    def abort(self):
         pass
 
     def recall(self, tickets, most):

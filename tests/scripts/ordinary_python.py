@@ -2,7 +2,6 @@
 
 import atexit
 import concurrent.futures
-import math
 import multiprocessing
 import os
 import signal
@@ -70,7 +69,7 @@ def warn_the_launcher():
 
 if __name__ == "__main__":
     print(*warn_the_launcher())
-    print(on_a_worker(lambda: in_a_pool(math.factorial, 5)), in_a_pool(square, 3))
+    print(on_a_worker(lambda: in_a_pool(square, 5)), in_a_pool(square, 3))
     dn.scoop_runs(log, range(60))
     busy = futures.submit(stay_busy)
     futures.control.execQueue.flush()  # or SCOOP keeps it on the origin

@@ -27,7 +27,7 @@ while sys.stdin.buffer.peek():
     blobs, chunk = pickle.load(sys.stdin.buffer)
     try:
         contents = unpack(blobs)
-        with contents.assigned():
+        with contents.settings.assigned(), contents.assigned():
             answer = contents.task(chunk).values[0]
     except Exception as error:
         answer = f"{type(error).__name__}: {error}"

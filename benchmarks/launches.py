@@ -1,6 +1,6 @@
 """The maps and the launcher. The script launches itself; timings leave out the start-up.
 
-    python distributed.py [runs] [maps] [costs] [scaling] [encryption]
+    python launches.py [runs] [maps] [costs] [scaling] [encryption]
 
 `scaling` and `encryption` make network namespaces, and so need root.
 """

@@ -3,11 +3,13 @@
 import functools
 import sys
 from collections.abc import Callable, Iterable
+from typing import Any
 
 from tqdm import tqdm
 
 from deap_neat.distributed.maps import is_outermost, map_on_workers
 from deap_neat.kernels.generators import seed_all
+from deap_neat.toolbox.maps import scoop_map, workers_of
 
 
 def scoop_runs[Result](
@@ -16,6 +18,7 @@ def scoop_runs[Result](
     on_result: Callable[[int, Result], object] | None = None,
     *,
     progress: bool | None = None,
+    map: Callable[..., Any] = scoop_map,
 ) -> list[Result]:
     """Call `run(seed)` for each seed, on any worker. It also works without a launcher.
 
@@ -23,6 +26,7 @@ def scoop_runs[Result](
     :param seeds: Whole numbers.
     :param on_result: `on_result(seed, result)` is called in this process as each run ends.
     :param progress: Whether to show a bar of finished runs; by default, only on a terminal.
+    :param map: If this is `pool_map`, perhaps as registered in a toolbox, its workers do the runs.
     :return: The results, in the order of the seeds.
 
     >>> import random
@@ -42,6 +46,7 @@ def scoop_runs[Result](
                 on_result(numbers[position], result)
 
         return map_on_workers(
+            workers_of(map),
             functools.partial(_run_seeded, run),
             [(seed,) for seed in numbers],
             are_long=True,
