@@ -17,7 +17,7 @@ import deap_neat as dn
 
 PSET = dn.primitives.koza_set(3)
 POPULATION = 500
-N_GENERATIONS = 8
+N_GENERATIONS = 6
 
 
 def simulate(tree, n_steps):
@@ -39,6 +39,11 @@ def dask_client(n_workers):
     return distributed.Client(n_workers=n_workers, set_as_default=False, **options)
 
 
+def dasks_map(client, function, individuals):
+    trees = list(map(gp.PrimitiveTree, individuals))  # Dask cannot send the classes of `creator`
+    return client.gather(client.map(function, trees, pure=False))
+
+
 def main():
     random.seed(0)
     generations = [random_trees(PSET, POPULATION, 20) for _ in range(N_GENERATIONS)]
@@ -55,18 +60,14 @@ def main():
             "map": lambda function, trees: list(map(function, trees)),
             "`Pool.map`": pool.map,
             "`pool_map`": functools.partial(dn.pool_map, workers=2),
-            "Dask's map": lambda function, trees: client.gather(
-                client.map(function, trees, pure=False)
-            ),
+            "Dask's map": functools.partial(dasks_map, client),
             "`pool_map` on Dask": functools.partial(dn.pool_map, executor=client.get_executor()),
         }
         heading("500 trees", "`map`, ms", *list(maps)[1:])
         for name, function in work.items():
             contenders = {key: functools.partial(map_, function) for key, map_ in maps.items()}
-            if name.endswith("100,000 rows"):
-                del contenders["Dask's map"]  # it would send the data with every tree
             times = side_by_side(contenders, generations)
-            gains = [f"{times['map'] / times[key]:.2f}x" if key in times else "" for key in maps]
+            gains = [f"{times['map'] / times[key]:.2f}x" for key in maps]
             row(name, 1000 * times["map"], *gains[1:])
 
 
