@@ -136,6 +136,7 @@ PARTS: dict[str, Callable[[], None]] = {
 
 
 def fill(part: str) -> None:
+    """Compile the kernels of one of the `PARTS` into the cache, and write its receipt."""
     random.seed(0)
     PARTS[part]()
     helpers.write_receipt(part, disk_cache.used_entries)

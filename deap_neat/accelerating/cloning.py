@@ -92,9 +92,14 @@ def _is_higher(tree: Any, most: Any) -> bool:
     return False
 
 
+def is_height(key: object) -> bool:
+    """Whether the key of a `gp.staticLimit` is the usual `attrgetter("height")`."""
+    return repr(key) == _HEIGHT
+
+
 def limited(function: Operator, key: Callable[[Any], Any], most: Any) -> Operator:
     """What `gp.staticLimit(key, most)(function)` does."""
-    is_on_height = repr(key) == _HEIGHT
+    is_on_height = is_height(key)
 
     def within_the_limit(*parents: Any, **keywords: Any) -> list[Individual]:
         kept = list(map(clone, parents))

@@ -16,6 +16,7 @@ Individuals = Sequence[Individual]
 Tolerance = Callable[[list[Any]], Any]
 
 _COMPARISONS = "__gt__", "__le__", "__eq__", "__hash__", "dominates", "values"
+_SAFE_TO_ADD = 1e300  # a median adds two values, which must not overflow
 _MOST_SORTED = 20_000  # the table of dominance takes a byte for each pair of distinct fitnesses
 
 
@@ -101,7 +102,7 @@ def automatic_epsilon_lexicase(individuals: Individuals, k: int) -> list[Individ
 
 
 def _median_absolute_deviation(values: list[Any]) -> Any:
-    if len(set(values)) == 1 and type(values[0]) is float and abs(values[0]) < 1e300:
+    if len(set(values)) == 1 and type(values[0]) is float and abs(values[0]) < _SAFE_TO_ADD:
         return 0.0  # as is usual once only copies of a tree are left
     median = np.median(values)
     return np.median([abs(value - median) for value in values])

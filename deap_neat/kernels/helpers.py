@@ -82,6 +82,7 @@ def receipt_of(part: str) -> Path:
 
 
 def write_receipt(part: str, entries: Iterable[Path]) -> None:
+    """Record which files of the cache hold a part's kernels, if that can be written."""
     with contextlib.suppress(OSError):
         receipt_of(part).parent.mkdir(parents=True, exist_ok=True)
         receipt_of(part).write_bytes(b"\n".join(map(os.fsencode, entries)))

@@ -24,6 +24,7 @@ def show(subject: str) -> None:
 
 
 def clear() -> None:
+    """Say that one compilation has ended. After the last, the line is wiped."""
     global _n_waits
     _n_waits -= 1
     if not _n_waits:

@@ -39,9 +39,8 @@ _THREAD_LIMITS = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "
 _START_UP_TIMEOUTS = 12
 _POLL_MILLISECONDS = 50
 _PROBE_SECONDS = 0.5
-_FAREWELL_SECONDS = (
-    EXIT_SECONDS + 5.0
-)  # for the workers to exit, and ssh to pass on the last output
+#: For the workers to exit, and for ssh to pass on the last output.
+_FAREWELL_SECONDS = EXIT_SECONDS + 5.0
 
 
 def tell(message: str) -> None:

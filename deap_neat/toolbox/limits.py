@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from deap import gp
 
+from deap_neat.accelerating.cloning import is_height
 from deap_neat.accelerating.replacing import LIMIT_CODE, original_of
 from deap_neat.kernels.jit import Array
 from deap_neat.trees.deap_types import Individual
@@ -17,8 +17,6 @@ from deap_neat.trees.forest import Forest
 from deap_neat.trees.packing import trees_of
 
 Operator = Callable[..., Any]
-
-_HEIGHT = repr(operator.attrgetter("height"))
 
 
 @dataclass(frozen=True)
@@ -43,7 +41,7 @@ class Limit(NamedTuple):
 
     @property
     def is_on_height(self) -> bool:
-        return repr(self._bare_key) == _HEIGHT
+        return is_height(self._bare_key)
 
     def is_on_size(self, n_trees: int) -> bool:
         return self._bare_key is len and n_trees == 1
